@@ -1,0 +1,119 @@
+// Times major faults and names what they read. Only the entry hook runs for a minor fault.
+#include "bpf/mappings.bpf.h"
+#include "bpf/table.bpf.h"
+
+DEFINE_TABLE(struct fault_key, struct fault_totals)
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 4 << 20);
+} events SEC(".maps");
+
+const volatile bool follow = false;
+
+enum { VM_SHARED = 8 };
+
+static __always_inline int enter(enum fault_mode mode) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  // The kernel gives such a fault up at once.
+  if (mode == FAULT_FROM_KERNEL && task->pagefault_disabled) return 0;
+  struct task_state* state = mode == FAULT_FROM_USER ? watched_or_outsider(task) : watched_state(task);
+  if (!state) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  state->fault_open = mode;
+  state->faults_before = task->min_flt + task->maj_flt;
+  state->fault_since_ns = now;
+  state->fault_sleeps = task->nvcsw;
+  state->fault_filled = 0;
+  if (bpf_core_field_exists(task->ioac.read_bytes)) state->fault_read_bytes = task->ioac.read_bytes;
+  begin_cpu_stall(state, CPU_FAULT, now);
+  return 0;
+}
+
+SEC("tp_btf/page_fault_user")
+int on_user_fault(void* context) { return enter(FAULT_FROM_USER); }
+
+SEC("tp_btf/page_fault_kernel")
+int on_kernel_fault(void* context) { return enter(FAULT_FROM_KERNEL); }
+
+// For architectures without the two tracepoints above.
+SEC("perf_event")
+int on_any_fault(void* context) { return enter(FAULT_FROM_KERNEL); }
+
+// A fault that ends in SIGSEGV or SIGBUS is never counted as finished.
+SEC("tp_btf/signal_deliver")
+int on_signal(void* context) {
+  struct task_state* state = watched_state(bpf_get_current_task_btf());
+  if (state) state->fault_open = FAULT_CLOSED;
+  return 0;
+}
+
+SEC("tp_btf/mm_filemap_add_to_page_cache")
+int BPF_PROG(on_fill, void* folio) {
+  struct task_state* state = watched_state(bpf_get_current_task_btf());
+  if (state && !state->fault_filled) state->fault_filled = (__u64)BPF_CORE_READ((struct page*)folio, mapping);
+  return 0;
+}
+
+// A private file mapping that has been written to has pages of both kinds. The fault was the file's if it
+// filled the file's cache, or slept for a cached page that someone else was reading.
+static __always_inline bool was_swap_in(struct task_struct* task, const struct task_state* state,
+                                        struct vm_area_struct* vma, const void* mapping,
+                                        const struct page* page) {
+  if (BPF_CORE_READ(vma, vm_flags) & VM_SHARED || !BPF_CORE_READ(vma, anon_vma)) return false;
+  if (state->fault_filled == (__u64)mapping) return false;
+  const bool read_itself =
+      bpf_core_field_exists(task->ioac.read_bytes) && state->fault_read_bytes != (__u32)task->ioac.read_bytes;
+  return !page || read_itself || state->fault_sleeps == (__u32)task->nvcsw;
+}
+
+static __always_inline void locate(struct task_struct* task, const struct task_state* state, __u64 address,
+                                   struct fault_record* record) {
+  struct vm_area_struct* vma = find_mapping(task, address);
+  if (!vma) return;
+  struct file* file = BPF_CORE_READ(vma, vm_file);
+  if (file) {
+    const __u64 offset =
+        (BPF_CORE_READ(vma, vm_pgoff) << page_shift) + address - BPF_CORE_READ(vma, vm_start);
+    struct address_space* mapping = BPF_CORE_READ(file, f_mapping);
+    struct page* page = find_page(mapping, offset >> page_shift);
+    if (!was_swap_in(task, state, vma, mapping, page)) {
+      record->offset = offset;
+      record->key.file = name_file(file);
+      record->key.charged_cgroup = name_cgroup(charged_cgroup_of(page));
+      return;
+    }
+  }
+  record->key.file = FILE_SWAP;
+  record->key.charged_cgroup = name_cgroup(memory_cgroup_of(task));
+}
+
+SEC("perf_event")
+int on_major_fault(struct bpf_perf_event_data* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_state* state = watched_state(task);
+  if (!state) return 0;
+  struct fault_record record = {
+      .key.task = state->key, .time_ns = bpf_ktime_get_ns(), .wait_ns = -1, .offset = -1};
+  if (state->fault_open) {
+    record.wait_ns = record.time_ns - state->fault_since_ns;
+    end_cpu_stall(state, CPU_FAULT, record.time_ns);
+    state->fault_open = FAULT_CLOSED;
+  }
+  void* active = active_table();
+  if (!active) return 0;
+  locate(task, state, context->addr, &record);
+
+  struct fault_totals* entry = bpf_map_lookup_elem(active, &record.key);
+  if (!entry) entry = new_entry(active, &record.key);
+  if (entry) {
+    __sync_fetch_and_add(&entry->faults, 1);
+    if (record.wait_ns >= 0) {
+      __sync_fetch_and_add(&entry->timed, 1);
+      __sync_fetch_and_add(&entry->wait_ns, record.wait_ns);
+      if (record.wait_ns > entry->max_ns) entry->max_ns = record.wait_ns;
+    }
+  }
+  if (!entry || (follow && publish(&events, &record, sizeof record) != 0)) count_lost();
+  return 0;
+}

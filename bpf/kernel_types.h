@@ -1,0 +1,151 @@
+// The kernel's types, cut down to the fields that the programs read. libbpf finds the real offsets at
+// load time. A name that ends in ___something is one shape of a type that has changed.
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+// A typedef, not stdbool.h's macro, so that the generated skeletons are valid C++.
+typedef _Bool bool;
+enum { false, true };
+
+// The kernel lends the helpers for tracing only to programs with a GPL-compatible licence.
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define CONTAINER_OF(pointer, type, field) \
+  ((type*)((char*)(pointer)-__builtin_preserve_field_info(((type*)0)->field, BPF_FIELD_BYTE_OFFSET)))
+
+enum task_state_bit {
+  TASK_UNINTERRUPTIBLE = 0x2,
+  TASK_STOPPED_OR_TRACED = 0xc,
+  TASK_PARKED = 0x40,
+  TASK_DEAD = 0x80,
+  TASK_WAKING = 0x200,
+  TASK_NOLOAD = 0x400,
+  TASK_NEW = 0x800,
+  TASK_RTLOCK_WAIT = 0x1000,
+  TASK_FROZEN = 0x8000,
+};
+
+enum cgroup_subsys_id { memory_cgrp_id };
+
+// clang-format off
+typedef struct { int counter; } atomic_t;
+typedef struct { __s64 counter; } atomic64_t;
+typedef struct raw_spinlock { int raw_lock; } raw_spinlock_t;
+typedef struct spinlock { int rlock; } spinlock_t;
+// clang-format on
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+// clang-format off
+struct mutex { atomic64_t owner; };
+struct rw_semaphore { atomic64_t owner; };
+struct rt_mutex_base { struct task_struct *owner; };
+
+struct kernfs_node { const char *name; __u64 id; };
+struct cgroup_root { int hierarchy_id; };
+struct cgroup_subsys_state { struct cgroup *cgroup; struct cgroup_subsys_state *parent; };
+struct cgroup { struct cgroup_subsys_state self; int level; struct kernfs_node *kn; struct cgroup_root *root;
+                struct cgroup_subsys_state *subsys[1]; };
+struct css_set { struct cgroup_subsys_state *subsys[1]; struct cgroup *dfl_cgrp; };
+struct mem_cgroup { struct cgroup_subsys_state css; };
+struct obj_cgroup { struct mem_cgroup *memcg; };
+
+struct xarray { void *xa_head; };
+struct xa_node { unsigned char shift; void *slots[64]; };
+struct address_space { struct inode *host; struct xarray i_pages; struct rw_semaphore invalidate_lock;
+                       struct rw_semaphore i_mmap_rwsem; };
+struct page { struct address_space *mapping; unsigned long memcg_data; };
+struct super_block { __u32 s_dev; unsigned long s_magic; };
+struct inode { unsigned short i_mode; struct super_block *i_sb; struct address_space *i_mapping; unsigned long i_ino;
+               unsigned int i_nlink; struct rw_semaphore i_rwsem; struct address_space i_data; __u32 i_generation; };
+struct qstr { __u64 hash_len; const unsigned char *name; };
+struct hlist_bl_node { void *pprev; };
+struct dentry { struct hlist_bl_node d_hash; struct dentry *d_parent; struct qstr d_name; struct inode *d_inode;
+                struct super_block *d_sb; };
+struct vfsmount { struct dentry *mnt_root; struct super_block *mnt_sb; };
+struct mount { struct mount *mnt_parent; struct dentry *mnt_mountpoint; struct vfsmount mnt; void *mnt_ns; };
+struct path { struct vfsmount *mnt; struct dentry *dentry; };
+struct file { struct path f_path; struct inode *f_inode; struct address_space *f_mapping; struct mutex f_pos_lock; };
+struct backing_file { struct path user_path; };
+struct fdtable { unsigned int max_fds; struct file **fd; };
+struct files_struct { struct fdtable *fdt; };
+
+struct maple_tree { void *ma_root; };
+struct maple_range_64 { unsigned long pivot[15]; void *slot[16]; };
+struct maple_arange_64 { unsigned long pivot[9]; void *slot[10]; };
+struct vm_area_struct { unsigned long vm_start; unsigned long vm_end; struct mm_struct *vm_mm; unsigned long vm_flags;
+                        void *anon_vma; unsigned long vm_pgoff; struct file *vm_file; };
+struct percpu_counter { __s64 count; };
+struct mm_struct { struct maple_tree mm_mt; struct rw_semaphore mmap_lock; unsigned long hiwater_rss;
+                   struct percpu_counter rss_stat[4]; struct task_struct *owner; };
+struct mm_rss_stat___atomic { atomic64_t count[4]; };
+struct mm_struct___atomic { struct mm_rss_stat___atomic rss_stat; };
+struct pglist_data;
+struct zone { struct pglist_data *zone_pgdat; spinlock_t lock; };
+struct pglist_data { struct zone node_zones[1]; int nr_zones; };
+
+struct cfs_rq { struct rq *rq; int throttle_count; __u64 throttled_clock_pelt; __u64 throttled_clock_pelt_time;
+                __u64 throttled_clock_self; __u64 throttled_clock_self_time; };
+struct rq { raw_spinlock_t __lock; struct cfs_rq cfs; __u64 clock; __u64 clock_task; __u64 clock_pelt;
+            unsigned long lost_idle_time; int cpu; };
+struct sched_entity { __u64 exec_start; struct cfs_rq *cfs_rq; };
+
+struct upid { int nr; void *ns; };
+struct pid { unsigned int level; struct upid numbers[1]; };
+struct signal_struct { atomic_t live; int nr_threads; unsigned long maxrss; };
+struct sighand_struct { spinlock_t siglock; };
+struct task_io_accounting { __u64 read_bytes; };
+struct thread_info { unsigned long flags; __u32 status; };
+struct task_struct {
+  struct thread_info thread_info; unsigned int __state; int exit_state; unsigned int on_cpu; struct sched_entity se;
+  struct mm_struct *mm; unsigned int in_iowait : 1; unsigned int in_memstall : 1; unsigned int frozen : 1;
+  int pid; int tgid; struct task_struct *group_leader; struct pid *thread_pid; unsigned long nvcsw;
+  __u64 start_time; unsigned long min_flt; unsigned long maj_flt; char comm[16]; struct files_struct *files;
+  struct signal_struct *signal; struct sighand_struct *sighand; struct task_io_accounting ioac;
+  struct css_set *cgroups; int pagefault_disabled;
+};
+
+struct pt_regs___x86 { unsigned long di, si, dx, bx, cx, orig_ax; };
+struct pt_regs___arm64 { __u64 regs[31]; int syscallno; };
+struct bpf_perf_event_data { __u64 addr; };
+struct bpf_iter_meta { struct seq_file *seq; };
+struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };
+// clang-format on
+
+#pragma clang attribute pop
+
+static __always_inline __u64 mix(__u64 hash, __u64 value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+  return hash ^ (hash >> 29);
+}
+
+static __always_inline __u64 read_word(const void* address) {
+  __u64 word = 0;
+  bpf_probe_read_kernel(&word, sizeof word, address);
+  return word;
+}
+
+// Without branches, which would multiply the paths that the verifier has to walk.
+static __always_inline __u32 log2_floor(__u64 value) {
+  __u32 result = 0;
+#pragma unroll
+  for (__u32 step = 5; step != (__u32)-1; --step) {
+    __u64 high = value >> (1U << step);
+    barrier_var(high);
+    const __u32 shift = (__u32)(-high >> 63) << step;
+    value >>= shift;
+    result |= shift;
+  }
+  return result;
+}
+
+static __always_inline bool is_blocked_state(unsigned int state) {
+  return (state & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT)) != 0 &&
+         (state & (TASK_NOLOAD | TASK_FROZEN)) == 0;
+}

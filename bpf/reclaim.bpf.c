@@ -1,0 +1,27 @@
+// Marks the stretches in which a task reclaims or compacts memory itself.
+#include "bpf/task_state.bpf.h"
+
+static __always_inline int begin(void) {
+  struct task_state* state = watched_state(bpf_get_current_task_btf());
+  if (state && state->reclaim_depth++ == 0) begin_cpu_stall(state, CPU_RECLAIM, bpf_ktime_get_ns());
+  return 0;
+}
+
+static __always_inline int end(void) {
+  struct task_state* state = watched_state(bpf_get_current_task_btf());
+  if (state && state->reclaim_depth && --state->reclaim_depth == 0)
+    end_cpu_stall(state, CPU_RECLAIM, bpf_ktime_get_ns());
+  return 0;
+}
+
+// Programs attach in this order. The end goes first, so that no stretch is left open.
+#define STRETCH(name)                             \
+  SEC("tp_btf/" #name "_end")                     \
+  int name##_end(void* context) { return end(); } \
+  SEC("tp_btf/" #name "_begin")                   \
+  int name##_begin(void* context) { return begin(); }
+
+STRETCH(mm_vmscan_direct_reclaim)
+STRETCH(mm_vmscan_memcg_reclaim)
+STRETCH(mm_vmscan_node_reclaim)
+STRETCH(mm_compaction)

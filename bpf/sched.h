@@ -1,0 +1,45 @@
+// What the scheduler programs share with user space.
+#pragma once
+
+#include <linux/types.h>
+
+// Each moment of a thread's life goes to one of these.
+enum time_kind {
+  TIME_RUN,
+  TIME_RUNNABLE,
+  TIME_THROTTLED,
+  TIME_STOPPED,
+  TIME_SLEEP,  // plus a wait_reason
+  TIME_BLOCKED = TIME_SLEEP + 5,
+  TIME_KINDS = TIME_BLOCKED + 5,
+};
+
+enum wait_reason { WAIT_OTHER, WAIT_LOCK, WAIT_RECLAIM, WAIT_FAULT, WAIT_IO, WAIT_REASONS };
+
+// The parts of TIME_RUN that are not work.
+enum cpu_stall { CPU_LOCK, CPU_RECLAIM, CPU_FAULT, CPU_STALLS };
+
+enum switch_kind { SWITCH_PREEMPTED, SWITCH_SLEEP, SWITCH_BLOCKED, SWITCH_OTHER, SWITCH_KINDS };
+
+// Slot n counts run-queue waits from 2^(n + LATENCY_FIRST_OCTAVE) ns; the end slots take the rest too.
+enum { LATENCY_FIRST_OCTAVE = 9, LATENCY_SLOTS = 24 };
+
+// Totals since `first_ns`. They are never reset, so nothing can fall between two readings, and the
+// times always add up to since_ns - first_ns, which shows whether a copy is consistent.
+struct thread_clock {
+  __u64 since_ns;  // 0 while the thread is not followed
+  __u32 kind;      // of the stretch that began then
+  __u32 padding;
+  __u64 time_ns[TIME_KINDS];
+  __u32 switches[SWITCH_KINDS];
+  __u64 max_runnable_ns;  // since the last sample
+  __u64 first_ns;
+  __u32 latency[LATENCY_SLOTS];
+};
+
+struct thread_sample {
+  __u64 key;
+  __u64 blocked_ns;  // how long it has been in D state or on a lock
+  __u64 cpu_stall_ns[CPU_STALLS];
+  struct thread_clock clock;
+};

@@ -1,0 +1,138 @@
+// The state that the programs keep for each task, in one map that all of them share.
+// Only the task programs create it: scheduler and lock hooks run where nothing may be allocated.
+#pragma once
+
+#include "bpf/kernel_types.h"
+#include "bpf/sched.h"
+#include "bpf/tasks.h"
+
+struct lock_wait {
+  __u64 address;  // 0 when not waiting
+  __u64 since_ns;
+  __u64 stack;
+  __u64 owner;
+  __u32 type;
+  __u32 owner_certain;
+};
+
+struct task_state {
+  __u64 key;
+  bool watched;
+  bool from_command;
+  __u8 fault_open;  // enum fault_mode
+  __u8 reclaim_depth;
+  __u32 faults_before;  // the kernel's count of finished faults, when the latest one began
+
+  // Where it was queued, and that queue's clocks at the time.
+  struct cfs_rq* queue;
+  __u64 queue_clock_ns;
+  __u64 queue_throttled_ns;
+  struct thread_clock clock;
+
+  // Only the task itself writes these. Each mark is a reading of cpu_clock() when that stall began.
+  __u64 cpu_stall_ns[CPU_STALLS];
+  __u64 cpu_mark_ns[CPU_STALLS];
+  __u64 fault_since_ns;
+  __u32 fault_sleeps;
+  __u32 fault_read_bytes;
+  __u64 fault_filled;  // the mapping that the fault read pages into
+  struct lock_wait lock;
+  __u64 spin_address;
+  __u64 spin_since_ns;
+
+  __u64 blocked_before_ns;  // time in D state before it was first followed, at least
+  __u64 watched_since_ns;
+
+  __u64 io_since_ns;
+  __u64 io_requested_bytes;
+  __u64 io_file_key;
+  struct file* io_file;
+};
+
+enum fault_mode { FAULT_CLOSED, FAULT_FROM_USER, FAULT_FROM_KERNEL };
+
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct task_state);
+} task_states SEC(".maps");
+
+// Events that this object had to drop.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u64);
+} lost SEC(".maps");
+
+const volatile __u32 page_shift = 0;
+// Whether tasks outside kerntop's pid namespace, which no iterator reaches, are to be counted.
+const volatile bool count_outsiders = false;
+
+static __always_inline void count_lost(void) {
+  const __u32 zero = 0;
+  __u64* count = bpf_map_lookup_elem(&lost, &zero);
+  if (count) __sync_fetch_and_add(count, 1);
+}
+
+static __always_inline struct task_state* state_of(struct task_struct* task) {
+  return bpf_task_storage_get(&task_states, task, 0, 0);
+}
+
+static __always_inline struct task_state* watched_state(struct task_struct* task) {
+  struct task_state* state = state_of(task);
+  return state && state->watched ? state : 0;
+}
+
+// Only for hooks that hold no lock, since it may allocate.
+static __always_inline struct task_state* watched_or_outsider(struct task_struct* task) {
+  struct task_state* state = state_of(task);
+  if (!state && count_outsiders) {
+    state = bpf_task_storage_get(&task_states, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (state && !state->key) {
+      state->key = OUTSIDE_TASK_KEY;
+      state->watched = true;
+    }
+  }
+  return state && state->watched ? state : 0;
+}
+
+// A task is its id and start time, since ids are reused.
+static __always_inline __u64 key_of(struct task_struct* task) {
+  return mix(mix(0, BPF_CORE_READ(task, start_time)), BPF_CORE_READ(task, pid));
+}
+
+// The running task's CPU time, less the stalls that take precedence over `stall`.
+static __always_inline __u64 cpu_clock(const struct task_state* state, enum cpu_stall stall, __u64 now) {
+  __u64 time = state->clock.since_ns ? state->clock.time_ns[TIME_RUN] + now - state->clock.since_ns : 0;
+  if (stall > CPU_LOCK) time -= state->cpu_stall_ns[CPU_LOCK];
+  if (stall > CPU_RECLAIM) time -= state->cpu_stall_ns[CPU_RECLAIM];
+  return time;
+}
+
+static __always_inline void begin_cpu_stall(struct task_state* state, enum cpu_stall stall, __u64 now) {
+  state->cpu_mark_ns[stall] = state->clock.since_ns ? cpu_clock(state, stall, now) : 0;
+}
+
+// A mark of 0 means that the scheduler hooks did not follow the task when the stall began.
+static __always_inline void end_cpu_stall(struct task_state* state, enum cpu_stall stall, __u64 now) {
+  const __s64 spent = cpu_clock(state, stall, now) - state->cpu_mark_ns[stall];
+  if (state->cpu_mark_ns[stall] && state->clock.since_ns && spent > 0) state->cpu_stall_ns[stall] += spent;
+  state->cpu_mark_ns[stall] = 0;
+}
+
+// How long the task has been on a lock or in D state, or 0.
+static __always_inline __u64 blocked_for(const struct task_state* state, __u64 now) {
+  __u64 since = now;
+  if (state->lock.address) {
+    since = state->lock.since_ns;
+  } else if (state->spin_address && state->clock.kind == TIME_RUN &&
+             state->spin_since_ns >= state->clock.since_ns) {
+    since = state->spin_since_ns;
+  } else if (state->clock.since_ns && state->clock.kind >= TIME_BLOCKED) {
+    since = state->clock.since_ns -
+            (state->clock.since_ns == state->clock.first_ns ? state->blocked_before_ns : 0);
+  }
+  return since < now ? now - since : 0;
+}

@@ -1,0 +1,75 @@
+// What the task programs share with user space.
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+  COMM_BYTES = 16,
+  PATH_BYTES = 4096,
+  STACK_DEPTH = 32,
+  // Keys for work that belongs to no known task. Real keys are far larger.
+  NO_TASK_KEY = 0,
+  IDLE_TASK_KEY = 1,
+  OUTSIDE_TASK_KEY = 2,
+};
+
+// The first field of every record in the announcements ring.
+enum announcement {
+  ANNOUNCE_TASK,
+  ANNOUNCE_CGROUP,
+  ANNOUNCE_FILE,
+};
+
+enum task_flag {
+  TASK_FLAG_WATCHED = 1,
+  TASK_FLAG_EXITED = 2,
+  TASK_FLAG_PROCESS_EXITED = 4,
+  TASK_FLAG_SIBLINGS_CHANGED = 8,  // the process's other threads changed too, unannounced
+};
+
+struct task_record {
+  __u32 type;
+  __u32 flags;
+  __u64 key;
+  __u64 process_key;
+  __u64 time_ns;
+  __u64 start_ns;
+  __u64 watched_since_ns;
+  __u64 cgroup;
+  __u64 peak_rss_pages;
+  __s32 global_tid;
+  __s32 tid;  // in kerntop's pid namespace, or 0
+  __s32 pid;
+  __u32 padding;
+  char comm[COMM_BYTES];
+  char process_comm[COMM_BYTES];
+};
+
+struct size_record {
+  __u64 key;
+  __u64 rss_pages;
+  __u64 peak_rss_pages;
+};
+
+enum name_flag {
+  NAME_CUT = 1,
+  NAME_DELETED = 2,
+  NAME_SHMEM = 4,
+  NAME_UNMOUNTED = 8,  // on one of the kernel's internal mounts, so that it has no path
+};
+
+// Followed by `length` bytes: the path's components, innermost first, each ending in NUL.
+struct name_record {
+  __u32 type;
+  __u32 flags;
+  __u64 key;
+  __u64 inode;
+  __u32 device;
+  __u32 length;
+};
+
+// How long a name counts as announced. User space keeps names for longer than this.
+#define NAME_LIFETIME_NS 20000000000ULL
+
+// A cgroup's path is compared by this hash, taken over its components from the innermost.
+#define PATH_HASH_STEP(hash, byte) (((hash) ^ (unsigned char)(byte)) * 0x100000001b3ULL)

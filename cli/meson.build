@@ -1,0 +1,33 @@
+cli_uses = [
+  collectors,
+  tui,
+  dependency('CLI11', include_type: 'system'),
+  dependency('nlohmann_json', include_type: 'system'),
+]
+cli_library = static_library(
+  'cli',
+  'background.cpp',
+  'clock.cpp',
+  'collector_thread.cpp',
+  'control_socket.cpp',
+  'engine.cpp',
+  'formats/csv.cpp',
+  'formats/folded.cpp',
+  'formats/html.cpp',
+  'formats/json.cpp',
+  'formats/prometheus.cpp',
+  'formats/text.cpp',
+  'history_feed.cpp',
+  'live.cpp',
+  'options.cpp',
+  'output.cpp',
+  'printer.cpp',
+  'process.cpp',
+  'recorder_thread.cpp',
+  'replay.cpp',
+  'time_range.cpp',
+  cpp_args: '-DKERNTOP_VERSION="' + meson.project_version() + '"',
+  include_directories: root,
+  dependencies: cli_uses,
+)
+cli = declare_dependency(link_with: cli_library, include_directories: root, dependencies: cli_uses)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "collectors/kernel/handles.hpp"
+
+struct tep_handle;
+struct tep_event;
+
+namespace kerntop {
+
+// Where a trace event keeps its fields.
+struct EventFormat {
+  struct Field {
+    std::string name;
+    int offset;
+    int size;
+  };
+
+  int id = -1;
+  std::string system;
+  std::string name;
+  std::vector<Field> fields;
+
+  static EventFormat of(const tep_event& event);
+  // Parses the text of a `format` file. Throws Failure.
+  static EventFormat parse(const std::string& system, std::string_view text);
+};
+
+}  // namespace kerntop

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+// What one event costs in kerntop's hooks, rounded from scripts/bench. The man page lists them too.
+namespace kerntop::hook_cost {
+
+constexpr int64_t kSwitchNs = 400;
+constexpr int64_t kFaultNs = 200;
+constexpr int64_t kLockWaitNs = 2000;
+constexpr int64_t kLockHoldNs = 2000;
+constexpr int64_t kTraceEventNs = 400;
+constexpr int64_t kBpfCallNs = 500;
+
+}  // namespace kerntop::hook_cost

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/label.hpp"
+
+namespace kerntop {
+
+// The hierarchy that names a task's cgroup: v2 where it has controllers, else v1's memory hierarchy.
+class Cgroups {
+ public:
+  Cgroups();
+
+  [[nodiscard]] bool uses_v1() const { return v1_; }
+  // A path from the hierarchy's root, given that or a path in the mounted file system.
+  [[nodiscard]] std::string normalize(const std::string& path) const;
+  // False only if the cgroup is known not to exist.
+  [[nodiscard]] bool may_exist(const std::string& path) const;
+  // Picks the path out of the text of /proc/PID/cgroup.
+  [[nodiscard]] std::string path_in(const std::string& membership) const;
+  // Its quota, limit, refaults and pressure, as far as the kernel has them. This can block.
+  [[nodiscard]] std::vector<Field> read_details(const std::string& path) const;
+
+ private:
+  bool v1_ = false;
+  // Both are empty when not mounted, and when a cgroup namespace shifts their paths.
+  std::string mount_;
+  std::string cpu_mount_;
+};
+
+}  // namespace kerntop

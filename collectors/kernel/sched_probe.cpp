@@ -1,0 +1,111 @@
+#include "collectors/kernel/sched_probe.hpp"
+
+#include "bpf/sched.skel.h"
+#include "bpf/stuck.h"
+#include "model/units.hpp"
+
+namespace kerntop {
+
+SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<Bpf<sched_bpf>>()) {
+  if (!tasks.btf().switch_has_state())
+    fail("this kernel's sched_switch tracepoint lacks the task's state (Linux 5.18 or later has it)");
+  tasks.launch(*bpf_);
+  exits_.emplace((*bpf_)->maps.exits, [this](std::string_view record) {
+    unsettled_exits_.push_back(load<thread_sample>(record.data()));
+  });
+  sampler_.emplace((*bpf_)->progs.sample);
+  // The first walk starts the clocks of threads that are asleep.
+  sampler_->each<thread_sample>([](const thread_sample& /*sample*/) {});
+}
+
+SchedProbe::~SchedProbe() = default;
+
+std::shared_ptr<SchedProbe::Batches> SchedProbe::subscribe() {
+  const std::lock_guard lock(mutex_);
+  auto inbox = std::make_shared<Batches>();
+  inboxes_.push_back(inbox);
+  return inbox;
+}
+
+void SchedProbe::settle(const thread_sample& sample, int64_t tick_ns, std::vector<ThreadTimes>& into) {
+  if (static_cast<int64_t>(sample.clock.first_ns) >= tick_ns) return;
+  Entry& entry = ledgers_[sample.key];
+  if (!entry.ledger) entry.ledger = std::make_unique<ThreadLedger>();
+  entry.key = sample.key;
+  entry.seen_ns = tick_ns;
+  ThreadTimes times = entry.ledger->settle(sample, tick_ns);
+  std::optional<ThreadInfo> info = tasks_.table().by_key(sample.key);
+  // The iterator never reaches a task outside the namespace, so its exit would bring its whole life at once.
+  if (info && (!info->watched || info->task.thread->tid == 0)) return;
+  if (info) {
+    times.task = std::move(info->task);
+  } else {
+    times.task = Task::all(unknown_label());
+  }
+  into.push_back(std::move(times));
+}
+
+void SchedProbe::settle_exits(int64_t tick_ns) {
+  exits_->drain();
+  tasks_.sync();
+  std::erase_if(unsettled_exits_, [&](const thread_sample& sample) {
+    if (static_cast<int64_t>(sample.clock.since_ns) > tick_ns) return false;
+    settle(sample, tick_ns, exited_);
+    ledgers_.erase(sample.key);
+    return true;
+  });
+  if (exited_.size() <= kMostExits) return;
+  const auto busy = [](const ThreadTimes& times) {
+    return times.time_ns[TIME_RUN] + times.time_ns[TIME_RUNNABLE];
+  };
+  std::nth_element(
+      exited_.begin(), exited_.begin() + kMostExits, exited_.end(),
+      [&](const ThreadTimes& left, const ThreadTimes& right) { return busy(left) > busy(right); });
+  if (!other_exited_) {
+    other_exited_.emplace();
+    other_exited_->task = Task::all(other_label());
+    other_exited_->threads = 0;
+  }
+  for (size_t index = kMostExits; index < exited_.size(); ++index) other_exited_->add(exited_[index]);
+  exited_.resize(kMostExits);
+}
+
+void SchedProbe::poll() {
+  const std::lock_guard lock(mutex_);
+  // A tick may have passed that no reader has asked about yet, so the newest exits wait.
+  settle_exits(monotonic_ns() - 100 * kMillisecond);
+}
+
+void SchedProbe::sample_all(int64_t tick_ns) {
+  auto batch = std::make_shared<Batch>();
+  batch->tick_ns = sampled_ns_ = tick_ns;
+  batch->threads.reserve(ledgers_.size() + exited_.size() + 64);
+  tasks_.sync();
+  (*bpf_)->bss->sample_ns = static_cast<uint64_t>(tick_ns);
+  sampler_->each<thread_sample>([&](const thread_sample& sample) {
+    settle(sample, tick_ns, batch->threads);
+    batch->any_stuck = batch->any_stuck || sample.blocked_ns >= STUCK_AFTER_NS;
+  });
+  settle_exits(tick_ns);
+  for (const thread_sample& sample : unsettled_exits_) settle(sample, tick_ns, batch->threads);
+  std::move(exited_.begin(), exited_.end(), std::back_inserter(batch->threads));
+  exited_.clear();
+  if (other_exited_) batch->threads.push_back(*std::exchange(other_exited_, std::nullopt));
+  batch->lost = bpf_->take_lost();
+  // A thread that is exiting is out of the iterator's reach, but has yet to send its last reading.
+  ledgers_.erase_if([&](const Entry& entry) {
+    return entry.seen_ns < tick_ns - 10 * kSecond && !tasks_.table().by_key(entry.key);
+  });
+
+  for (const auto& each : inboxes_) {
+    if (const auto inbox = each.lock()) inbox->push_back(batch);
+  }
+}
+
+SchedProbe::Batches SchedProbe::take(Batches& inbox, int64_t tick_ns) {
+  const std::lock_guard lock(mutex_);
+  if (tick_ns > sampled_ns_) sample_all(tick_ns);
+  return std::exchange(inbox, {});
+}
+
+}  // namespace kerntop

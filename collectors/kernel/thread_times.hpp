@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+
+#include "bpf/sched.h"
+#include "model/histogram.hpp"
+#include "model/label.hpp"
+#include "model/spec.hpp"
+
+namespace kerntop {
+
+// What one thread did in one interval.
+struct ThreadTimes {
+  Task task;
+  Value threads = 1;
+  std::array<Value, TIME_KINDS> time_ns{};
+  std::array<Value, CPU_STALLS> cpu_stall_ns{};  // parts of time_ns[TIME_RUN]
+  std::array<Value, SWITCH_KINDS> switches{};
+  Value max_runnable_ns = 0;
+  Histogram latency;
+
+  void add(const ThreadTimes& other);
+};
+
+// Turns readings of a thread's running totals into intervals. A reading is taken a little after its
+// tick, so what lies beyond the tick is held back for the next interval and the times add up exactly.
+class ThreadLedger {
+ public:
+  ThreadTimes settle(const thread_sample& sample, int64_t tick_ns);
+
+ private:
+  uint64_t first_ns_ = 0;
+  int64_t settled_ns_ = 0;
+  std::array<Value, TIME_KINDS> time_ns_{};
+  std::array<Value, CPU_STALLS> cpu_stall_ns_{};
+  std::array<uint32_t, SWITCH_KINDS> switches_{};
+  std::array<uint32_t, LATENCY_SLOTS> latency_{};
+};
+
+}  // namespace kerntop

@@ -1,0 +1,31 @@
+project(
+  'kerntop',
+  'cpp',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'optimization=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments('-Wshadow', '-Wno-missing-field-initializers', language: 'cpp')
+root = include_directories('.')
+
+fmt = dependency('fmt', include_type: 'system')
+threads = dependency('threads')
+libbpf = dependency('libbpf', version: '>= 1.1', include_type: 'system')
+
+subdir('bpf')
+subdir('model')
+subdir('collectors')
+subdir('tui')
+subdir('cli')
+
+kerntop = executable('kerntop', 'cli/main.cpp', dependencies: cli, install: true, install_dir: get_option('bindir'))
+
+subdir('share')
+install_man('man/kerntop.8')
+
+if get_option('tests').allowed()
+  subdir('tests')
+endif

@@ -1,0 +1,92 @@
+#include "model/filter.hpp"
+
+#include <fnmatch.h>
+
+#include <charconv>
+#include <numeric>
+
+#include "model/failure.hpp"
+#include "model/text.hpp"
+
+namespace kerntop {
+namespace {
+
+char lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 32) : letter; }
+
+bool mentions(const std::string& name, const std::string& lower_part) {
+  return std::search(name.begin(), name.end(), lower_part.begin(), lower_part.end(),
+                     [](char left, char right) { return lower(left) == right; }) != name.end();
+}
+
+// Judges each label once, however many facts share it.
+template <typename Admits>
+std::vector<char> judge(const Snapshot& snapshot, size_t dimension, Admits admits) {
+  std::vector<char> verdicts(snapshot.labels[dimension].size());
+  for (size_t index = 1; index < verdicts.size(); ++index)
+    verdicts[index] = admits(*snapshot.labels[dimension][index]);
+  return verdicts;
+}
+
+}  // namespace
+
+bool Filter::admits_comm(const std::string& name) const {
+  return comm.empty() || fnmatch(comm.c_str(), name.c_str(), 0) == 0;
+}
+
+bool Filter::admits_cgroup(const std::string& path) const {
+  if (cgroup.empty() || cgroup == "/") return true;
+  return path.starts_with(cgroup) && (path.size() == cgroup.size() || path[cgroup.size()] == '/');
+}
+
+std::vector<uint32_t> Filter::select(const Snapshot& snapshot) const {
+  std::vector<uint32_t> facts(snapshot.size());
+  std::iota(facts.begin(), facts.end(), 0);
+  const auto narrow = [&](size_t dimension, auto admits) {
+    const std::vector<char> verdicts = judge(snapshot, dimension, admits);
+    std::erase_if(facts, [&](uint32_t fact) { return verdicts[snapshot.ref(fact, dimension)] == 0; });
+  };
+  if (!pids.empty()) {
+    narrow(kProcess,
+           [&](const Label& label) { return std::find(pids.begin(), pids.end(), label.pid) != pids.end(); });
+  }
+  if (!comm.empty()) narrow(kComm, [&](const Label& label) { return admits_comm(label.name); });
+  if (!cgroup.empty()) narrow(kCgroup, [&](const Label& label) { return admits_cgroup(label.name); });
+  if (focus) {
+    if (const auto dimension = snapshot.spec->dimension(focus->dimension)) {
+      narrow(*dimension, [&](const Label& label) { return label.key == focus->label->key; });
+    } else if (focus->label->pid != 0) {
+      narrow(kProcess, [&](const Label& label) { return label.pid == focus->label->pid; });
+    }
+  }
+  if (search.empty()) return facts;
+
+  std::string part = search;
+  std::transform(part.begin(), part.end(), part.begin(), lower);
+  std::vector<std::vector<char>> verdicts;
+  for (size_t dimension = 0; dimension < snapshot.labels.size(); ++dimension) {
+    verdicts.push_back(
+        judge(snapshot, dimension, [&](const Label& label) { return mentions(label.name, part); }));
+  }
+  std::erase_if(facts, [&](uint32_t fact) {
+    for (size_t dimension = 0; dimension < verdicts.size(); ++dimension) {
+      if (verdicts[dimension][snapshot.ref(fact, dimension)] != 0) return false;
+    }
+    return true;
+  });
+  return facts;
+}
+
+std::vector<int32_t> parse_pids(std::string_view text) {
+  std::vector<int32_t> pids;
+  for (const std::string& word : split(text, ", \t\r\n")) {
+    int32_t pid = 0;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), pid);
+    if (error != std::errc() || end != word.data() + word.size() || pid <= 0) {
+      fail<UsageError>("'{}' is not a pid; give positive numbers, such as 811,902", word);
+    }
+    if (std::find(pids.begin(), pids.end(), pid) == pids.end()) pids.push_back(pid);
+  }
+  return pids;
+}
+
+}  // namespace kerntop

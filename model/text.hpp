@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kerntop {
+
+enum class Charset { utf8, ascii };
+
+// Valid UTF-8: each byte that is not part of a character becomes \xNN.
+std::string valid_utf8(std::string_view raw);
+// Text that a terminal shows as it is: controls, invisible characters and whatever the charset lacks
+// also become \xNN.
+std::string printable(std::string_view raw, Charset charset = Charset::utf8);
+
+// These take printable text, and count terminal columns.
+size_t display_width(std::string_view text);
+std::string clip(std::string_view text, size_t width);
+// Marks the cut. A path loses its beginning, anything else its end.
+std::string ellipsize(std::string_view text, size_t width, Charset charset);
+std::string pad_right(std::string text, size_t width);
+std::string pad_left(const std::string& text, size_t width);
+std::vector<std::string> wrap(std::string_view text, size_t width);
+
+// Leaves out empty words.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
+std::string join(const std::vector<std::string>& words, std::string_view separator);
+std::string upper(std::string text);
+
+}  // namespace kerntop

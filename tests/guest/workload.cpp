@@ -1,0 +1,287 @@
+// Workloads with known answers, for the kernel tests and the benchmarks.
+//
+// Most say "ready", wait for a line on standard input, do their work and print what they measured as JSON.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/userfaultfd.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <thread>
+#include <vector>
+
+#include "tests/guest/workload_support.hpp"
+
+namespace workload {
+namespace {
+
+// PATH THREADS ROUNDS. A round is: write 10 to a pipe and 90 to the file, pwrite 50, writev 30, pread 64,
+// read 10 of 200, preadv 30, a read of 7 that fails with EAGAIN and a write of 3 that fails with EBADF.
+void io(const Arguments& arguments) {
+  const int file = must(open(arguments.text(0), O_RDWR | O_CREAT | O_TRUNC, 0600));
+  await_go();
+  in_threads(arguments.number(1), [&](long /*index*/) {
+    std::array<int, 2> ends{};
+    must(pipe2(ends.data(), O_NONBLOCK));
+    std::array<char, 200> data{};
+    const std::array<iovec, 2> parts{{{data.data(), 10}, {data.data(), 20}}};
+    for (long round = 0; round < arguments.number(2); ++round) {
+      must(write(ends[1], data.data(), 10) + write(file, data.data(), 90) + pwrite(file, data.data(), 50, 0));
+      must(writev(file, parts.data(), 2) + pread(file, data.data(), 64, 0) + read(ends[0], data.data(), 200));
+      must(preadv(file, parts.data(), 2, 0));
+      must(-read(ends[0], data.data(), 7) - write(-1, data.data(), 3));
+      if (round % 50 == 0) pause_for(0.05);
+    }
+  });
+}
+
+// A read that a signal interrupts `count` times and the kernel restarts, and that then returns one byte.
+void restarts(const Arguments& arguments) {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGUSR1, &action, nullptr);
+  std::array<int, 2> ends{};
+  must(pipe(ends.data()));
+  await_go();
+  char byte = 0;
+  std::thread reader([&] { must(read(ends[0], &byte, 1)); });
+  for (long round = 0; round < arguments.number(0); ++round) {
+    pause_for(0.05);
+    pthread_kill(reader.native_handle(), SIGUSR1);
+  }
+  pause_for(0.05);
+  must(write(ends[1], "x", 1));
+  reader.join();
+}
+
+// Reads 5 bytes, `count` times, the way that a 32-bit x86 program does.
+void read_32_bit([[maybe_unused]] const Arguments& arguments) {
+#ifdef __x86_64__
+  void* buffer = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+  const int zeros = must(open("/dev/zero", O_RDONLY));
+  await_go();
+  for (long round = 0; round < arguments.number(0); ++round) {
+    long result = 3;
+    asm volatile("int $0x80"
+                 : "+a"(result)
+                 : "b"(zeros), "c"(buffer), "d"(5)
+                 : "memory", "r8", "r9", "r10", "r11");
+    must(result);
+  }
+#endif
+}
+
+long major_faults() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_majflt;
+}
+
+// Touches each page, and reports the major faults that this took.
+void touch_and_report(const volatile char* memory, long pages) {
+  const long before = major_faults();
+  for (long page = 0; page < pages; ++page) (void)memory[page * page_size()];
+  say(fmt::format(R"({{"faults":{}}})", major_faults() - before));
+}
+
+// PATH PAGES [churn|unlink]: faults in a file that is not cached.
+void faults(const Arguments& arguments) {
+  const long pages = arguments.number(1);
+  const char* memory = map_cold_file(arguments.text(0), pages);
+  if (arguments.is(2, "unlink")) unlink(arguments.text(0));
+  std::atomic<bool> done{!arguments.is(2, "churn")};
+  std::thread churner([&] {
+    while (!done) munmap(map_anonymous(16 * page_size()), static_cast<size_t>(16 * page_size()));
+  });
+  await_go();
+  touch_and_report(memory, pages);
+  done = true;
+  churner.join();
+}
+
+// anon|shared|private PAGES [PATH]: faults in memory that has been pushed out to swap.
+void swap_in(const Arguments& arguments) {
+  const long pages = arguments.number(1);
+  const auto bytes = static_cast<size_t>(pages * page_size());
+  int file = -1;
+  if (arguments.is(0, "private"))
+    must(ftruncate(file = must(open(arguments.text(2), O_RDWR | O_CREAT, 0600)), static_cast<off_t>(bytes)));
+  const int flags = (arguments.is(0, "shared") ? MAP_SHARED : MAP_PRIVATE) | (file < 0 ? MAP_ANONYMOUS : 0);
+  auto* memory = static_cast<char*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file, 0));
+  madvise(memory, bytes, MADV_NOHUGEPAGE);
+  std::fill_n(memory, bytes, 'x');
+  must(madvise(memory, bytes, MADV_PAGEOUT));
+  // Pages stay in the swap cache until reclaim comes by a second time.
+  pause_for(0.3);
+  std::ofstream("/sys/fs/cgroup/memory.reclaim") << "64M";
+  await_go();
+  touch_and_report(memory, pages);
+}
+
+// PATH PAGES: reads through a mapping for ever.
+void thrash(const Arguments& arguments) {
+  const volatile char* memory = map_cold_file(arguments.text(0), arguments.number(1));
+  await_go();
+  for (long page = 0;; page = (page + 7919) % arguments.number(1)) (void)memory[page * page_size()];
+}
+
+// THREADS SECONDS: spins on one CPU, and reports each thread's schedstat.
+void spin(const Arguments& arguments) {
+  pin_to(0);
+  await_go();
+  in_threads(arguments.number(0), [&](long /*index*/) {
+    const long end = now_ns() + arguments.nanoseconds(1);
+    while (now_ns() < end) {
+    }
+    long run = -1;
+    long runnable = -1;
+    std::ifstream("/proc/thread-self/schedstat") >> run >> runnable;
+    say(fmt::format(R"({{"tid":{},"run_ns":{},"runnable_ns":{}}})", gettid(), run, runnable));
+  });
+}
+
+// PATH: for each line of input, holds the file's inode lock until the next line. A write keeps the lock
+// while it waits for its data, which a userfaultfd withholds.
+void hold(const Arguments& arguments) {
+  const int file = must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
+  const int faults = static_cast<int>(must(syscall(SYS_userfaultfd, 0)));
+  uffdio_api api{UFFD_API, 0, 0};
+  must(ioctl(faults, UFFDIO_API, &api));
+  for (await_go();;) {
+    char* page = map_anonymous(page_size());
+    uffdio_register registration{{reinterpret_cast<uintptr_t>(page), static_cast<uint64_t>(page_size())},
+                                 UFFDIO_REGISTER_MODE_MISSING,
+                                 0};
+    must(ioctl(faults, UFFDIO_REGISTER, &registration));
+    std::atomic<int> tid{0};
+    std::thread holder([&] {
+      tid = gettid();
+      must(pwrite(file, page, 100, 0));
+    });
+    uffd_msg message{};
+    must(read(faults, &message, sizeof message));
+    say(fmt::format(R"({{"tid":{}}})", tid.load()));
+    await_line();
+    uffdio_zeropage release{registration.range, 0, 0};
+    must(ioctl(faults, UFFDIO_ZEROPAGE, &release));
+    holder.join();
+    await_line();
+  }
+}
+
+// PATH THREADS [shared]: for each line of input, every thread times one write. Through a shared
+// descriptor, all but one wait for its position lock.
+void writers(const Arguments& arguments) {
+  std::vector<int> files(static_cast<size_t>(arguments.number(1)));
+  for (int& file : files)
+    file = arguments.is(2, "shared") && files[0] != 0
+               ? files[0]
+               : must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
+  must(pwrite(files[0], "warm", 4, 0));
+  for (await_go();; await_line()) {
+    std::vector<long> waits(files.size());
+    in_threads(arguments.number(1), [&](long index) {
+      const long start = now_ns();
+      must(write(files[static_cast<size_t>(index)], "x", 1));
+      waits[static_cast<size_t>(index)] = now_ns() - start;
+    });
+    std::string list;
+    for (const long wait : waits) list += fmt::format("{}{}", list.empty() ? "" : ",", wait);
+    say(fmt::format(R"({{"waits_ns":[{}]}})", list));
+  }
+}
+
+// PATH: once the file system is frozen, one thread blocks in a write fault and another takes mmap_lock behind
+// it.
+void hang_mmap(const Arguments& arguments) {
+  const int file = must(open(arguments.text(0), O_RDWR | O_CREAT, 0600));
+  must(ftruncate(file, page_size()));
+  auto* memory = static_cast<volatile char*>(
+      mmap(nullptr, static_cast<size_t>(page_size()), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  (void)memory[0];
+  await_go();
+  in_threads(3, [&](long index) {
+    pause_for(0.3 + 0.3 * static_cast<double>(index));
+    if (index == 0) memory[0] = 1;
+    if (index != 0)
+      mprotect(const_cast<char*>(memory), static_cast<size_t>(page_size()),
+               PROT_READ | PROT_WRITE | PROT_EXEC);
+  });
+}
+
+// MIB [huge]: a child touches that much and exits; reports its peak RSS as wait4 gives it.
+void touch(const Arguments& arguments) {
+  const long bytes = arguments.number(0) << 20U;
+  const pid_t child = must(fork());
+  if (child == 0) {
+    prctl(PR_SET_NAME, "toucher");
+    char* memory = map_anonymous(bytes);
+    madvise(memory, static_cast<size_t>(bytes), arguments.is(1, "huge") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    for (long offset = 0; offset < bytes; offset += page_size()) memory[offset] = 1;
+    // Punching holes splits huge pages, whose parts are then freed one by one, and on another CPU.
+    for (long offset = 0; arguments.is(1, "huge") && offset < bytes; offset += 512 * page_size())
+      madvise(memory + offset, 4096, MADV_COLD);
+    pin_to(sched_getcpu() == 0 ? 1 : 0);
+    _exit(0);
+  }
+  rusage usage{};
+  wait4(child, nullptr, 0, &usage);
+  say(fmt::format(R"({{"pid":{},"peak_rss_bytes":{}}})", child, usage.ru_maxrss * 1024));
+}
+
+// COUNT: forks that many processes that exit at once; with 0, for ever.
+void storm(const Arguments& arguments) {
+  await_go();
+  for (long count = 0; count < arguments.number(0) || arguments.number(0) == 0; ++count) {
+    if (must(fork()) == 0) _exit(0);
+    wait(nullptr);
+  }
+  say("{}");
+}
+
+// COUNT: that many threads that sleep.
+void idle(const Arguments& arguments) {
+  pthread_attr_t small{};
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 128 << 10U);
+  pthread_attr_setguardsize(&small, 0);
+  const auto sleep = [](void* /*unused*/) -> void* {
+    for (;;) pause();
+  };
+  for (long count = 0; count < arguments.number(0); ++count) {
+    pthread_t thread{};
+    errno = pthread_create(&thread, &small, sleep, nullptr);
+    must(-errno);
+  }
+  await_go();
+}
+
+}  // namespace
+}  // namespace workload
+
+int main(int argc, char** argv) {
+  using namespace workload;  // NOLINT(google-build-using-namespace)
+  const std::map<std::string_view, void (*)(const Arguments&)> all{
+      {"io", io},           {"restarts", restarts}, {"read32", read_32_bit},  {"faults", faults},
+      {"swap", swap_in},    {"thrash", thrash},     {"spin", spin},           {"hold", hold},
+      {"writers", writers}, {"touch", touch},       {"hang-mmap", hang_mmap}, {"storm", storm},
+      {"idle", idle}};
+  const auto found = argc > 1 ? all.find(argv[1]) : all.end();
+  if (found == all.end()) return 2;
+  found->second(Arguments({argv + 2, argv + argc}));
+  return 0;
+}

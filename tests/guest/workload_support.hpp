@@ -1,0 +1,95 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace workload {
+
+template <typename Result>
+Result must(Result result, int line = __builtin_LINE()) {
+  if (result >= 0) return result;
+  std::perror(("workload, line " + std::to_string(line)).c_str());
+  _exit(1);
+}
+
+class Arguments {
+ public:
+  explicit Arguments(std::vector<std::string> words) : words_(std::move(words)) {}
+
+  [[nodiscard]] const char* text(size_t index) const { return words_.at(index).c_str(); }
+  [[nodiscard]] long number(size_t index) const { return std::stol(words_.at(index)); }
+  [[nodiscard]] long nanoseconds(size_t index) const {
+    return static_cast<long>(std::stod(words_.at(index)) * 1e9);
+  }
+  [[nodiscard]] bool is(size_t index, const char* word) const {
+    return index < words_.size() && words_[index] == word;
+  }
+
+ private:
+  std::vector<std::string> words_;
+};
+
+inline long page_size() { return sysconf(_SC_PAGESIZE); }
+
+inline long now_ns() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+inline void pause_for(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
+
+inline void say(const std::string& line) {
+  must(write(STDOUT_FILENO, (line + "\n").data(), line.size() + 1));
+}
+
+// Ends the process at the end of input.
+inline void await_line() {
+  char byte = 0;
+  if (read(STDIN_FILENO, &byte, 1) != 1) _exit(0);
+}
+
+inline void await_go() {
+  say("{}");
+  await_line();
+}
+
+inline void pin_to(int cpu) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  CPU_SET(cpu, &set);
+  sched_setaffinity(0, sizeof set, &set);
+}
+
+template <typename Work>
+void in_threads(long count, Work work) {
+  std::vector<std::thread> threads;
+  for (long index = 0; index < count; ++index) threads.emplace_back(work, index);
+  for (std::thread& thread : threads) thread.join();
+}
+
+inline char* map_anonymous(long bytes) {
+  return static_cast<char*>(
+      mmap(nullptr, static_cast<size_t>(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+// Each first touch of a page is one major fault.
+inline char* map_cold_file(const char* path, long pages) {
+  const int file = must(open(path, O_RDWR | O_CREAT, 0600));
+  const std::string page(static_cast<size_t>(page_size()), 'x');
+  for (long index = 0; index < pages; ++index) must(write(file, page.data(), page.size()));
+  must(fsync(file));
+  posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+  const auto bytes = static_cast<size_t>(pages * page_size());
+  void* memory = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file, 0);
+  must(madvise(memory, bytes, MADV_RANDOM));
+  return static_cast<char*>(memory);
+}
+
+}  // namespace workload

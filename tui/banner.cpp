@@ -1,0 +1,137 @@
+#include "tui/banner.hpp"
+
+#include <fmt/core.h>
+
+#include "model/units.hpp"
+
+namespace kerntop {
+namespace {
+
+Line draw_modes(Browser& browser, Charset charset) {
+  Line line;
+  const Filter& filter = browser.typed_filter();
+  const auto add_filter = [&](const std::string& raw) {
+    line.add(" " + ellipsize(printable(raw, charset), 28, charset), Style::warning);
+  };
+  if (filter.focus) add_filter(filter.focus->dimension + ":" + caption(*filter.focus->label));
+  std::vector<std::string> pids;
+  for (const int32_t pid : filter.pids) pids.push_back(std::to_string(pid));
+  if (!pids.empty()) add_filter("pid:" + join(pids, ","));
+  if (!filter.search.empty()) add_filter("search:" + filter.search);
+  if (browser.tab().cumulative) line.add(" cumulative", Style::key);
+
+  const Feed& feed = browser.feed();
+  const auto position = browser.position();
+  if (!position) return line;
+  if (!feed.live()) {
+    if (!browser.tab().cumulative)
+      line.add(fmt::format(" frame {}/{}", *position + 1, feed.end()), Style::key);
+  } else if (browser.held()) {
+    const int64_t behind_ns = feed.summary(feed.end() - 1).time_ns - feed.summary(*position).time_ns;
+    line.add(" ").add(behind_ns > 0 ? fmt::format(" PAUSED -{} ", format_duration(behind_ns)) : " PAUSED ",
+                      Style::sorted);
+  } else {
+    line.add(" live", Style::faint);
+  }
+  return line;
+}
+
+}  // namespace
+
+Line draw_header(Browser& browser, size_t width, Charset charset) {
+  Line left(" kerntop", Style::key);
+  const FramePtr& frame = browser.frame();
+  if (!frame) return left;
+  Line right(fmt::format("  {}", format_duration(frame->interval_ns)));
+  right.add(fmt::format("  lost {}", format_value(Unit::count, frame->lost())),
+            frame->lost() > 0 ? Style::error : Style::plain);
+  if (frame->cost_ns != kUnknown)
+    right.add(fmt::format("  cost {}", format_percent(frame->cost_ns, frame->interval_ns)));
+
+  std::string load;
+  for (const Value hundredths : frame->host.load_hundredths) {
+    if (hundredths != kUnknown)
+      load += fmt::format("{} {:.1f}", load.empty() ? "  load" : "", static_cast<double>(hundredths) / 100);
+  }
+  const std::string time = format_local(frame->time_ns, browser.feed().live() ? "  %T" : "  %F %T");
+  const auto room = [&](size_t more) {
+    return width - std::min(width, left.width() + right.width() + time.size() + more);
+  };
+  if (room(load.size()) < 4) load.clear();
+  left.add(ellipsize("  " + printable(frame->host.name, charset), room(load.size()), charset), Style::strong);
+  const std::string release = "  " + printable(frame->host.release, charset);
+  if (display_width(release) <= room(load.size())) left.add(release, Style::faint);
+  left.add(time).add(load);
+  return left.pad_to(width - std::min(width, right.width() + 1)).add(right);
+}
+
+TabBar draw_tab_bar(Browser& browser, size_t width) {
+  const auto& tabs = browser.tabs();
+  size_t full_width = 0;
+  for (const Browser::Tab& tab : tabs) full_width += tab.spec->title.size() + 4;
+  TabBar bar;
+  for (size_t index = 0; index < tabs.size(); ++index) {
+    const std::string& title = tabs[index].spec->title;
+    if (index == browser.tab_index()) {
+      bar.line.add(fmt::format("[{} {}]", index + 1, title), Style::sorted);
+    } else {
+      bar.line.add(fmt::format(" {}", index + 1), Style::key);
+      bar.line.add(full_width <= width ? " " + title + " " : " ",
+                   browser.feed().collecting(index) ? Style::plain : Style::faint);
+    }
+    bar.ends.push_back(bar.line.width());
+  }
+  return bar;
+}
+
+Timeline draw_timeline(Browser& browser, size_t width, Charset charset) {
+  const Line modes = draw_modes(browser, charset);
+  Timeline timeline;
+  timeline.first_column = 1;
+  timeline.begin = browser.feed().begin();
+  timeline.frames = browser.feed().end() - timeline.begin;
+  // The reserve keeps the sparkline still while the position's text changes.
+  const size_t reserve = std::max<size_t>(modes.width() + 2, 20);
+  timeline.columns = std::min(timeline.frames, width - std::min(width, reserve));
+
+  std::vector<double> levels(timeline.columns, -1);
+  for (size_t column = 0; column < levels.size(); ++column) {
+    for (size_t index = timeline.frame_at(column); index < timeline.frame_at(column + 1); ++index)
+      levels[column] = std::max(levels[column], browser.level_at(index));
+  }
+  const double peak = levels.empty() ? 1 : std::max(*std::max_element(levels.begin(), levels.end()), 1e-9);
+  const size_t position =
+      browser.held() && !browser.tab().cumulative ? browser.position().value_or(SIZE_MAX) : SIZE_MAX;
+  timeline.line.add(" ");
+  for (size_t column = 0; column < levels.size(); ++column) {
+    const bool here = position >= timeline.frame_at(column) && position < timeline.frame_at(column + 1);
+    timeline.line.add(spark(levels[column] / peak, charset), here ? Style::selected : Style::bar);
+  }
+  timeline.line.pad_to(width - std::min(width, modes.width() + 1)).add(modes);
+  return timeline;
+}
+
+Lines draw_messages(Browser& browser, size_t width, Charset charset) {
+  Lines lines;
+  const Browser::Tab& tab = browser.tab();
+  if (tab.spec->stacked() && !browser.headline().empty()) {
+    add_wrapped(lines, browser.headline(), width, charset, Style::strong);
+    // Two lines always, so that the table does not jump.
+    if (width < 140 && lines.size() < 2) lines.emplace_back();
+  }
+  add_wrapped(lines, browser.feed().notice(), width, charset, Style::warning);
+  const View* view = browser.tree().view();
+  if (browser.feed().live() && !browser.feed().collecting(browser.tab_index())) {
+    add_wrapped(lines, "Collection is stopped. Press x to start it.", width, charset, Style::warning);
+  }
+  if (view == nullptr) return lines;
+  const Health& health = view->snapshot().health;
+  if (!health.reason.empty()) {
+    add_wrapped(lines, fmt::format("{}: {}", state_name(health.state), health.reason), width, charset,
+                health.state == State::unavailable ? Style::error : Style::warning);
+  }
+  add_wrapped(lines, health.note, width, charset, Style::warning);
+  return lines;
+}
+
+}  // namespace kerntop

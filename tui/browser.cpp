@@ -1,0 +1,249 @@
+#include "tui/browser.hpp"
+
+#include "model/headline.hpp"
+#include "model/units.hpp"
+
+namespace kerntop {
+
+Browser::Browser(Feed& feed, const TuiSettings& settings)
+    : feed_(feed), base_(settings.preferences.filter), max_depth_(settings.preferences.max_depth) {
+  size_t first = 0;
+  for (const SpecPtr& spec : feed.specs()) {
+    if (spec->id == settings.first_tab) first = tabs_.size();
+    const Query query = settings.preferences.query_for(*spec);
+    Tab& added = tabs_.emplace_back();
+    added.spec = spec;
+    added.levels = query.levels;
+    added.sort = query.sort;
+    added.total_is_counter = spec->measures[spec->measure(spec->sort).value()].is_counter();
+    added.cumulative = settings.cumulative || (spec->opens_cumulative && !settings.from_start);
+    added.tree.reset(spec->open_levels);
+  }
+  if (settings.from_start) held_ = feed.begin();
+  open_tab(first);
+}
+
+Filter Browser::filter() const {
+  Filter both = typed_;
+  both.comm = base_.comm;
+  both.cgroup = base_.cgroup;
+  if (typed_.pids.empty()) {
+    both.pids = base_.pids;
+  } else if (!base_.pids.empty()) {
+    std::replace_if(
+        both.pids.begin(), both.pids.end(),
+        [&](int32_t pid) { return std::count(base_.pids.begin(), base_.pids.end(), pid) == 0; }, -1);
+  }
+  return both;
+}
+
+std::optional<size_t> Browser::position() const {
+  if (feed_.begin() == feed_.end()) return std::nullopt;
+  return std::clamp(held_.value_or(SIZE_MAX), feed_.begin(), feed_.end() - 1);
+}
+
+void Browser::refresh() {
+  if (!std::exchange(stale_, false)) return;
+  Tab& shown = tab();
+  const auto index = position();
+  // A held frame stays on the screen even when the feed has dropped it.
+  if (index && interval_index_ != held_.value_or(*index)) {
+    interval_ = feed_.frame(*index, {});
+    interval_index_ = *index;
+  }
+  if (shown.cumulative && (!held_ || !totals_ || !totals_->tab(shown.spec->id)))
+    totals_ = feed_.totals(shown.spec->id);
+  if (!shown.cumulative && !held_) totals_ = nullptr;
+  if (const FramePtr& next = shown.cumulative ? totals_ : interval_; std::exchange(frame_, next) != next)
+    headline_.reset();
+  const SnapshotPtr snapshot = frame_ ? frame_->tab(shown.spec->id) : nullptr;
+  const bool fits = snapshot && snapshot->spec->dimensions == shown.spec->dimensions &&
+                    snapshot->spec->measures.size() == shown.spec->measures.size();
+  if (fits) {
+    shown.tree.show(snapshot, {filter(), shown.levels, shown.sort, shown.descending, 0});
+  } else {
+    shown.tree.clear();
+  }
+}
+
+Tree& Browser::tree() {
+  refresh();
+  return tab().tree;
+}
+
+const FramePtr& Browser::frame() {
+  refresh();
+  return frame_;
+}
+
+const std::string& Browser::headline() {
+  refresh();
+  if (!headline_) headline_ = frame_ ? kerntop::headline(*frame_, filter()) : "";
+  return *headline_;
+}
+
+void Browser::take_news() {
+  feed_.update();
+  if (!held_ || !frame_) invalidate();
+}
+
+void Browser::open_tab(size_t index) {
+  if (index >= tabs_.size()) return;
+  tab().tree.clear();
+  current_ = index;
+  if (!tab().stopped) feed_.set_collecting(index, true);
+  invalidate();
+}
+
+void Browser::toggle_collecting() {
+  tab().stopped = feed_.collecting(current_);
+  feed_.set_collecting(current_, !tab().stopped);
+}
+
+void Browser::sort_by(size_t column) {
+  tree().pin();
+  Tab& shown = tab();
+  shown.descending = shown.sort == column ? !shown.descending : column < Query::kByPid;
+  shown.sort = column;
+  invalidate();
+}
+
+void Browser::step_sort(int step) {
+  // The name comes first, then the measures.
+  const auto columns = static_cast<int>(tab().spec->measures.size()) + 1;
+  const int now = tab().sort >= Query::kByPid ? 0 : static_cast<int>(tab().sort) + 1;
+  const int next = (now + step + columns) % columns;
+  sort_by(next == 0 ? Query::kByName : static_cast<size_t>(next - 1));
+}
+
+bool Browser::sort_by_measure(const std::string& id) {
+  for (size_t offset = 0; offset < tabs_.size(); ++offset) {
+    const size_t index = (current_ + offset) % tabs_.size();
+    const auto measure = tabs_[index].spec->measure(id);
+    if (!measure) continue;
+    open_tab(index);
+    tab().sort = *measure;
+    tab().descending = true;
+    return true;
+  }
+  return false;
+}
+
+void Browser::group_by(std::vector<size_t> levels) {
+  Tab& shown = tab();
+  shown.levels = std::move(levels);
+  shown.tree.reset(shown.levels == shown.spec->resolve(shown.spec->levels) ? shown.spec->open_levels : 0);
+  invalidate();
+}
+
+// The default levels, then each dimension in turn with the tab's usual first level or its processes below.
+void Browser::next_grouping() {
+  const TabSpec& spec = *tab().spec;
+  const std::vector<size_t> usual = spec.resolve(spec.levels).value();
+  std::vector<std::string> order{"process", "thread", "comm", "cgroup"};
+  for (const std::string& dimension : spec.dimensions) {
+    if (std::count(order.begin(), order.end(), dimension) == 0) order.push_back(dimension);
+  }
+  std::vector<std::vector<size_t>> choices{usual};
+  for (const std::string& id : order) {
+    const auto dimension = spec.dimension(id);
+    if (!dimension || *dimension == usual[0]) continue;
+    choices.push_back({*dimension});
+    if (id != "thread" || usual[0] != kProcess) choices.back().push_back(usual[0]);
+  }
+  const auto now = std::find(choices.begin(), choices.end(), tab().levels);
+  group_by(now == choices.end() || now + 1 == choices.end() ? usual : *(now + 1));
+}
+
+void Browser::set_typed_filter(Filter filter) {
+  typed_ = std::move(filter);
+  if (!typed_.focus) explained_from_.reset();
+  headline_.reset();
+  invalidate();
+}
+
+bool Browser::explain_selection() {
+  if (tree().entries().empty()) return false;
+  View& view = *tree().view();
+  const View::Row row = tree().entries()[tree().selected()].row;
+  const Measure* largest = nullptr;
+  Value most = 0;
+  for (size_t measure = 0; measure < view.spec().measures.size(); ++measure) {
+    if (view.spec().measures[measure].explained_by.empty() || view.value(row, measure) <= most) continue;
+    most = view.value(row, measure);
+    largest = &view.spec().measures[measure];
+  }
+  if (largest == nullptr) return false;
+
+  Filter focused = typed_;
+  focused.search.clear();
+  focused.focus = {view.kind(row), view.shared_label(row)};
+  // The first of those tabs that has something on the row, or else the last.
+  std::optional<size_t> target;
+  for (const std::string& id : largest->explained_by) {
+    const auto found =
+        std::find_if(tabs_.begin(), tabs_.end(), [&](const Tab& each) { return each.spec->id == id; });
+    if (found == tabs_.end()) continue;
+    target = found - tabs_.begin();
+    if (const SnapshotPtr facts = frame_->tab(id); facts && !focused.select(*facts).empty()) break;
+  }
+  if (!target) return false;
+  tree().pin();
+  tabs_[*target].cumulative = tab().cumulative || (tabs_[*target].spec->opens_cumulative && !held_);
+  set_typed_filter(std::move(focused));
+  explained_from_ = current_;
+  open_tab(*target);
+  return true;
+}
+
+bool Browser::go_back() {
+  if (!explained_from_) return false;
+  open_tab(*explained_from_);
+  Filter unfocused = typed_;
+  unfocused.focus.reset();
+  set_typed_filter(std::move(unfocused));
+  return true;
+}
+
+void Browser::toggle_hold() {
+  if (held_ && feed_.live()) return follow_latest();
+  refresh();
+  held_ = position();
+}
+
+void Browser::seek(size_t index) {
+  if (!position()) return;
+  held_ = std::clamp(index, feed_.begin(), feed_.end() - 1);
+  // Totals are those of the whole capture, so they would not move.
+  for (Tab& each : tabs_) each.cumulative = false;
+  invalidate();
+}
+
+void Browser::step(ptrdiff_t frames) {
+  if (const auto index = position())
+    seek(static_cast<size_t>(std::max<ptrdiff_t>(static_cast<ptrdiff_t>(*index) + frames, 0)));
+}
+
+void Browser::follow_latest() {
+  held_.reset();
+  invalidate();
+}
+
+double Browser::level_at(size_t index) const {
+  const Feed::Summary& summary = feed_.summary(index);
+  if (current_ >= summary.totals.size() || summary.totals[current_] == kUnknown) return -1;
+  const auto total = static_cast<double>(summary.totals[current_]);
+  // The last frame of a run may be too short for its rate to mean much.
+  const auto interval = static_cast<double>(std::max(summary.interval_ns, 100 * kMillisecond));
+  return tabs_[current_].total_is_counter ? total * kSecond / interval : total;
+}
+
+void Browser::seek_peak(size_t begin, size_t end) {
+  size_t peak = begin;
+  for (size_t index = begin; index < end; ++index) {
+    if (level_at(index) > level_at(peak)) peak = index;
+  }
+  seek(peak);
+}
+
+}  // namespace kerntop
