@@ -36,9 +36,9 @@ static __always_inline bool is_32_bit(struct task_struct* task) {
   return task->thread_info.flags & (1 << 22);
 }  // TIF_32BIT
 
-static __always_inline __u64 number_of(struct pt_regs___arm64* registers) { return registers->syscallno; }
+static __always_inline __u64 number_of(struct pt_regs___aarch64* registers) { return registers->syscallno; }
 
-static __always_inline struct arguments arguments_of(struct pt_regs___arm64* registers, bool narrow) {
+static __always_inline struct arguments arguments_of(struct pt_regs___aarch64* registers, bool narrow) {
   const __u64 mask = narrow ? 0xffffffff : ~0ULL;
   return (struct arguments){registers->regs[0], registers->regs[1] & mask, registers->regs[2] & mask};
 }

@@ -112,7 +112,7 @@ struct task_struct {
 };
 
 struct pt_regs___x86 { unsigned long di, si, dx, bx, cx, orig_ax; };
-struct pt_regs___arm64 { __u64 regs[31]; int syscallno; };
+struct pt_regs___aarch64 { __u64 regs[31]; int syscallno; };
 struct bpf_perf_event_data { __u64 addr; };
 struct bpf_iter_meta { struct seq_file *seq; };
 struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };

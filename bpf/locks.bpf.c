@@ -85,7 +85,8 @@ static __noinline void count_wait(struct task_struct* task, __u64 waiter, const 
   if (!active || !waiter) return;
   const __u64 waited = now - wait->since_ns;
   const __u32 octave = log2_floor(waited | 8);
-  const __u32 bucket = octave * 8 + ((waited >> (octave - 3)) & 7);
+  __u64 bucket = octave * 8 + ((waited >> (octave - 3)) & 7);
+  barrier_var(bucket);
   const struct lock_key key = {wait->address,       wait->stack,          waiter, wait->owner, wait->type,
                                wait->owner_certain, bucket / BAND_BUCKETS};
   struct lock_waits* entry = bpf_map_lookup_elem(active, &key);

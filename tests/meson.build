@@ -1,1 +1,58 @@
 workload = executable('workload', 'guest/workload.cpp', include_directories: root, dependencies: [fmt, threads])
+
+subdir('bench')
+
+catch2 = dependency('catch2', version: '>= 2.13', required: get_option('tests'), include_type: 'system')
+if catch2.found()
+  # Optimising test code would take longer than it saves.
+  quick = ['optimization=0']
+  catch2_main = static_library('catch2_main', 'unit/main.cpp', dependencies: catch2, override_options: quick)
+  test(
+    'unit',
+    executable(
+      'unit_tests',
+      'unit/events_test.cpp',
+      'unit/formats_test.cpp',
+      'unit/model_test.cpp',
+      'unit/queue_test.cpp',
+      'unit/recording_test.cpp',
+      'unit/tasks_test.cpp',
+      cpp_args: '-DMAN_PAGE="' + (meson.project_source_root() / 'man/kerntop.8') + '"',
+      link_with: catch2_main,
+      dependencies: [cli, catch2],
+      override_options: quick,
+    ),
+    timeout: 300,
+  )
+  if get_option('b_sanitize') == 'none' and cpp.has_link_argument('-fsanitize=thread')
+    queue_test = executable(
+      'queue_under_tsan',
+      'unit/queue_test.cpp',
+      cpp_args: '-fsanitize=thread',
+      link_args: '-fsanitize=thread',
+      link_with: catch2_main,
+      include_directories: root,
+      dependencies: [catch2, threads],
+      override_options: quick,
+    )
+    # Older ThreadSanitizers cannot cope with the address randomisation of newer kernels.
+    test('queue under ThreadSanitizer', find_program('setarch'), args: ['-R', queue_test], timeout: 120)
+  endif
+endif
+
+foreach name, source : bpf_sources
+  custom_target(
+    input: source,
+    output: name + '.arm64.o',
+    depfile: name + '.arm64.d',
+    command: bpf_command + ['-D__TARGET_ARCH_arm64'],
+    build_by_default: true,
+  )
+endforeach
+
+if get_option('fuzzers')
+  executable('fuzz_seeds', 'fuzz/seeds.cpp', dependencies: collectors)
+  foreach target : ['perf_data', 'recording', 'sub_buffer', 'names']
+    executable('fuzz_' + target, 'fuzz' / target + '.cpp', link_args: '-fsanitize=fuzzer', dependencies: cli)
+  endforeach
+endif

@@ -54,7 +54,9 @@ void read_trace_dat(const std::string& path, TraceReplay& replay) {
   tep_handle* formats = tracecmd_get_tep(top.get());
   if (tep_is_file_bigendian(formats) != (std::endian::native == std::endian::big))
     fail("this trace.dat is from a machine of the other byte order");
-  replay.set_page_size(static_cast<uint64_t>(tep_get_page_size(formats)));
+  // libtracecmd 3.1 does not pass the page size on. A trace buffer's page is the same, unless it was changed.
+  const int page_size = tep_get_page_size(formats);
+  replay.set_page_size(static_cast<uint64_t>(page_size != 0 ? page_size : tep_get_sub_buffer_size(formats)));
   replay.note = "trace.dat does not say which process a thread is in, so each thread stands as a process";
   for (int index = 0; index < tep_get_events_count(formats); ++index)
     replay.learn(EventFormat::of(*tep_get_event(formats, index)));

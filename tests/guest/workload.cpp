@@ -3,13 +3,11 @@
 // Most say "ready", wait for a line on standard input, do their work and print what they measured as JSON.
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/userfaultfd.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,8 +16,6 @@
 #include <atomic>
 #include <csignal>
 #include <fstream>
-#include <functional>
-#include <map>
 #include <thread>
 #include <vector>
 
@@ -154,37 +150,36 @@ void spin(const Arguments& arguments) {
   });
 }
 
-// PATH: for each line of input, holds the file's inode lock until the next line. A write keeps the lock
-// while it waits for its data, which a userfaultfd withholds.
+// PATH: for each line of input, holds the file's inode lock until the next line.
 void hold(const Arguments& arguments) {
   const int file = must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
-  const int faults = static_cast<int>(must(syscall(SYS_userfaultfd, 0)));
-  uffdio_api api{UFFD_API, 0, 0};
-  must(ioctl(faults, UFFDIO_API, &api));
-  for (await_go();;) {
-    char* page = map_anonymous(page_size());
-    uffdio_register registration{{reinterpret_cast<uintptr_t>(page), static_cast<uint64_t>(page_size())},
-                                 UFFDIO_REGISTER_MODE_MISSING,
-                                 0};
-    must(ioctl(faults, UFFDIO_REGISTER, &registration));
+  const WithheldPage page;
+  for (await_go();; await_line()) {
     std::atomic<int> tid{0};
     std::thread holder([&] {
       tid = gettid();
-      must(pwrite(file, page, 100, 0));
+      must(pwrite(file, page.data(), 100, 0));
     });
-    uffd_msg message{};
-    must(read(faults, &message, sizeof message));
+    page.await_reader();
     say(fmt::format(R"({{"tid":{}}})", tid.load()));
     await_line();
-    uffdio_zeropage release{registration.range, 0, 0};
-    must(ioctl(faults, UFFDIO_ZEROPAGE, &release));
+    page.release();
     holder.join();
-    await_line();
+    page.withhold();
   }
 }
 
-// PATH THREADS [shared]: for each line of input, every thread times one write. Through a shared
-// descriptor, all but one wait for its position lock.
+ssize_t write_somehow(int file, long way) {
+  char byte = 'x';
+  const iovec part{&byte, 1};
+  if (way == 1) return pwrite(file, &byte, 1, 0);
+  if (way == 2) return writev(file, &part, 1);
+  if (way == 3) return fchmod(file, 0600);
+  return way == 4 ? ftruncate(file, 4) : write(file, &byte, 1);
+}
+
+// PATH THREADS [shared|varied]: for each line of input, every thread times one write. Through a shared
+// descriptor, all but one wait for its position lock. Varied, each takes the lock by another call.
 void writers(const Arguments& arguments) {
   std::vector<int> files(static_cast<size_t>(arguments.number(1)));
   for (int& file : files)
@@ -196,7 +191,7 @@ void writers(const Arguments& arguments) {
     std::vector<long> waits(files.size());
     in_threads(arguments.number(1), [&](long index) {
       const long start = now_ns();
-      must(write(files[static_cast<size_t>(index)], "x", 1));
+      must(write_somehow(files[static_cast<size_t>(index)], arguments.is(2, "varied") ? index : 0));
       waits[static_cast<size_t>(index)] = now_ns() - start;
     });
     std::string list;
@@ -220,6 +215,15 @@ void hang_mmap(const Arguments& arguments) {
     if (index != 0)
       mprotect(const_cast<char*>(memory), static_cast<size_t>(page_size()),
                PROT_READ | PROT_WRITE | PROT_EXEC);
+  });
+}
+
+// Threads that map and unmap memory for ever.
+void mappers(const Arguments& /*arguments*/) {
+  await_go();
+  in_threads(4, [](long /*index*/) {
+    for (constexpr size_t kBytes = 1 << 20U;;)
+      munmap(mmap(nullptr, kBytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), kBytes);
   });
 }
 
@@ -275,13 +279,19 @@ void idle(const Arguments& arguments) {
 
 int main(int argc, char** argv) {
   using namespace workload;  // NOLINT(google-build-using-namespace)
-  const std::map<std::string_view, void (*)(const Arguments&)> all{
-      {"io", io},           {"restarts", restarts}, {"read32", read_32_bit},  {"faults", faults},
-      {"swap", swap_in},    {"thrash", thrash},     {"spin", spin},           {"hold", hold},
-      {"writers", writers}, {"touch", touch},       {"hang-mmap", hang_mmap}, {"storm", storm},
-      {"idle", idle}};
-  const auto found = argc > 1 ? all.find(argv[1]) : all.end();
-  if (found == all.end()) return 2;
-  found->second(Arguments({argv + 2, argv + argc}));
-  return 0;
+  return dispatch({{"io", io},
+                   {"mappers", mappers},
+                   {"restarts", restarts},
+                   {"read32", read_32_bit},
+                   {"faults", faults},
+                   {"swap", swap_in},
+                   {"thrash", thrash},
+                   {"spin", spin},
+                   {"hold", hold},
+                   {"writers", writers},
+                   {"touch", touch},
+                   {"hang-mmap", hang_mmap},
+                   {"storm", storm},
+                   {"idle", idle}},
+                  argc, argv);
 }

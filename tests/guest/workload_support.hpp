@@ -1,12 +1,16 @@
 #pragma once
 
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
+#include <map>
 #include <string>
 #include <thread>
 #include <vector>
@@ -90,6 +94,45 @@ inline char* map_cold_file(const char* path, long pages) {
   void* memory = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file, 0);
   must(madvise(memory, bytes, MADV_RANDOM));
   return static_cast<char*>(memory);
+}
+
+// A page whose readers wait until it is released. A write from it keeps its file's inode lock meanwhile.
+class WithheldPage {
+ public:
+  WithheldPage() {
+    uffdio_api api{UFFD_API, 0, 0};
+    must(ioctl(faults_, UFFDIO_API, &api));
+    uffdio_register registration{range(), UFFDIO_REGISTER_MODE_MISSING, 0};
+    must(ioctl(faults_, UFFDIO_REGISTER, &registration));
+  }
+
+  [[nodiscard]] const char* data() const { return data_; }
+  void await_reader() const {
+    uffd_msg message{};
+    must(read(faults_, &message, sizeof message));
+  }
+  void release() const {
+    uffdio_zeropage zeros{range(), 0, 0};
+    must(ioctl(faults_, UFFDIO_ZEROPAGE, &zeros));
+  }
+  void withhold() const { must(madvise(data_, range().len, MADV_DONTNEED)); }
+
+ private:
+  [[nodiscard]] uffdio_range range() const {
+    return {reinterpret_cast<uintptr_t>(data_), static_cast<uint64_t>(page_size())};
+  }
+
+  int faults_ = static_cast<int>(must(syscall(SYS_userfaultfd, 0)));
+  char* data_ = map_anonymous(page_size());
+};
+
+// Runs the workload that the first argument names.
+inline int dispatch(const std::map<std::string_view, void (*)(const Arguments&)>& all, int argc,
+                    char** argv) {
+  const auto found = argc > 1 ? all.find(argv[1]) : all.end();
+  if (found == all.end()) return 2;
+  found->second(Arguments({argv + 2, argv + argc}));
+  return 0;
 }
 
 }  // namespace workload

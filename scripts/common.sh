@@ -1,0 +1,45 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts share: the Debian packages that each needs, and how to build.
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+build=$root/build
+
+build_packages=(g++ clang meson ninja-build pkgconf bpftool libbpf-dev libtracefs-dev libtraceevent-dev
+  libtracecmd-dev libncurses-dev libzstd-dev zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev)
+test_packages=(catch2 clang-19 libclang-rt-19-dev python3-pytest python3-jsonschema tmux mandoc procps zsh zstd
+  chromium prometheus prometheus-node-exporter qemu-system-x86 busybox-static cpio kmod e2fsprogs btrfs-progs
+  xz-utils stress-ng linux-perf trace-cmd)
+bench_packages=(python3 libbpf-tools bpftrace linux-perf htop)
+lint_packages=(git clang-format clang-tidy shellcheck flake8)
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_missing() {
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# build_in FOLDER [MESON OPTION]... -- [TARGET]...   Prints only to standard error.
+build_in() {
+  local folder=$1 options=()
+  shift
+  while [[ $1 != -- ]]; do
+    options+=("$1")
+    shift
+  done
+  shift
+  if [[ ! -f $folder/build.ninja ]]; then
+    meson setup "$folder" "$root" "${options[@]}" >&2
+  elif ((${#options[@]})); then
+    meson configure "$folder" "${options[@]}" >&2
+  fi
+  ninja -C "$folder" "$@" >&2
+}

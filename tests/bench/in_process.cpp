@@ -1,0 +1,118 @@
+// Times the decoders and the TUI's work for a key, at two sizes. Prints a JSON object for each.
+#include <fmt/core.h>
+
+#include "collectors/kernel/sub_buffer.hpp"
+#include "tests/unit/facts.hpp"
+#include "tests/unit/synthetic_events.hpp"
+#include "tui/app.hpp"
+
+namespace kerntop {
+namespace {
+
+template <typename Action>
+double best_ns(Action action) {
+  int64_t best = INT64_MAX;
+  for (int round = 0; round < 9; ++round) {
+    const int64_t start = monotonic_ns();
+    action();
+    best = std::min(best, monotonic_ns() - start);
+  }
+  return static_cast<double>(best);
+}
+
+// Half are system calls and half are pages, from 64 threads that take turns.
+double events_per_second(size_t events) {
+  using synthetic::event;
+  std::mt19937_64 random(1);
+  std::vector<std::string> pages;
+  constexpr size_t kPerPage = 120;
+  for (uint64_t pfn = 0; pages.size() * kPerPage < events;) {
+    std::vector<std::string> batch;
+    for (; batch.size() < kPerPage; ++pfn) {
+      const auto tid = static_cast<int32_t>(1 + random() % 64);
+      batch.insert(batch.end(),
+                   {event(synthetic::kEnterRead, tid, {100}), event(synthetic::kExitRead, tid, {100}),
+                    event(synthetic::kAllocate, tid, {pfn * 7919 % 1'000'000, 0, synthetic::kMovable}),
+                    event(synthetic::kFree, tid, {(pfn + 950'000) * 7919 % 1'000'000, 0})});
+    }
+    pages.push_back(synthetic::page(pages.size() * kPerPage, batch));
+  }
+  synthetic::Pipeline pipeline;
+  const double time_ns = best_ns([&] {
+    for (const std::string& page : pages) {
+      for (SubBuffer each(page); each.next();) pipeline.decoder.decode(each.time_ns(), each.event());
+    }
+    pipeline.take_io();
+    pipeline.take_memory();
+  });
+  return static_cast<double>(events) / time_ns * 1e9;
+}
+
+class OneFrame : public Feed {
+ public:
+  explicit OneFrame(const Frame& frame) : frame_(std::make_shared<Frame>(frame)) {}
+
+  [[nodiscard]] std::vector<SpecPtr> specs() const override { return frame_->specs(); }
+  [[nodiscard]] bool live() const override { return false; }
+  [[nodiscard]] std::string notice() const override { return {}; }
+  [[nodiscard]] size_t begin() const override { return 0; }
+  [[nodiscard]] size_t end() const override { return 1; }
+  [[nodiscard]] const Summary& summary(size_t /*index*/) const override { return summary_; }
+  FramePtr frame(size_t /*index*/, const std::string& /*only_tab*/) override { return frame_; }
+  FramePtr totals(const std::string& /*tab*/) override { return frame_; }
+
+ private:
+  FramePtr frame_;
+  Summary summary_;
+};
+
+// Milliseconds from each key to the finished lines of a 200x50 screen.
+std::string key_times(int32_t rows) {
+  std::mt19937_64 random(2);
+  SnapshotBuilder builder(sched_spec());
+  const auto value = [&] { return static_cast<Value>(random() % kSecond); };
+  const LabelPtr cgroup = named_label("/");
+  for (int32_t pid = 1; pid <= rows; ++pid) {
+    Task task = facts::task(pid, pid, fmt::format("worker-{}", random() % 1000));
+    task.cgroup = cgroup;
+    builder.add(task, {}, {1, value(), value(), value(), 0, 0, value(), value(), value(), 0, value()});
+  }
+  OneFrame feed(facts::frame_of({builder.finish(kSecond)}));
+  const std::vector<std::tuple<const char*, std::u32string, std::u32string>> cases{
+      {"move", U"", {key::kPageDown}},
+      {"fold", U"", U"+-"},
+      {"sort", U"", U"><"},
+      {"reverse", U"", U"R"},
+      {"sort by name", U"<<", U"R"},
+      {"regroup", U"", U"HH"},
+      {"search", U"/", {U'w', key::kBackspace}},
+      {"unfold all", U"", U"**"},
+      {"details", U"i", U"j"}};
+  std::vector<std::string> results;
+  for (const auto& [name, before, keys] : cases) {
+    App app(feed, {}, Charset::utf8);
+    const auto press = [&](const std::u32string& some) {
+      for (const char32_t each : some) {
+        app.handle({each});
+        app.draw({200, 50});
+      }
+    };
+    press(U"j" + before);
+    const std::u32string& timed = keys;
+    results.push_back(fmt::format(R"("{}":{:.2f})", name,
+                                  best_ns([&] { press(timed); }) / 1e6 / static_cast<double>(keys.size())));
+  }
+  return "{" + join(results, ",") + "}";
+}
+
+}  // namespace
+}  // namespace kerntop
+
+int main() {
+  for (const int32_t scale : {1, 10}) {
+    fmt::print("{{\"events_per_second\":{:.0f},\"keys_ms\":{}}}\n",
+               kerntop::events_per_second(static_cast<size_t>(scale) * 400'000),
+               kerntop::key_times(scale * 10'000));
+  }
+  return 0;
+}

@@ -1,0 +1,150 @@
+// The benchmarks' workloads. For each line of input, a timed one runs 400 short batches on one CPU and
+// reports the third percentile, because noise only ever adds.
+#include <bpf/libbpf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "tests/guest/workload_support.hpp"
+
+namespace workload {
+namespace {
+
+class Pipe {
+ public:
+  Pipe() { must(pipe(ends_.data())); }
+  void send() const { must(write(ends_[1], "x", 1)); }
+  void receive() const {
+    char byte = 0;
+    must(read(ends_[0], &byte, 1));
+  }
+
+ private:
+  std::array<int, 2> ends_{};
+};
+
+// `batch` returns the nanoseconds that its timed part took.
+template <typename Batch>
+[[noreturn]] void report_rounds(long operations, Batch batch) {
+  constexpr size_t kBatches = 400;
+  for (await_go();; await_line()) {
+    std::vector<long> times(kBatches);
+    for (long& time : times) time = batch();
+    std::sort(times.begin(), times.end());
+    say(fmt::format(R"({{"ns":{},"operations":{}}})",
+                    static_cast<double>(times[kBatches * 3 / 100]) / static_cast<double>(operations),
+                    operations * long{kBatches}));
+  }
+}
+
+template <typename Action>
+long time_of(long repeats, Action action) {
+  const long start = now_ns();
+  for (long index = 0; index < repeats; ++index) action(index);
+  return now_ns() - start;
+}
+
+void switches(const Arguments& /*arguments*/) {
+  const Pipe there;
+  const Pipe back;
+  std::thread([&] {
+    for (;; back.send()) there.receive();
+  }).detach();
+  report_rounds(500, [&] {
+    return time_of(250, [&](long /*index*/) {
+      there.send();
+      back.receive();
+    });
+  });
+}
+
+void reads(const Arguments& /*arguments*/) {
+  const int zeros = must(open("/dev/zero", O_RDONLY));
+  char byte = 0;
+  report_rounds(2000, [&] { return time_of(2000, [&](long /*index*/) { must(read(zeros, &byte, 1)); }); });
+}
+
+// With "unmap", freeing the pages is timed too.
+void pages(const Arguments& arguments) {
+  constexpr long kPages = 500;
+  const bool times_unmap = arguments.is(0, "unmap");
+  const long size = page_size();
+  report_rounds(kPages, [&] {
+    char* memory = map_anonymous(kPages * size);
+    const long touching =
+        time_of(kPages, [&](long page) { static_cast<volatile char*>(memory)[page * size] = 1; });
+    const long unmapping =
+        time_of(1, [&](long /*index*/) { munmap(memory, static_cast<size_t>(kPages * size)); });
+    return touching + (times_unmap ? unmapping : 0);
+  });
+}
+
+// PATH: each operation is exactly one wait for an inode's rwsem. The main thread has the lowest
+// priority, so it lets the holder go only when the waiter has blocked.
+void lock_waits(const Arguments& arguments) {
+  const int file = must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
+  const WithheldPage page;
+  const std::array<Pipe, 2> starts;
+  const Pipe done;
+  for (const size_t role : {0U, 1U}) {
+    std::thread([&, role] {
+      for (;; done.send()) {
+        starts.at(role).receive();
+        must(pwrite(file, role == 0 ? page.data() : "x", 1, 0));
+      }
+    }).detach();
+  }
+  const sched_param none{};
+  must(sched_setscheduler(0, SCHED_IDLE, &none));
+  report_rounds(50, [&] {
+    return time_of(50, [&](long /*index*/) {
+      page.withhold();
+      starts[0].send();
+      page.await_reader();
+      starts[1].send();
+      page.release();
+      done.receive();
+      done.receive();
+    });
+  });
+}
+
+// THREADS BUSY: the busy ones wake every few milliseconds to compute, read and allocate.
+void server(const Arguments& arguments) {
+  const int zeros = must(open("/dev/zero", O_RDONLY));
+  std::thread([&] {
+    in_threads(arguments.number(0), [&](long index) {
+      for (long round = index;; ++round) {
+        pause_for(index < arguments.number(1) ? 0.001 * static_cast<double>(5 + now_ns() % 20) : 1e6);
+        std::vector<char> buffer(static_cast<size_t>(1 + now_ns() % 60'000));
+        must(read(zeros, buffer.data(), buffer.size()));
+      }
+    });
+  }).detach();
+  await_go();
+  _exit(0);
+}
+
+// OBJECT: attaches its programs until the end of input.
+void hooks(const Arguments& arguments) {
+  bpf_object* object = bpf_object__open(arguments.text(0));
+  must(object != nullptr ? bpf_object__load(object) : -1);
+  bpf_program* program = nullptr;
+  bpf_object__for_each_program(program, object) must(bpf_program__attach(program) != nullptr ? 0 : -1);
+  await_go();
+}
+
+}  // namespace
+}  // namespace workload
+
+int main(int argc, char** argv) {
+  using namespace workload;  // NOLINT(google-build-using-namespace)
+  return dispatch({{"switches", switches},
+                   {"reads", reads},
+                   {"pages", pages},
+                   {"lock-waits", lock_waits},
+                   {"server", server},
+                   {"hooks", hooks}},
+                  argc, argv);
+}

@@ -1,0 +1,3 @@
+empty_hooks = custom_target(input: 'empty.bpf.c', output: 'empty.o', depfile: 'empty.d', command: bpf_command, build_by_default: true)
+executable('load', 'load.cpp', include_directories: root, dependencies: [fmt, threads, libbpf])
+executable('in_process', 'in_process.cpp', dependencies: cli)

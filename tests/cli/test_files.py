@@ -1,0 +1,110 @@
+import gzip
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import FIXTURES, KERNTOP, NOBODY, descendants, frames_of, rows, run, total
+
+STALL = FIXTURES / "stall-v1.kt"
+TRACES = ["dd.data", "dd-pipe-zstd.data", "dd.dat"]
+
+
+def includes(now, then):
+    """Later releases may add fields, but never drop or change one."""
+    if isinstance(then, dict):
+        return all(key in now and includes(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(includes, now, then))
+    return now == then
+
+
+def test_a_version_1_recording_replays_as_it_was_printed_live():
+    with gzip.open(FIXTURES / "stall-v1.json.gz") as live:
+        assert includes(frames_of("-i", STALL), [json.loads(line) for line in live])
+
+
+def test_ranges_filters_and_groups_work_on_a_recording():
+    whole = frames_of("-i", STALL)
+    assert frames_of("-i", STALL, "--from", "+2.5s", "--to", "+5.5s") == whole[2:5]
+    assert frames_of("-i", STALL, "--from", whole[7]["time"], "--to", whole[8]["time"][11:-1], env={"TZ": "UTC"}) == whole[7:9]
+    assert frames_of("-i", STALL, "-n", 2) == whole[:2]
+    assert "the recording runs from" in run("-i", STALL, "--from", "+1h", status=1).stderr
+    last = frames_of("-i", STALL, "--cumulative", "--comm", "wri*", "-g", "cgroup,comm", "-s", "sleep_ns", "-t", "sched")[-1:]
+    assert [(row["name"], row["threads"]) for row in descendants(rows(last, "sched", name="/demo"), "comm")] == [("writer", 9)]
+    cut = rows(frames_of("-i", STALL, "--cumulative", "-t", "sched", "--rows", 2)[-1:], "sched")
+    assert cut[-1]["name"] == "[other]" and len(cut) == 3 and total(cut, "run_ns") == total(rows(whole, "sched"), "run_ns")
+
+
+def test_damage_is_reported_and_a_newer_version_refused(tmp_path):
+    content = bytearray(STALL.read_bytes())
+    content[-20] ^= 1
+    (tmp_path / "damaged").write_bytes(content)
+    done = run("-i", tmp_path / "damaged", "--format", "json")
+    assert len(done.stdout.splitlines()) == 23 and "1 frame" in done.stderr
+    content[8] = 7
+    (tmp_path / "newer").write_bytes(content)
+    assert "format version 7" in run("-i", tmp_path / "newer", status=1).stderr
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_trace_files_are_known_by_content_and_need_no_root(name, unprivileged):
+    folder, nobody = unprivileged
+    shutil.copyfile(FIXTURES / name, folder / "nameless")
+    done = run("-i", folder / "nameless", "--format", "json", "--cumulative", prefix=nobody)
+    last = [json.loads(done.stdout.splitlines()[-1])]
+    assert [(row["writes"], row["write_bytes"]) for row in rows(last, "io", name="dd")] == [(30, 3000)]
+    assert rows(last, "memory", name="dd")[0]["peak_held_bytes"] > 100_000
+    assert "events not used: sched:sched_process_exec (1)" in done.stderr
+
+
+@pytest.mark.parametrize("name", TRACES)
+@pytest.mark.parametrize("part", [0.002, 0.3, 0.7, 0.999])
+def test_a_cut_trace_file_is_called_so(name, part, tmp_path):
+    content = (FIXTURES / name).read_bytes()
+    (tmp_path / "cut").write_bytes(content[:int(len(content) * part) | 17])
+    assert "cut short" in run("-i", tmp_path / "cut", status=1).stderr
+
+
+@pytest.mark.parametrize("content, cause", [(None, "No such file"), (b"", "is empty"), (b"hello\n", "not a kerntop recording"),
+                                            (b"KERNTOP\n\1\0\0\0", "no whole frame"), (b"2ELIFREP" * 9, "byte order")])
+def test_a_file_that_cannot_be_used_is_named_with_the_cause(content, cause, tmp_path):
+    if content is not None:
+        (tmp_path / "input").write_bytes(content)
+    done = run("-i", tmp_path / "input", status=1)
+    assert f"{tmp_path}/input: " in done.stderr and cause in done.stderr and done.stdout == ""
+
+
+def test_a_tab_that_the_trace_cannot_feed_is_refused():
+    assert "'sched' is not one of io, memory" in run("-i", FIXTURES / "dd.data", "-t", "sched", status=2).stderr
+
+
+def test_output_never_harms_an_existing_file(tmp_path):
+    shutil.copyfile(STALL, tmp_path / "recording")
+    assert "will not overwrite" in run("-i", tmp_path / "recording", "-o", tmp_path / "recording", status=1).stderr
+    assert (tmp_path / "recording").read_bytes() == STALL.read_bytes()
+    (tmp_path / "log").write_text("earlier\n")
+    run("-i", tmp_path / "missing", "-o", tmp_path / "log", status=1)
+    assert (tmp_path / "log").read_text() == "earlier\n"
+    assert "No space left" in run("-i", STALL, "-o", "/dev/full", status=1).stderr
+    assert run("-i", STALL, "-n", 1, "-o", "/dev/stdout").stdout.startswith("kerntop  ")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a link that is another user's")
+@pytest.mark.parametrize("options", [["-i", STALL, "-o"], ["-i", STALL, "--format", "prometheus", "-o"], ["-p", 1, "--record"]])
+def test_another_users_symlink_is_not_followed(options, unprivileged):
+    folder, _ = unprivileged
+    (folder / "precious").mkdir()
+    (folder / "theirs").mkdir()
+    (folder / "theirs").chmod(0o777)
+    for link, target, path in (("file", "../precious/new", "file"), ("folder", "../precious", "folder/new")):
+        subprocess.run([*NOBODY, "ln", "-s", target, folder / "theirs" / link], check=True)
+        assert "symbolic link that user 65534 made" in run(*options, folder / "theirs" / path, status=1).stderr
+    assert not os.listdir(folder / "precious")
+
+
+def test_a_reader_that_leaves_is_no_error():
+    done = subprocess.run(["bash", "-o", "pipefail", "-c", f"{KERNTOP} -i {STALL} --format json | head -c 1"], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")

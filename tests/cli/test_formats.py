@@ -1,0 +1,82 @@
+import csv
+import io
+import json
+import os
+import re
+import socket
+import subprocess
+import urllib.error
+import urllib.request
+
+import jsonschema
+import pytest
+
+from harness import FIXTURES, ROOT, eventually, frames_of, rows, run, total
+
+STALL = FIXTURES / "stall-v1.kt"
+
+
+def test_json_follows_the_schema():
+    schema = json.loads((ROOT / "share/kerntop.schema.json").read_text())
+    validator = jsonschema.Draft202012Validator(schema)
+    validator.check_schema(schema)
+    frames = frames_of("-i", STALL)
+    for frame in [*frames[::3], *frames_of("-i", STALL, "--cumulative", "--rows", 1)[-1:], *frames_of("-i", FIXTURES / "dd.data")]:
+        validator.validate(frame)
+    broken = next(frame for frame in frames if rows([frame], "faults"))
+    del rows([broken], "faults")[0]["children"][0]["wait_ns"]
+    assert not validator.is_valid(broken)
+
+
+def test_text_has_the_headline_on_top_and_no_escape_codes():
+    frames = run("-i", STALL).stdout.split("kerntop  20")[1:]
+    assert len(frames) == 24 and all(re.fullmatch(r"[ -~\n]*", frame) for frame in frames)
+    assert any(re.match(r"writer \d+ spent .* i_rwsem behind holder", frame.splitlines()[1]) for frame in frames)
+    assert " .../index\n" in run("-i", STALL, "--max-depth", 1).stdout
+
+
+def test_csv_has_one_header_and_a_line_for_each_leaf(tmp_path):
+    run("-i", STALL, "--format", "csv", "-t", "faults", "-o", tmp_path / "faults.csv")
+    text = (tmp_path / "faults.csv").read_bytes().decode()
+    assert text.startswith("time,interval_ns,file,process,faults,wait_ns,max_wait_ns,pid,device,inode\r\n")
+    lines = list(csv.DictReader(io.StringIO(text, newline="")))
+    assert sum(int(line["faults"]) for line in lines if line["file"] == "/scratch/data/index") == 200
+
+
+def test_metrics_pass_promtool_and_come_through_node_exporter(tmp_path):
+    metrics = tmp_path / "kerntop.prom"
+    run("-i", STALL, "--format", "prometheus", "-o", metrics, umask=0o077)
+    assert metrics.stat().st_mode & 0o777 == 0o644 and os.listdir(tmp_path) == [metrics.name]
+    subprocess.run(["promtool", "check", "metrics"], input=metrics.read_bytes(), check=True)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+
+    def scrape():
+        try:
+            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}/metrics").read().decode()
+        except urllib.error.URLError:
+            return None
+    with subprocess.Popen(["prometheus-node-exporter", f"--web.listen-address={address}", "--collector.disable-defaults",
+                           "--collector.textfile", f"--collector.textfile.directory={tmp_path}"]) as exporter:
+        try:
+            page = eventually(scrape, 20)
+        finally:
+            exporter.terminate()
+    assert "node_textfile_scrape_error 0" in page
+    waited = float(re.search(r'^kerntop_locks_wait_seconds_total{cgroup="/demo",comm="writer"} (.*)', page, re.MULTILINE)[1])
+    by_name = frames_of("-i", STALL, "-g", "comm")
+    assert waited == pytest.approx(total(rows(by_name, "locks", name="writer"), "wait_ns") / 1e9)
+
+
+def test_html_is_one_page_that_a_browser_shows(tmp_path):
+    run("-i", STALL, "--format", "html", "-o", tmp_path / "report.html")
+    assert not re.search(r"https?:|src=|<script|<link|url\(", (tmp_path / "report.html").read_text())
+    page = subprocess.run(
+        ["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+         "--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
+         *(["--no-sandbox"] if os.geteuid() == 0 else []), f"--user-data-dir={tmp_path}/profile", "--dump-dom",
+         f"file://{tmp_path}/report.html"], capture_output=True, text=True, check=True, timeout=120).stdout
+    locks = page.split('<h2 id="locks">')[1].split("<h2")[0]
+    for part in ("Top 10 by WAIT", "Top 20", 'class="box-plot"', '<h3 class="type">rwsem</h3>', "vfs_write"):
+        assert part in locks
+    assert page.count("<h2") == 7

@@ -1,0 +1,165 @@
+"""The TUI in tmux, on a recording, so that every screen is known."""
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import FIXTURES, eventually
+
+STALL = FIXTURES / "stall-v1.kt"
+
+
+def table(screen):
+    """The names in the rows below the heading."""
+    lines = screen.splitlines()[:-1]
+    start = next((index for index, line in enumerate(lines) if re.search("[▼▲]", line)), len(lines))
+    return [match[1] for line in lines[start + 1:] if (match := re.match(r"[ ▸▾├└─│]+(\S+)", line))]
+
+
+def selected(terminal):
+    lines = terminal.screen(styled=True).splitlines()[3:]
+    return re.sub(r"\x1b\[[\d;]*m", "", next(line for line in lines if "\x1b[7m" in line)).split()[1:3]
+
+
+@pytest.fixture
+def sched(terminal):
+    terminal.start("-i", STALL, "-t", "sched", "--cumulative").expect("[3 Sched]", "RUN▼")
+    return terminal
+
+
+def test_a_stall_is_found_by_its_sparkline_without_root(terminal, unprivileged):
+    folder, nobody = unprivileged
+    shutil.copyfile(STALL, folder / "stall.kt")
+    screen = terminal.start("-i", folder / "stall.kt", prefix=nobody).expect("guest", "load", "lost 0", "frame 1/24")
+    assert re.match(r" ▁+.?█{3,}.?▁+ ", screen.splitlines()[2])
+    terminal.click(screen.splitlines()[2].index("█") + 1, 2)
+    terminal.expect("waiting for kernel locks", "behind holder", "LLLLLLLLLL", "L LOCK")
+    screen = terminal.press("Enter").expect("[2 Stuck]", "process:writer", "i_rwsem (rwsem)")
+    assert table(screen)[0] == "holder"
+    terminal.press("Enter").expect("handle_userfault", "cgroup /demo", "certain yes", "history")
+    terminal.press("Down", "Down").expect("stack ext4_buffered_write_iter", "vfs_write")
+    terminal.press("Escape", "Escape").expect("[1 Why]")
+    terminal.press("0", "]", "]", "[").expect("frame 2/24")
+    terminal.press("l").expect("frame 24/24", "Nothing is stalled")
+    terminal.press("5", "m", "i").expect("single waits", "i_rwsem")
+
+
+def test_tabs_change_by_number_tab_and_mouse(sched):
+    sched.press("Tab").expect("[4 Faults]", "/scratch/data/index")
+    sched.press("BTab", "BTab").expect("[2 Stuck]")
+    screen = sched.press("7").expect("[7 Memory]", "toucher")
+    sched.click(screen.splitlines()[1].index("Locks"), 1)
+    sched.expect("[5 Locks]")
+
+
+def test_every_column_sorts_both_ways_and_the_selection_follows(sched):
+    sched.press("Down", "Down")
+    row = eventually(lambda: (found := selected(sched))[0] == table(sched.screen())[2] and found)
+    for title in ("RUNQ", "SLEEP", "DSTATE", "STOP", "CSW", "PREEMPT", "SLEEPS", "DSLEEPS", "MAXRUNQ"):
+        sched.press(">").expect(f" {title}▼")
+        sched.press("R").expect(f" {title}▲")
+        assert selected(sched) == row
+    sched.click(3, 3)
+    names = table(sched.expect("THREAD▲"))
+    assert names == sorted(names) and len(names) > 4
+    sched.click(3, 3)
+    screen = sched.expect("THREAD▼")
+    assert table(screen) == names[::-1] and selected(sched) == row
+    sched.click(screen.splitlines()[3].index("RUNQ"), 3)
+    sched.expect("RUNQ▼")
+
+
+def test_filters_hold_across_tabs(sched):
+    sched.type("/writ")
+    pid = re.search(r"writer (\d+)", sched.wait_for(lambda screen: table(screen) == ["writer"]))[1]
+    sched.press("Enter", "6").wait_for(lambda screen: "search:writ" in screen and "I/O]" in screen)
+    sched.press("=", "p").type("x\n")
+    sched.expect("'x' is not a pid")
+    sched.press("BSpace").type(f"{pid}\n")
+    for tab in "37":
+        sched.press(tab).wait_for(lambda screen: f"[{tab} " in screen and table(screen) == ["writer"] and f"pid:{pid}" in screen)
+
+
+def test_trees_fold_regroup_and_scroll(sched):
+    sched.type("/writer\n")
+    sched.press("Right").wait_for(lambda screen: table(screen) == ["writer"] * 10)
+    sched.resize(80, 10)
+    sched.press("End").expect("└─")
+    sched.expect_gone("▾ writer")
+    sched.press("Left", "Left").wait_for(lambda screen: table(screen) == ["writer"])
+    sched.resize(80, 24)
+    for heading in ("\n THREAD ", "COMM / PROCESS", "CGROUP / PROCESS"):
+        sched.press("g").expect(heading)
+    sched.press("*").expect("▾ /demo", "writer")
+    sched.type("Gcomm,thread\n")
+    sched.expect("COMM / THREAD")
+    sched.press("Enter").expect("run-queue latency", " to ")
+
+
+def test_help_and_tops_keys(sched):
+    sched.press("F1").expect("time on a CPU", "MAXRUNQ")
+    sched.press("End").expect("q F10", "major page faults")
+    sched.press("Escape", "M").expect("[7 Memory]", " RSS▼")
+    sched.press("P").expect("[3 Sched]", "frame 1/24")
+    sched.press("N").expect("PID▲")
+    sched.press("F10").expect("status 0")
+
+
+def test_narrow_screens_drop_columns_and_any_size_is_survived(sched):
+    sched.resize(170, 24)
+    sched.expect("DSLEEPS")
+    sched.resize(40, 12)
+    assert "RUN▼" in sched.expect_gone("DSLEEPS")
+    for width, height in ((1, 1), (2, 50), (200, 2), (7, 5), (59, 6)):
+        sched.resize(width, height)
+        sched.press("i", "1", "m", "?", "Down", "h", "3")
+    sched.resize(80, 24)
+    sched.expect("[3 Sched]", "q Quit")
+
+
+def test_no_color_and_ascii(terminal):
+    terminal.start("-i", STALL, "--cumulative", prefix=["env", "NO_COLOR=1", "LC_ALL=C"]).expect("STALLv", "LLLL", "+ writer")
+    terminal.press("*", "4", "i").expect("####", "Details")
+    styled = terminal.screen(styled=True)
+    assert styled.isascii() and not re.search(r"\x1b\[(\d+;)*[349][0-8]", styled)
+
+
+def is_restored(terminal):
+    return [terminal.property(name) for name in ("alternate_on", "cursor_flag", "mouse_any_flag")] == ["0", "1", "0"]
+
+
+@pytest.mark.parametrize("ending", ["q", "C-c", signal.SIGTERM, signal.SIGHUP, signal.SIGABRT, signal.SIGSEGV], ids=str)
+def test_the_terminal_is_restored_however_it_ends(terminal, ending):
+    terminal.type("ulimit -c 0; before=$(stty -g)\n")
+    terminal.start("-i", STALL)
+    assert not is_restored(terminal)
+    if isinstance(ending, str):
+        terminal.press(ending)
+    else:
+        os.kill(terminal.kerntop_pid(), ending)
+    eventually(lambda: is_restored(terminal), 20)
+    terminal.type('[ "$(stty -g)" = "$before" ]; echo "same $?"\n')
+    terminal.expect("same 0")
+
+
+def test_ctrl_z(sched):
+    sched.press("C-z").expect("Stopped")
+    assert is_restored(sched)
+    sched.resize(100, 30)
+    sched.type("fg\n")
+    assert len(sched.expect("RUN▼", "q Quit").splitlines()[-1]) > 80
+    sched.press("4").expect("[4 Faults]")
+
+
+def test_it_exits_when_its_terminal_goes_away(terminal):
+    status = Path(f"/proc/{terminal.start('-i', STALL, prefix=['env', '--ignore-signal=HUP']).kerntop_pid()}/status")
+    terminal.close()
+    eventually(lambda: not status.exists() or "zombie" in status.read_text(), 20)
+
+
+def test_a_trace_file_opens_in_the_tui(terminal):
+    terminal.start("-i", FIXTURES / "dd.data").expect("[1 I/O]", "dd ", "2.9K", "events not used")
+    terminal.press("2").expect("PEAKHELD▼", "dd ")

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <string_view>
+
+#include "cli/formats/writer.hpp"
+#include "collectors/kernel/handles.hpp"
+
+// libFuzzer calls this with each input.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
+                                      size_t size);  // NOLINT(readability-identifier-naming)
+
+namespace kerntop::fuzz {
+
+inline std::string_view bytes_of(const uint8_t* data, size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+inline void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+inline Fd file_with(std::string_view bytes) {
+  Fd file(memfd_create("input", 0));
+  require(write_all(file.get(), bytes) == 0);
+  return file;
+}
+
+// Whatever a frame holds, no format may let a control character through.
+inline void render(const Frame& frame) {
+  for (const auto make :
+       {make_json_writer, make_csv_writer, make_folded_writer, make_html_writer, make_prometheus_writer}) {
+    require(make({})->render(frame).find('\x1b') == std::string::npos);
+  }
+  require(make_text_writer({}, false)->render(frame).find('\x1b') == std::string::npos);
+}
+
+}  // namespace kerntop::fuzz

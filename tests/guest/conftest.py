@@ -1,0 +1,122 @@
+"""Fixtures for tests on a real kernel. Outside a guest, only workloads that a test started are traced."""
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import KERNTOP, WORKLOAD, Program, eventually, shell
+
+IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
+# Tests that have passed, so that a guest that the emulator crashed can be followed by another.
+PASSED = Path("/out/passed")
+
+
+def pytest_collection_modifyitems(config, items):
+    passed = PASSED.read_text().splitlines() if IN_GUEST and PASSED.exists() else []
+    elsewhere = [item for item in items if item.nodeid in passed
+                 or (not IN_GUEST and item.get_closest_marker("guest_only"))]
+    config.hook.pytest_deselected(items=elsewhere)
+    items[:] = [item for item in items if item not in elsewhere]
+
+
+def pytest_runtest_logreport(report):
+    if IN_GUEST and report.when == "call" and report.passed:
+        with PASSED.open("a") as record:
+            print(report.nodeid, file=record)
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """Skips a test where this kernel lacks the means. In a guest, that is a failure."""
+    def check(present, what):
+        if not present:
+            (pytest.fail if IN_GUEST else pytest.skip)(f"this kernel lacks {what}")
+    return check
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tracing_works(needs):
+    if not IN_GUEST:
+        check = subprocess.run([KERNTOP, "--check"], capture_output=True, text=True)
+        refused = [line for line in check.stdout.splitlines() if "unavailable" in line and "KERNTOP_DEBUG" not in line]
+        needs(not refused, f"what kerntop needs: {refused[:1]}")
+
+
+@pytest.fixture
+def programs(cgroups):
+    started = []
+
+    def start(*command):
+        started.append(Program(command))
+        return started[-1]
+    yield start
+    for program in started:
+        program.process.kill()
+    for program in started:
+        program.kill()
+
+
+@pytest.fixture
+def workload(programs):
+    """Starts a workload, and waits until it is ready."""
+    def start(*arguments, cgroup=None, prefix=()):
+        if cgroup:
+            prefix = ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh", *prefix]
+        program = programs(*prefix, WORKLOAD, *arguments)
+        program.next()
+        return program
+    return start
+
+
+@pytest.fixture
+def watch(programs):
+    """Starts kerntop, and waits for its first frame."""
+    def start(*arguments, delay=0.3, prefix=()):
+        program = programs(*prefix, KERNTOP, "--format", "json", "-d", delay, *arguments)
+        program.next()
+        return program
+    return start
+
+
+@pytest.fixture
+def holder(workload, needs, tmp_path):
+    """A process that holds the inode lock of `holder.path` from one go() to the next."""
+    needs(Path("/proc/sys/vm/unprivileged_userfaultfd").exists(), "userfaultfd")
+    program = workload("hold", tmp_path / "locked")
+    program.path = tmp_path / "locked"
+    return program
+
+
+@pytest.fixture
+def cgroups():
+    """Makes a cgroup v2 group with settings such as cpu_max="1000 10000", and returns its folder."""
+    made = []
+
+    def make(name, **settings):
+        folder = Path("/sys/fs/cgroup") / name
+        (folder.parent / "cgroup.subtree_control").write_text("+cpu +memory")
+        folder.mkdir()
+        made.append(folder)
+        for setting, value in settings.items():
+            (folder / setting.replace("_", ".")).write_text(str(value))
+        return folder
+    yield make
+    for folder in reversed(made):
+        (folder / "cgroup.kill").write_text("1")
+        eventually(lambda: "populated 0" in (folder / "cgroup.events").read_text())
+        folder.rmdir()
+
+
+@pytest.fixture
+def undo():
+    """Runs a script now, and another when the test is over."""
+    scripts = []
+
+    def change(script, undoing):
+        output = shell(script)
+        scripts.append(undoing)
+        return output
+    yield change
+    for script in reversed(scripts):
+        shell(script)

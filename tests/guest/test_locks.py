@@ -1,0 +1,123 @@
+import math
+import time
+
+import pytest
+
+from harness import SECOND, WORKLOAD, descendants, frames_of, rows, run, total
+
+
+def contend(holder, writers, seconds):
+    """Blocks the writers behind the holder, and returns the waits that they timed."""
+    holder.go().next()
+    writers.go()
+    time.sleep(seconds)
+    holder.go()
+    return writers.next()["waits_ns"]
+
+
+def test_waits_match_what_the_waiters_timed_in_every_view(holder, workload, watch, tmp_path):
+    writers = workload("writers", holder.path, 4)
+    recording = tmp_path / "locks.kt"
+    kerntop = watch("-t", "locks", "-p", writers.pid, "--cumulative", "--record", recording)
+    waits = sorted(wait for seconds in (0.5, 1, 2, 3) for wait in contend(holder, writers, seconds))
+    lock, = rows(kerntop.stop()[-1:], "locks", name="i_rwsem", type="rwsem", inode=str(holder.path.stat().st_ino))
+    assert lock["wait_ns"] == pytest.approx(sum(waits), rel=0.02) and lock["contended"] == len(waits)
+    assert (lock["min_wait_ns"], lock["max_wait_ns"]) == pytest.approx((waits[0], waits[-1]), rel=0.1)
+    for percent in (25, 50, 75, 90, 99):
+        assert lock[f"p{percent}_ns"] == pytest.approx(waits[math.ceil(len(waits) * percent / 100) - 1], rel=0.1)
+    stack = lock["children"][0]
+    assert "write" in stack["name"] and stack["frames"][0] == stack["name"] and "vfs_write" in stack["frames"]
+    assert [row["pid"] for row in stack["children"]] == [writers.pid]
+
+    for level in ("type", "stack", "process", "cgroup"):
+        top = rows(frames_of("-i", recording, "--cumulative", "-g", level)[-1:], "locks")[0]
+        assert top["wait_ns"] == pytest.approx(sum(waits), rel=0.02)
+    owners = rows(frames_of("-i", recording, "--cumulative", "-g", "owner")[-1:], "locks", pid=holder.pid, certain=True)
+    assert total(owners, "contended") == len(waits)
+    folded = run("-i", recording, "--format", "folded").stdout.splitlines()
+    line, = [line for line in folded if ";i_rwsem " in line]
+    assert line.startswith("workload;") and ";vfs_write;" in line and line.endswith(f" {lock['wait_ns']}")
+
+
+def test_a_mutex_wait_counts_once_and_one_already_under_way_is_dropped(holder, workload, watch):
+    early, writers = workload("writers", holder.path, 2), workload("writers", holder.path, 3, "shared")
+    holder.go().next()
+    early.go()
+    time.sleep(0.5)
+    kerntop = watch("-t", "locks", "-p", f"{early.pid},{writers.pid}", "--cumulative", "-g", "process,lock")
+    writers.go()
+    time.sleep(2)
+    holder.go()
+    waits = writers.next()["waits_ns"]
+    early.next()
+    last = kerntop.stop()[-1:]
+    assert total(rows(last, "locks", pid=early.pid), "wait_ns") < SECOND / 10
+    locks = descendants(rows(last, "locks", pid=writers.pid), "lock")
+    assert [row["contended"] for row in locks if (row["name"], row["type"]) == ("f_pos_lock", "mutex")] == [2]
+    assert total(locks, "wait_ns") == pytest.approx(sum(waits), rel=0.02)
+
+
+def test_mmap_lock_is_named_by_its_role(workload, watch):
+    program = workload("mappers")
+    kerntop = watch("-t", "locks", "-p", program.pid)
+    program.go()
+    frame = kerntop.until(lambda frame: rows([frame], "locks", name="mmap_lock", type="rwsem"))
+    assert rows([frame], "locks", name="mmap_lock")[0]["address"].startswith("0x")
+
+
+@pytest.mark.guest_only
+def test_lock_holds_counts_every_acquisition(holder, workload, watch):
+    writers = workload("writers", holder.path, 5)
+    kerntop = watch("-t", "locks", "--lock-holds", "-p", f"{holder.pid},{writers.pid}", "--cumulative")
+    waits = contend(holder, writers, 1.5)
+    writers.go().next()
+    last = kerntop.stop()[-1:]
+    lock, = rows(last, "locks", name="i_rwsem", inode=str(holder.path.stat().st_ino))
+    assert lock["acquired"] == 11 and lock["contended"] >= 5 and last[0]["tabs"]["locks"]["state"] == "ok"
+    assert lock["max_hold_ns"] == pytest.approx(max(waits), rel=0.1) and lock["hold_ns"] >= lock["max_hold_ns"]
+    assert any("write" in row["name"] and row["acquired"] >= 10 for row in lock["children"])
+
+
+@pytest.mark.guest_only
+def test_lock_holds_names_static_locks_and_leaves_rwlocks_untimed():
+    last = frames_of("-t", "locks", "--lock-holds", "--cumulative", "--", WORKLOAD, "touch", 1)[-1:]
+    tasklist, = rows(last, "locks", name="tasklist_lock", type="rwlock")
+    assert tasklist["acquired"] > 0 and tasklist["hold_ns"] is None
+    assert any(row["hold_ns"] > 0 for row in rows(last, "locks", type="mutex") + rows(last, "locks", name="mmap_lock"))
+
+
+def test_lock_holds_either_works_or_says_why_not(workload):
+    tab = frames_of("-t", "locks", "--lock-holds", "-n", 1, "-d", 0.1, "-p", workload("idle", 0).pid)[0]["tabs"]["locks"]
+    assert tab["state"] == "ok" or (tab["state"] == "degraded" and "function hooks" in tab["reason"])
+
+
+@pytest.mark.guest_only
+def test_spinlocks_and_their_nested_waits_give_sane_times(programs, watch):
+    kerntop = watch("-t", "locks", "--cumulative", "-g", "type,lock")
+    stress = programs("stress-ng", "-q", "--switch", 2, "--futex", 2, "--timer", 1, "--timeout", 60)
+    frame = kerntop.until(lambda frame: total(rows([frame], "locks", name="spinlock"), "contended") > 100
+                          and any(row["name"] == "rq_lock" for row in descendants(rows([frame], "locks"), "lock")))
+    stress.process.terminate()
+    stress.process.wait()
+    spins, = rows([frame], "locks", name="spinlock")
+    assert spins["max_wait_ns"] < SECOND and spins["wait_ns"] < 2 * frame["interval_ns"]
+
+
+def test_a_full_table_gives_an_other_row_and_loses_no_time(holder, workload, watch):
+    writers = workload("writers", holder.path, 6)
+    kerntop = watch("-t", "locks", "-p", writers.pid, "--table-size", 1, delay=1)
+    waits = contend(holder, writers, 1.5)
+    frames = kerntop.stop()
+    assert total(rows(frames, "locks"), "wait_ns") == pytest.approx(sum(waits), rel=0.05)
+    assert rows(frames, "locks", name="[other]")
+    assert any("--table-size" in frame["tabs"]["locks"].get("note", "") for frame in frames)
+
+
+def test_a_stack_that_finds_no_room_is_missing_and_never_another(holder, workload, watch):
+    # A table of 6 has room for 4 stacks. Waits through five different calls need one more.
+    writers = workload("writers", holder.path, 5, "varied")
+    kerntop = watch("-t", "locks", "-p", writers.pid, "--table-size", 6, "-g", "lock,stack", delay=3)
+    contend(holder, writers, 0.5)
+    stacks = descendants(rows(kerntop.stop(), "locks", name="i_rwsem"), "stack")
+    assert any(row["name"] == "[missing stack]" for row in stacks)
+    assert all(row["contended"] == 1 for row in stacks if row["frames"])

@@ -1,0 +1,116 @@
+#include "collectors/files/recording.hpp"
+
+#include <sys/mman.h>
+
+#include "cli/formats/writer.hpp"
+#include "cli/time_range.hpp"
+#include "collectors/files/history.hpp"
+#include "model/failure.hpp"
+#include "tests/unit/facts.hpp"
+#include "tests/unit/test.hpp"
+
+namespace kerntop {
+namespace {
+
+std::string json(const Frame& frame) { return make_json_writer({})->render(frame); }
+
+std::vector<Frame> random_frames(int64_t count) {
+  std::mt19937_64 random(7);
+  const std::vector<SpecPtr> specs{locks_spec(true), memory_spec()};
+  std::vector<Frame> frames;
+  for (int64_t second = 1; second <= count; ++second) {
+    frames.push_back(facts::frame_of(
+        {facts::random_snapshot(random, specs[0], 6), facts::random_snapshot(random, specs[1], 6)}, second));
+  }
+  return frames;
+}
+
+std::string recorded(const std::vector<Frame>& frames) {
+  FramePacker packer;
+  std::string bytes = file_header();
+  for (const Frame& frame : frames) bytes += encode_record(packer.pack(frame));
+  return bytes;
+}
+
+Fd file_with(const std::string& bytes) {
+  Fd file(memfd_create("recording", 0));
+  REQUIRE(write_all(file.get(), bytes) == 0);
+  return file;
+}
+
+// How many frames can be read. Each must be what was recorded.
+size_t count_intact(Recording& recording, const std::vector<Frame>& originals) {
+  size_t intact = 0;
+  for (size_t index = 0; index < recording.size(); ++index) {
+    const FramePtr frame = recording.frame(index);
+    if (!frame) continue;
+    REQUIRE(frame->tabs[0]->values ==
+            originals[static_cast<size_t>(frame->time_ns / kSecond - 1)].tabs[0]->values);
+    ++intact;
+  }
+  return intact;
+}
+
+}  // namespace
+
+TEST_CASE("frames come back as they were, in any order") {
+  const std::vector<Frame> frames = random_frames(130);
+  Recording recording(file_with(recorded(frames)));
+  REQUIRE(recording.size() == frames.size());
+  for (const size_t index : {129U, 0U, 61U, 60U, 59U, 59U, 100U}) {
+    CHECK(json(*recording.frame(index)) == json(frames[index]));
+    CHECK(recording.frame(index, "memory")->tabs[0]->values == frames[index].tabs[1]->values);
+    CHECK(recording.summary(index).totals[0] == frames[index].tabs[0]->total());
+  }
+  CHECK(recording.damage().empty());
+}
+
+TEST_CASE("a flipped byte costs at most one chunk, and is reported") {
+  const std::vector<Frame> frames = random_frames(130);
+  const std::string bytes = recorded(frames);
+  std::mt19937_64 random(8);
+  for (int round = 0; round < 25; ++round) {
+    std::string damaged = bytes;
+    damaged[round == 0 ? 0 : kFileHeaderBytes + random() % (bytes.size() - kFileHeaderBytes)] ^= 0x10;
+    Recording recording(file_with(damaged));
+    REQUIRE(count_intact(recording, frames) >= frames.size() - FramePacker::kChunkFrames);
+    REQUIRE_FALSE(recording.damage().empty());
+  }
+}
+
+TEST_CASE("a cut costs only the last frame, also when more is appended") {
+  const std::vector<Frame> frames = random_frames(5);
+  const std::string bytes = recorded(frames);
+  for (size_t cut = 1; cut < bytes.size() - recorded(random_frames(4)).size(); cut += 7) {
+    Recording alone(file_with(bytes.substr(0, bytes.size() - cut)));
+    REQUIRE((count_intact(alone, frames) == 4 && alone.damage() == "the last frame is cut short"));
+    Recording continued(file_with(bytes.substr(0, bytes.size() - cut) + bytes.substr(kFileHeaderBytes)));
+    REQUIRE(count_intact(continued, frames) >= 9);
+  }
+}
+
+TEST_CASE("history drops whole chunks to stay within its budget") {
+  const std::vector<Frame> frames = random_frames(400);
+  constexpr size_t kBudget = 60'000;
+  History history(kBudget);
+  FramePacker packer;
+  for (const Frame& frame : frames) history.add(packer.pack(frame));
+  CHECK((history.bytes() <= kBudget && history.begin() > 0 && history.end() == frames.size()));
+  CHECK(json(*history.unpack(history.begin() + 1, {})) == json(frames[history.begin() + 1]));
+}
+
+TEST_CASE("times are absolute, from the start, or the next such time of day") {
+  const int64_t evening = parse_time_point("2026-12-24 22:00").ns;
+  const int64_t hour = 3600 * kSecond;
+  const auto from = [&](const char* text) {
+    return TimeRange{parse_time_point(text), {}}.resolve(evening, evening + 8 * hour).from_ns;
+  };
+  CHECK(from("+1h30m") == evening + hour * 3 / 2);
+  CHECK(from("03:00") == evening + 5 * hour);
+  CHECK(from("23:00:00.5") == evening + hour + kSecond / 2);
+  CHECK(from("1970-01-01T02:00:01+02:00") == kSecond);
+  for (const char* wrong : {"", "+", "+5x", "25:00", "2026-02-30", "yesterday", "2026-12-25T03:00Zulu"})
+    CHECK_THROWS_AS(parse_time_point(wrong), UsageError);
+}
+
+}  // namespace kerntop
