@@ -9,6 +9,10 @@ project(
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wno-missing-field-initializers', language: 'cpp')
+if cpp.get_id() == 'clang'
+  # libstdc++ 12's own std::stable_sort trips this.
+  add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')
+endif
 root = include_directories('.')
 
 fmt = dependency('fmt', include_type: 'system')

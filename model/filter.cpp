@@ -62,17 +62,16 @@ std::vector<uint32_t> Filter::select(const Snapshot& snapshot) const {
 
   std::string part = search;
   std::transform(part.begin(), part.end(), part.begin(), lower);
-  std::vector<std::vector<char>> verdicts;
-  for (size_t dimension = 0; dimension < snapshot.labels.size(); ++dimension) {
-    verdicts.push_back(
-        judge(snapshot, dimension, [&](const Label& label) { return mentions(label.name, part); }));
-  }
-  std::erase_if(facts, [&](uint32_t fact) {
-    for (size_t dimension = 0; dimension < verdicts.size(); ++dimension) {
-      if (verdicts[dimension][snapshot.ref(fact, dimension)] != 0) return false;
+  std::vector<char> found(snapshot.size());
+  size_t unmatched = facts.size();
+  for (size_t dimension = 0; dimension < snapshot.labels.size() && unmatched > 0; ++dimension) {
+    const auto verdicts =
+        judge(snapshot, dimension, [&](const Label& label) { return mentions(label.name, part); });
+    for (const uint32_t fact : facts) {
+      if (verdicts[snapshot.ref(fact, dimension)] != 0 && std::exchange(found[fact], 1) == 0) --unmatched;
     }
-    return true;
-  });
+  }
+  std::erase_if(facts, [&](uint32_t fact) { return found[fact] == 0; });
   return facts;
 }
 

@@ -8,18 +8,19 @@ namespace {
 // Eight bytes of a name as a number that sorts as the text does.
 uint64_t name_order(const std::string& name, size_t offset) {
   uint64_t order = 0;
-  for (size_t index = offset; index < offset + 8; ++index) {
-    order = order << 8U | (index < name.size() ? static_cast<unsigned char>(name[index]) : 0U);
-  }
+  const size_t end = std::min(offset + 8, name.size());
+  for (size_t index = offset; index < end; ++index)
+    order |= uint64_t{static_cast<unsigned char>(name[index])} << (56 - 8 * (index - offset));
   return order;
 }
 
 // A stable sort by `order`. Large inputs are sorted by radix, which keeps a key press within one repaint.
 template <typename Item>
 void sort_by_order(std::span<Item> items, std::vector<Item>& spare) {
+  const auto before = [](const Item& left, const Item& right) { return left.order < right.order; };
+  if (std::is_sorted(items.begin(), items.end(), before)) return;
   if (items.size() < 512) {
-    std::stable_sort(items.begin(), items.end(),
-                     [](const Item& left, const Item& right) { return left.order < right.order; });
+    std::stable_sort(items.begin(), items.end(), before);
     return;
   }
   uint64_t varying = 0;
@@ -48,7 +49,10 @@ void sort_by_name(std::span<Item> items, const std::vector<LabelPtr>& table, uin
   while (!runs.empty()) {
     const auto [run, offset] = runs.back();
     runs.pop_back();
-    for (Item& item : run) item.order = name_order(table[item.ref]->name, offset) ^ flip;
+    for (size_t index = 0; index < run.size(); ++index) {
+      if (index + 8 < run.size()) __builtin_prefetch(&table[run[index + 8].ref]->name);
+      run[index].order = name_order(table[run[index].ref]->name, offset) ^ flip;
+    }
     sort_by_order(run, spare);
     for (size_t begin = 0, end = 0; begin < run.size(); begin = end) {
       while (end < run.size() && run[end].order == run[begin].order) ++end;
@@ -70,9 +74,25 @@ Query Preferences::query_for(const TabSpec& spec) const {
   return query;
 }
 
-View::View(SnapshotPtr snapshot, Query query)
-    : snapshot_(std::move(snapshot)), query_(std::move(query)), facts_(query_.filter.select(*snapshot_)) {
-  nodes_.push_back({0, 0, static_cast<uint32_t>(facts_.size()), {}, 0, false});
+void View::reset(SnapshotPtr snapshot, Query query) {
+  if (snapshot != snapshot_) {
+    keys_.resize(snapshot->labels.size());
+    for (std::vector<uint64_t>& keys : keys_) keys.clear();
+  }
+  snapshot_ = std::move(snapshot);
+  query_ = std::move(query);
+  facts_ = query_.filter.select(*snapshot_);
+  nodes_.assign(1, {0, 0, static_cast<uint32_t>(facts_.size()), {}, 0, false});
+  cached_values_.clear();
+  histogram_row_ = UINT32_MAX;
+}
+
+void View::index_labels(size_t dimension) {
+  const std::vector<LabelPtr>& table = snapshot_->labels[dimension];
+  if (!keys_[dimension].empty()) return;
+  keys_[dimension].resize(table.size());
+  for (size_t ref = 0; ref < table.size(); ++ref) keys_[dimension][ref] = table[ref]->key;
+  slots_.resize(std::max(slots_.size(), table.size()));
 }
 
 const LabelPtr& View::shared_label(Row row) const {
@@ -141,7 +161,7 @@ void View::group(Row row) {
   if (parent.depth >= query_.levels.size() || parent.ref == kOtherRef) return;
   const size_t dimension = query_.levels[parent.depth];
   const std::vector<LabelPtr>& table = snapshot_->labels[dimension];
-  slots_.resize(std::max(slots_.size(), table.size()));
+  index_labels(dimension);
 
   groups_.clear();
   groups_.reserve(std::min<size_t>(parent.end - parent.begin, table.size()));
@@ -197,21 +217,36 @@ Histogram View::merge_histograms(std::span<const uint32_t> facts) const {
   return merged;
 }
 
-Value View::measure_of(std::span<const uint32_t> facts, size_t measure, const Histogram* merged) {
-  const Measure& how = spec().measures[measure];
-  if (how.across_rows == Rule::percentile) {
-    if (merged != nullptr) return merged->empty() ? kUnknown : merged->percentile(how.percent);
-    const Histogram own = merge_histograms(facts);
-    return own.empty() ? kUnknown : own.percentile(how.percent);
-  }
-  if (facts.empty()) return 0;
-  if (how.across_rows == Rule::distinct && facts.size() > 1) return count_threads(facts, measure);
+Value View::combine_facts(std::span<const uint32_t> facts, size_t measure) const {
+  const Rule rule = spec().measures[measure].across_rows;
   const size_t stride = spec().measures.size();
   const Value* column = snapshot_->values.data() + measure;
   Value result = column[facts[0] * stride];
-  for (const uint32_t fact : facts.subspan(1))
-    result = combine(how.across_rows, result, column[fact * stride]);
+  for (const uint32_t fact : facts.subspan(1)) result = combine(rule, result, column[fact * stride]);
   return result;
+}
+
+// A bucket's middle can lie outside what was seen. The tab's minimum, and the maximum after it, bound it.
+Value View::percentile_of(std::span<const uint32_t> facts, const Histogram& merged, int percent) const {
+  if (merged.empty()) return kUnknown;
+  const std::vector<Measure>& measures = spec().measures;
+  for (size_t low = 0; low + 1 < measures.size(); ++low) {
+    if (measures[low].across_rows != Rule::min || measures[low + 1].across_rows != Rule::max) continue;
+    return std::min(std::max(merged.percentile(percent), combine_facts(facts, low)),
+                    combine_facts(facts, low + 1));
+  }
+  return merged.percentile(percent);
+}
+
+Value View::measure_of(std::span<const uint32_t> facts, size_t measure, const Histogram* merged) {
+  const Measure& how = spec().measures[measure];
+  if (how.across_rows == Rule::percentile) {
+    return merged != nullptr ? percentile_of(facts, *merged, how.percent)
+                             : percentile_of(facts, merge_histograms(facts), how.percent);
+  }
+  if (facts.empty()) return 0;
+  if (how.across_rows == Rule::distinct && facts.size() > 1) return count_threads(facts, measure);
+  return combine_facts(facts, measure);
 }
 
 const Histogram& View::histogram(Row row) {

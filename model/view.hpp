@@ -41,7 +41,9 @@ class View {
     [[nodiscard]] bool empty() const { return first == last; }
   };
 
-  View(SnapshotPtr snapshot, Query query);
+  View(SnapshotPtr snapshot, Query query) { reset(std::move(snapshot), std::move(query)); }
+  // Becomes another view, keeping its memory. For a large one, that is most of the work.
+  void reset(SnapshotPtr snapshot, Query query);
 
   Rows children(Row row);
   // The same, but looking through a level that has nothing but [none].
@@ -50,7 +52,11 @@ class View {
   [[nodiscard]] bool has_shown_children(Row row) const;
 
   [[nodiscard]] const Label& label(Row row) const { return *shared_label(row); }
-  [[nodiscard]] uint64_t key(Row row) const { return label(row).key; }
+  // The same as label(row).key, from a table that stays in the CPU's cache.
+  [[nodiscard]] uint64_t key(Row row) const {
+    return nodes_[row].ref == kOtherRef ? other_label()->key
+                                        : keys_[query_.levels[level(row)]][nodes_[row].ref];
+  }
   [[nodiscard]] const LabelPtr& shared_label(Row row) const;
   [[nodiscard]] size_t level(Row row) const { return nodes_[row].depth - 1U; }
   [[nodiscard]] const std::string& kind(Row row) const {
@@ -85,9 +91,13 @@ class View {
   };
 
   void group(Row row);
+  void index_labels(size_t dimension);
   void lay_out(const Node& parent, size_t dimension);
   void sort_groups(const Node& parent, size_t dimension);
   Value measure_of(std::span<const uint32_t> facts, size_t measure, const Histogram* merged = nullptr);
+  [[nodiscard]] Value combine_facts(std::span<const uint32_t> facts, size_t measure) const;
+  [[nodiscard]] Value percentile_of(std::span<const uint32_t> facts, const Histogram& merged,
+                                    int percent) const;
   Value count_threads(std::span<const uint32_t> facts, size_t measure);
   [[nodiscard]] Histogram merge_histograms(std::span<const uint32_t> facts) const;
 
@@ -95,7 +105,8 @@ class View {
   Query query_;
   std::vector<uint32_t> facts_;
   std::vector<Node> nodes_;
-  FlatMap<Value> cached_values_;  // of large rows
+  std::vector<std::vector<uint64_t>> keys_;  // by dimension and ref, for the levels that have been grouped
+  FlatMap<Value> cached_values_;             // of large rows
   Row histogram_row_ = UINT32_MAX;
   Histogram histogram_;
 

@@ -3,7 +3,11 @@
 namespace kerntop {
 
 void Tree::show(SnapshotPtr snapshot, Query query) {
-  view_.emplace(std::move(snapshot), std::move(query));
+  if (view_) {
+    view_->reset(std::move(snapshot), std::move(query));
+  } else {
+    view_.emplace(std::move(snapshot), std::move(query));
+  }
   flatten();
 }
 

@@ -121,14 +121,17 @@ LabelPtr LockLabels::stack(const kernel_stack& frames) {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
   std::vector<std::string> plumbing;
+  bool past_hooks = false;
   for (const uint64_t address : frames.frames) {
     if (address == 0) break;
     // A frame is a return address, which may be just past the end of its function.
     const bool core = symbols_->in_core_text(address - 1);
-    if (!core && !plumbing.empty()) reload_if_stale();
+    // The innermost frames are kerntop's own programs, which are newer than its symbols.
+    past_hooks = past_hooks || core;
+    if (!core && past_hooks) reload_if_stale();
     const auto function = symbols_->function(address - 1);
     const bool internal =
-        function ? is_plumbing(*function) || symbols_->in_waiting_code(address - 1) : plumbing.empty();
+        function ? is_plumbing(*function) || symbols_->in_waiting_code(address - 1) : !past_hooks;
     (names.empty() && internal && !symbols_->hidden() ? plumbing : names)
         .push_back(function ? std::string(*function) : address_text(address));
   }

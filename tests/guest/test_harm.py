@@ -15,7 +15,7 @@ pytestmark = pytest.mark.guest_only
 
 # The full sizes take an hour under emulation; scripts/test --stress runs them.
 FULL = bool(os.environ.get("KERNTOP_FULL_STRESS"))
-FORKS, STARTS, BLOCKED_SECONDS = (50_000, 200, 60) if FULL else (2_500, 3, 6)
+FORKS, STARTS, BLOCKED_SECONDS = (50_000, 200, 60) if FULL else (1_000, 2, 4)
 INSTANCES = "/sys/kernel/tracing/instances"
 CAPABLE = [*NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
 
@@ -150,8 +150,9 @@ def test_a_closed_pipe_ends_it_quietly():
     assert output.startswith("kerntop  20") and output.count("\n") == 1
 
 
-def test_repeated_starts_and_interrupted_starts():
-    for start in range(STARTS):
+@pytest.mark.parametrize("first", range(0, STARTS, 10))
+def test_repeated_starts_and_interrupted_starts(first):
+    for start in range(first, min(first + 10, STARTS)):
         with subprocess.Popen([KERNTOP, "-b", "-d", "0.1", "-n", "1"], stdout=subprocess.DEVNULL) as kerntop:
             if start % 3 == 1:
                 time.sleep(1 + start % 7 / 3)
