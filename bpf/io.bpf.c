@@ -76,12 +76,24 @@ static __always_inline struct file* file_at(struct task_struct* task, __u32 fd) 
   return fd < descriptors->max_fds ? (void*)read_word(descriptors->fd + fd) : 0;
 }
 
-static __always_inline __u64 key_of_file(struct file* file) {
-  if (!file) return FILE_UNKNOWN;
-  struct inode* inode = BPF_CORE_READ(file, f_inode);
+// Most calls are on the same file as the thread's last, which takes three reads to confirm, not eight.
+static __always_inline void note_file(struct task_state* state, struct file* file) {
+  struct inode* inode = file ? BPF_CORE_READ(file, f_inode) : 0;
+  const __u64 number = inode ? BPF_CORE_READ(inode, i_ino) : 0;
+  const __u32 generation = inode ? BPF_CORE_READ(inode, i_generation) : 0;
+  state->io_file = file;
+  if (inode == state->io_inode && number == state->io_inode_number &&
+      generation == state->io_inode_generation)
+    return;
+  state->io_inode = inode;
+  state->io_inode_number = number;
+  state->io_inode_generation = generation;
   const __u32 kind = BPF_CORE_READ(inode, i_mode) & 0170000;
-  if (kind == 0140000) return FILE_SOCKET;
-  return kind == 0010000 ? FILE_PIPE : key_of_inode(inode);
+  if (!inode || kind == 0140000 || kind == 0010000) {
+    state->io_file_key = !inode ? FILE_UNKNOWN : kind == 0140000 ? FILE_SOCKET : FILE_PIPE;
+  } else {
+    state->io_file_key = key_of_inode(inode);
+  }
 }
 
 SEC("tp_btf/sys_exit")
@@ -134,8 +146,7 @@ int BPF_PROG(on_call, void* registers, long number) {
     bpf_loop(arguments.count, add_part, &vector, 0);
   }
   state->io_requested_bytes = vector.total;
-  state->io_file = file_at(task, arguments.fd);
-  state->io_file_key = key_of_file(state->io_file);
+  note_file(state, file_at(task, arguments.fd));
   state->io_since_ns = bpf_ktime_get_ns();
   return 0;
 }

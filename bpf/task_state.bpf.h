@@ -47,6 +47,9 @@ struct task_state {
   __u64 io_requested_bytes;
   __u64 io_file_key;
   struct file* io_file;
+  struct inode* io_inode;
+  __u64 io_inode_number;
+  __u32 io_inode_generation;
 };
 
 enum fault_mode { FAULT_CLOSED, FAULT_FROM_USER, FAULT_FROM_KERNEL };

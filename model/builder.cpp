@@ -22,6 +22,32 @@ bool mark_smallest(const Snapshot& snapshot, std::vector<uint32_t>& pool, size_t
   return true;
 }
 
+uint64_t hash_refs(std::span<const uint32_t> refs) {
+  uint64_t hash = 0;
+  for (const uint32_t ref : refs) hash = mix(hash, ref);
+  return hash;
+}
+
+uint32_t append_fact(Snapshot& snapshot, const std::vector<uint32_t>& refs, std::span<const Value> values) {
+  const auto index = static_cast<uint32_t>(snapshot.size());
+  snapshot.refs.insert(snapshot.refs.end(), refs.begin(), refs.end());
+  snapshot.values.insert(snapshot.values.end(), values.data(),
+                         values.data() + snapshot.spec->measures.size());
+  if (!snapshot.spec->histogram.empty()) snapshot.histograms.emplace_back();
+  return index;
+}
+
+void combine_into(Snapshot& snapshot, size_t fact, std::span<const Value> values, Rule Measure::*rule) {
+  const std::vector<Measure>& measures = snapshot.spec->measures;
+  Value* sums = &snapshot.values[fact * measures.size()];
+  for (size_t measure = 0; measure < measures.size(); ++measure) {
+    Rule how = measures[measure].*rule;
+    // A fact without a thread of its own carries the number of threads that were folded into it.
+    if (how == Rule::distinct && snapshot.label(fact, kProcess)->key == other_label()->key) how = Rule::sum;
+    sums[measure] = combine(how, sums[measure], values[measure]);
+  }
+}
+
 }  // namespace
 
 SnapshotBuilder::SnapshotBuilder(const SpecPtr& spec, size_t expected_facts)
@@ -29,7 +55,7 @@ SnapshotBuilder::SnapshotBuilder(const SpecPtr& spec, size_t expected_facts)
   snapshot_.refs.reserve(expected_facts * refs_.size());
   snapshot_.values.reserve(expected_facts * spec->measures.size());
   if (!spec->histogram.empty()) snapshot_.histograms.reserve(expected_facts);
-  fact_index_.reserve(expected_facts);
+  if (label_index_.size() > kThread) label_index_[kThread].reserve(expected_facts);
 }
 
 uint32_t SnapshotBuilder::intern(size_t dimension, const LabelPtr& label) {
@@ -47,31 +73,22 @@ uint32_t SnapshotBuilder::intern(size_t dimension, const LabelPtr& label) {
 }
 
 size_t SnapshotBuilder::merge_fact(std::span<const Value> values, Rule Measure::*rule) {
-  uint64_t hash = 0;
-  for (const uint32_t ref : refs_) hash = mix(hash, ref);
-  const std::vector<Measure>& measures = snapshot_.spec->measures;
-  const auto [index, created] = fact_index_.insert(hash);
-  if (created) {
-    *index = static_cast<uint32_t>(snapshot_.size());
-    snapshot_.refs.insert(snapshot_.refs.end(), refs_.begin(), refs_.end());
-    snapshot_.values.insert(snapshot_.values.end(), values.data(), values.data() + measures.size());
-    if (!snapshot_.spec->histogram.empty()) snapshot_.histograms.emplace_back();
-    return *index;
+  // Facts that were known to be new are indexed only once something has to be looked up.
+  for (size_t fact = fact_index_.size(); fact < snapshot_.size(); ++fact) {
+    fact_index_[hash_refs({&snapshot_.refs[fact * refs_.size()], refs_.size()})] =
+        static_cast<uint32_t>(fact);
   }
-  // A fact without a thread of its own carries the number of threads that were folded into it.
-  const bool folded = snapshot_.label(*index, kProcess)->key == other_label()->key;
-  Value* sums = &snapshot_.values[*index * measures.size()];
-  for (size_t measure = 0; measure < measures.size(); ++measure) {
-    const Rule how = measures[measure].*rule;
-    sums[measure] =
-        combine(folded && how == Rule::distinct ? Rule::sum : how, sums[measure], values[measure]);
-  }
+  const auto [index, created] = fact_index_.insert(hash_refs(refs_));
+  if (created) return *index = append_fact(snapshot_, refs_, values);
+  combine_into(snapshot_, *index, values, rule);
   return *index;
 }
 
 size_t SnapshotBuilder::add(const Task& task, std::initializer_list<LabelPtr> own,
                             std::initializer_list<Value> values) {
   if (values.size() < snapshot_.spec->measures.size()) throw std::logic_error("a fact lacks measures");
+  const size_t last_dimension = std::min<size_t>(kThread, refs_.size() - 1);
+  const size_t labels_before = snapshot_.labels[last_dimension].size();
   size_t dimension = 0;
   const auto set = [&](const LabelPtr& label) {
     if (dimension < refs_.size()) refs_[dimension] = intern(dimension, label);
@@ -84,11 +101,18 @@ size_t SnapshotBuilder::add(const Task& task, std::initializer_list<LabelPtr> ow
     set(task.thread);
   for (const LabelPtr& label : own) set(label);
   while (dimension < refs_.size()) set(nullptr);
+  // The first fact of a thread cannot be a repeat.
+  if (refs_[last_dimension] == labels_before)
+    return append_fact(snapshot_, refs_, {values.begin(), values.size()});
   return merge_fact({values.begin(), values.size()}, &Measure::across_rows);
 }
 
 size_t SnapshotBuilder::copy_fact(const Snapshot& from, size_t fact, Rule Measure::*rule) {
-  const size_t index = merge_fact(from.values_of(fact), rule);
+  // From one interval to the next, most facts keep their place.
+  const bool in_place =
+      fact < snapshot_.size() && std::equal(refs_.begin(), refs_.end(), &snapshot_.refs[fact * refs_.size()]);
+  if (in_place) combine_into(snapshot_, fact, from.values_of(fact), rule);
+  const size_t index = in_place ? fact : merge_fact(from.values_of(fact), rule);
   if (!from.histograms.empty() && !snapshot_.histograms.empty())
     histogram(index).merge(from.histograms[fact]);
   return index;
@@ -128,8 +152,12 @@ void SnapshotBuilder::absorb(const Snapshot& next) {
   std::vector<bool> current(snapshot_.size() + next.size());
   for (size_t fact = 0; fact < next.size(); ++fact) {
     for (size_t dimension = 0; dimension < refs_.size(); ++dimension) {
-      uint32_t& ref = mapped[dimension][next.ref(fact, dimension)];
-      if (ref == kUnmapped) ref = intern(dimension, next.label(fact, dimension));
+      const uint32_t theirs = next.ref(fact, dimension);
+      const std::vector<LabelPtr>& table = snapshot_.labels[dimension];
+      const LabelPtr& label = next.labels[dimension][theirs];
+      uint32_t& ref = mapped[dimension][theirs];
+      if (ref == kUnmapped)
+        ref = theirs < table.size() && table[theirs] == label ? theirs : intern(dimension, label);
       refs_[dimension] = ref;
     }
     current[copy_fact(next, fact, &Measure::across_time)] = true;

@@ -70,10 +70,18 @@ std::string FrameEncoder::encode_tab(Tab& tab, const Snapshot& snapshot) {
     out.number(table.size() - 1);
     int64_t previous = 0;
     for (const LabelPtr& label : std::span(table).subspan(1)) {
+      // As a rule, labels come in the order of their definition.
+      if (const auto expected = static_cast<size_t>(previous + 1);
+          expected < tab.labels.size() && tab.labels[expected] == label) {
+        out.signed_number(1);
+        ++previous;
+        continue;
+      }
       const auto [id, created] = tab.ids.insert(reinterpret_cast<uintptr_t>(label.get()));
       if (created) {
         *id = static_cast<uint32_t>(tab.ids.size() - 1);
-        defined_.push_back(label);
+        tab.labels.push_back(label);
+        ++labels_;
         encode_label(define, *label);
       }
       out.signed_number(*id - std::exchange(previous, *id));

@@ -13,18 +13,19 @@ class FrameEncoder {
  public:
   std::string encode(const Frame& frame);
   // How many labels the chunk has defined, and so keeps alive.
-  [[nodiscard]] size_t labels() const { return defined_.size(); }
+  [[nodiscard]] size_t labels() const { return labels_; }
 
  private:
   struct Tab {
     SpecPtr spec;
+    std::vector<LabelPtr> labels;
     FlatMap<uint32_t> ids;  // by the label's address
   };
 
   std::string encode_tab(Tab& tab, const Snapshot& snapshot);
 
   std::vector<Tab> tabs_;
-  std::vector<LabelPtr> defined_;
+  size_t labels_ = 0;
 };
 
 class FrameDecoder {

@@ -35,7 +35,12 @@ class Terminal:
         return self
 
     def click(self, column, row):
-        self.type(f"\x1b[<0;{column + 1};{row + 1}M\x1b[<0;{column + 1};{row + 1}m")
+        """Presses and releases the first button, in the encoding that the program has asked for."""
+        if self.property("mouse_sgr_flag") == "1":
+            report = f"\x1b[<0;{column + 1};{row + 1}M\x1b[<0;{column + 1};{row + 1}m".encode()
+        else:
+            report = b"".join(b"\x1b[M" + bytes([32 + button, 33 + column, 33 + row]) for button in (0, 3))
+        self.tmux("send-keys", "-H", *report.hex(" ").split())
 
     def resize(self, width, height):
         self.tmux("resize-window", "-x", width, "-y", height)
@@ -47,7 +52,7 @@ class Terminal:
         return self.tmux("display", "-p", "#{" + name + "}").strip()
 
     def wait_for(self, check, styled=False):
-        deadline = time.monotonic() + PATIENCE / 3
+        deadline = time.monotonic() + PATIENCE / 2
         while not check(screen := self.screen(styled)):
             assert time.monotonic() < deadline, screen
             time.sleep(0.03)

@@ -27,7 +27,7 @@ std::string why_empty(Browser& browser) {
   }
   if (!snapshot.health.collected()) return {};
   return snapshot.size() > 0 ? "No row matches the filter. Press = to clear it."
-                             : fmt::format("Nothing to show: {}.", snapshot.spec->help);
+                             : "Nothing to show in this interval.";
 }
 
 }  // namespace

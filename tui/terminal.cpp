@@ -84,13 +84,16 @@ constexpr std::array<Look, static_cast<size_t>(Style::part) + kPartStyles> kLook
     {-1, -1, A_DIM, A_DIM},
 }};
 
+// Events that arrive together, as a press and its release do over a slow link, come as one key, newest first.
 std::optional<KeyPress> read_mouse() {
-  MEVENT event{};
-  if (getmouse(&event) != OK) return std::nullopt;
-  if ((event.bstate & BUTTON4_PRESSED) != 0) return KeyPress{key::kWheelUp};
-  if ((event.bstate & BUTTON5_PRESSED) != 0) return KeyPress{key::kWheelDown};
-  if ((event.bstate & BUTTON1_PRESSED) == 0 || event.x < 0 || event.y < 0) return std::nullopt;
-  return KeyPress{key::kClick, static_cast<size_t>(event.x), static_cast<size_t>(event.y)};
+  for (MEVENT event{}; getmouse(&event) == OK;) {
+    if ((event.bstate & BUTTON4_PRESSED) != 0) return KeyPress{key::kWheelUp};
+    if ((event.bstate & BUTTON5_PRESSED) != 0) return KeyPress{key::kWheelDown};
+    if ((event.bstate & (BUTTON1_PRESSED | BUTTON1_CLICKED)) != 0 && event.x >= 0 && event.y >= 0) {
+      return KeyPress{key::kClick, static_cast<size_t>(event.x), static_cast<size_t>(event.y)};
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<KeyPress> translate(wint_t code) {
@@ -140,7 +143,8 @@ Terminal::Terminal() : input_(isatty(STDIN_FILENO) != 0 ? stdin : fopen("/dev/tt
   nodelay(stdscr, TRUE);
   set_escdelay(25);
   mouseinterval(0);
-  mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, nullptr);
+  mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON1_CLICKED | BUTTON4_PRESSED | BUTTON5_PRESSED,
+            nullptr);
   const char* no_colour = getenv("NO_COLOR");
   colours_ = (no_colour == nullptr || *no_colour == '\0') && has_colors() && start_color() == OK &&
              use_default_colors() == OK;

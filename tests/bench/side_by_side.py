@@ -54,10 +54,13 @@ class Benchmarks:
             "perf": [*PERF_RECORD, *READ_EVENTS, "-o", self.folder / "perf.data", "-p", pid],
             "kerntop-bpf": [*kerntop, "-t", "io", "--io-source", "bpf"],
             "bpftrace": ["bpftrace", "-e", f"tracepoint:syscalls:sys_enter_read /pid == {pid}/ {{ @asked[pid] = sum(args->count); }}"
-                         f"tracepoint:syscalls:sys_exit_read /pid == {pid}/ {{ @read[pid] = sum(args->ret); }}"]},
+                         f"tracepoint:syscalls:sys_exit_read /pid == {pid}/ {{ @read[pid] = sum(args->ret); }}"],
+            "bpftrace-returns": ["bpftrace", "-e",
+                                 f"tracepoint:syscalls:sys_exit_read /pid == {pid}/ {{ @read[pid] = sum(args->ret); }}"]},
             lambda totals, count: total(rows(totals, "io"), "reads") + lost(totals, "io") == count)
         report("io from tracefs per call / perf record", cost["kerntop"] / cost["perf"], ("<=", 0.3), detail)
-        report("io from BPF per call / bpftrace", cost["kerntop-bpf"] / cost["bpftrace"], ("<=", 0.8))
+        report("io from BPF per call / bpftrace, bytes asked and read", cost["kerntop-bpf"] / cost["bpftrace"], ("<=", 0.8))
+        report("io from BPF per call / bpftrace, bytes read alone", cost["kerntop-bpf"] / cost["bpftrace-returns"], ("<=", 0.8))
 
     def pages(self):
         events = ["-e", "kmem:mm_page_alloc", "-e", "kmem:mm_page_free", "-e", "filemap:mm_filemap_add_to_page_cache",

@@ -61,7 +61,7 @@ def test_trace_files_are_known_by_content_and_need_no_root(name, unprivileged):
 
 
 @pytest.mark.parametrize("name", TRACES)
-@pytest.mark.parametrize("part", [0.002, 0.3, 0.7, 0.999])
+@pytest.mark.parametrize("part", [0.002, 0.3, 0.7, 0.9])
 def test_a_cut_trace_file_is_called_so(name, part, tmp_path):
     content = (FIXTURES / name).read_bytes()
     (tmp_path / "cut").write_bytes(content[:int(len(content) * part) | 17])

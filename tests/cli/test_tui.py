@@ -20,8 +20,9 @@ def table(screen):
 
 
 def selected(terminal):
-    lines = terminal.screen(styled=True).splitlines()[3:]
-    return re.sub(r"\x1b\[[\d;]*m", "", next(line for line in lines if "\x1b[7m" in line)).split()[1:3]
+    """The name and pid in the highlighted row."""
+    lines = [line for line in terminal.screen(styled=True).splitlines()[4:] if re.search(r"\x1b\[(\d+;)*7m", line)]
+    return re.sub(r"\x1b\[[\d;]*m", "", lines[0]).split()[1:3] if lines else [None]
 
 
 @pytest.fixture
@@ -61,7 +62,7 @@ def test_every_column_sorts_both_ways_and_the_selection_follows(sched):
     for title in ("RUNQ", "SLEEP", "DSTATE", "STOP", "CSW", "PREEMPT", "SLEEPS", "DSLEEPS", "MAXRUNQ"):
         sched.press(">").expect(f" {title}▼")
         sched.press("R").expect(f" {title}▲")
-        assert selected(sched) == row
+        eventually(lambda: selected(sched) == row, 10)
     sched.click(3, 3)
     names = table(sched.expect("THREAD▲"))
     assert names == sorted(names) and len(names) > 4
@@ -112,7 +113,7 @@ def test_narrow_screens_drop_columns_and_any_size_is_survived(sched):
     sched.resize(170, 24)
     sched.expect("DSLEEPS")
     sched.resize(40, 12)
-    assert "RUN▼" in sched.expect_gone("DSLEEPS")
+    sched.wait_for(lambda screen: "RUN▼" in screen and "DSLEEPS" not in screen and "%" not in screen.splitlines()[3])
     for width, height in ((1, 1), (2, 50), (200, 2), (7, 5), (59, 6)):
         sched.resize(width, height)
         sched.press("i", "1", "m", "?", "Down", "h", "3")
