@@ -215,7 +215,9 @@ void Browser::seek(size_t index) {
   if (!position()) return;
   held_ = std::clamp(index, feed_.begin(), feed_.end() - 1);
   // Totals are those of the whole capture, so they would not move.
-  for (Tab& each : tabs_) each.cumulative = false;
+  for (Tab& each : tabs_) {
+    if (std::exchange(each.cumulative, false)) each.cumulative_when_live = feed_.live();
+  }
   invalidate();
 }
 
@@ -225,6 +227,9 @@ void Browser::step(ptrdiff_t frames) {
 }
 
 void Browser::follow_latest() {
+  for (Tab& each : tabs_) {
+    if (std::exchange(each.cumulative_when_live, false)) each.cumulative = true;
+  }
   held_.reset();
   invalidate();
 }

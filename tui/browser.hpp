@@ -21,6 +21,7 @@ class Browser {
     size_t sort = 0;
     bool descending = true;
     bool cumulative = false;
+    bool cumulative_when_live = false;  // it was, until the user went back in time
     bool total_is_counter = false;
     bool stopped = false;  // by the user, so that opening it does not start it again
     Tree tree;

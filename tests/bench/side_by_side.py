@@ -53,7 +53,8 @@ class Benchmarks:
             "kerntop": [*kerntop, "-t", "io"],
             "perf": [*PERF_RECORD, *READ_EVENTS, "-o", self.folder / "perf.data", "-p", pid],
             "kerntop-bpf": [*kerntop, "-t", "io", "--io-source", "bpf"],
-            "bpftrace": ["bpftrace", "-e", f"tracepoint:syscalls:sys_enter_read /pid == {pid}/ {{ @asked[pid] = sum(args->count); }}"
+            "bpftrace": ["bpftrace", "-e",
+                         f"tracepoint:syscalls:sys_enter_read /pid == {pid}/ {{ @asked[pid] = sum(args->count); }}"
                          f"tracepoint:syscalls:sys_exit_read /pid == {pid}/ {{ @read[pid] = sum(args->ret); }}"],
             "bpftrace-returns": ["bpftrace", "-e",
                                  f"tracepoint:syscalls:sys_exit_read /pid == {pid}/ {{ @read[pid] = sum(args->ret); }}"]},
@@ -95,8 +96,9 @@ class Benchmarks:
         seconds = 5 if self.quick else 30
         totals = Program([KERNTOP, "--format", "json", "--cumulative", "-t", "io", "--", "timeout", seconds,
                           "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "status=none"]).finish(124)[-1:]
+        calls = total(rows(totals, "io"), "reads") + total(rows(totals, "io"), "writes")
         report(f"events lost in {seconds} s of a read loop", lost(totals, "io"), ("<=", 0),
-               f"{(total(rows(totals, 'io'), 'reads') + total(rows(totals, 'io'), 'writes')) / seconds / 1e6:.2f} million calls a second")
+               f"{calls / seconds / 1e6:.2f} million calls a second")
 
     def idle_threads(self):
         shares, sizes, paints = {}, {}, []

@@ -106,5 +106,6 @@ def test_another_users_symlink_is_not_followed(options, unprivileged):
 
 
 def test_a_reader_that_leaves_is_no_error():
-    done = subprocess.run(["bash", "-o", "pipefail", "-c", f"{KERNTOP} -i {STALL} --format json | head -c 1"], capture_output=True)
+    done = subprocess.run(["bash", "-o", "pipefail", "-c", f"{KERNTOP} -i {STALL} --format json | head -c 1"],
+                          capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")

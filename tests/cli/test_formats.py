@@ -21,7 +21,8 @@ def test_json_follows_the_schema():
     validator = jsonschema.Draft202012Validator(schema)
     validator.check_schema(schema)
     frames = frames_of("-i", STALL)
-    for frame in [*frames[::3], *frames_of("-i", STALL, "--cumulative", "--rows", 1)[-1:], *frames_of("-i", FIXTURES / "dd.data")]:
+    cut = frames_of("-i", STALL, "--cumulative", "--rows", 1)[-1]
+    for frame in [*frames[::3], cut, *frames_of("-i", FIXTURES / "dd.data")]:
         validator.validate(frame)
     broken = next(frame for frame in frames if rows([frame], "faults"))
     del rows([broken], "faults")[0]["children"][0]["wait_ns"]

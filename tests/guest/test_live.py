@@ -29,11 +29,11 @@ def test_the_tui_pauses_rewinds_and_starts_streaming_tabs_on_demand(terminal, wo
 
 def test_a_limit_rotates_the_recording_and_both_halves_are_read(workload, tmp_path):
     path = tmp_path / "rotating.kt"
-    options = ["-t", "sched", "-p", workload("idle", 3).pid, "-d", 0.1, "--record", path, "--record-limit", "4K"]
-    live = frames_of(*options, "-n", 30)
-    assert path.stat().st_size + (tmp_path / "rotating.kt.1").stat().st_size <= 4096
+    options = ["-t", "sched", "-p", workload("idle", 3).pid, "-d", 0.1, "--record", path, "--record-limit", "3K"]
+    live = frames_of(*options, "-n", 40)
+    assert path.stat().st_size + (tmp_path / "rotating.kt.1").stat().st_size <= 3072
     kept = frames_of("-i", path)
-    assert len(frames_of("-i", f"{path}.1")) < len(kept) < 30 and kept == live[-len(kept):]
+    assert len(frames_of("-i", f"{path}.1")) < len(kept) < 40 and kept == live[-len(kept):]
     more = frames_of(*options, "-n", 2, "--append")
     assert frames_of("-i", path)[-3:] == live[-1:] + more
 
@@ -50,5 +50,6 @@ def test_live_json_follows_the_schema_and_metrics_are_replaced_each_interval(wor
     programs(KERNTOP, "-t", "sched", "-p", workload("spin", 1, 100).go().pid, "-d", 0.1, "--format", "prometheus", "-o", metrics)
     seen = []
     while len(set(seen)) < 4:
-        seen.append(float(re.search(r'run_seconds_total{comm="workload".*} (.*)', eventually(lambda: metrics.exists() and metrics.read_text()))[1]))
+        text = eventually(lambda: metrics.exists() and metrics.read_text())
+        seen.append(float(re.search(r'run_seconds_total{comm="workload".*} (.*)', text)[1]))
     assert seen == sorted(seen)

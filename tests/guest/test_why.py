@@ -80,7 +80,8 @@ def test_a_quota_shows_as_throttling(workload, watch, cgroups, limited):
     assert total(found, "cpu_wait_ns") < 0.2 * throttled
     assert any("throttled by a CPU quota in cgroup /quota" in frame["headline"] for frame in frames)
     if limited == "own group":
-        assert any((row.get("cpu_quota_ns"), row.get("cpu_period_ns")) == (20e6, 100e6) and "cpu_pressure" in row for row in found)
+        assert any((row.get("cpu_quota_ns"), row.get("cpu_period_ns")) == (20e6, 100e6) and "cpu_pressure" in row
+                   for row in found)
 
 
 def test_a_rival_shows_as_waiting_for_a_cpu(workload, watch):
@@ -125,7 +126,8 @@ def test_the_parts_add_up_to_wall_time_under_stress(programs, watch, tmp_path):
         for row in rows([frame], "why", exited=False):
             if rows([earlier], "why", tid=row["tid"]):
                 assert row["stall_ns"] == sum(row[part] for part in STALLS) and min(row["work_ns"], row["idle_ns"]) >= 0
-                assert row["stall_ns"] + row["work_ns"] + row["idle_ns"] == pytest.approx(frame["tabs"]["why"]["interval_ns"], rel=0.01)
+                wall_ns = frame["tabs"]["why"]["interval_ns"]
+                assert row["stall_ns"] + row["work_ns"] + row["idle_ns"] == pytest.approx(wall_ns, rel=0.01)
                 checked += 1
     assert checked > 10 and total(rows(frames, "why"), "cpu_wait_ns") > SECOND
 
