@@ -8,22 +8,12 @@ import pytest
 from harness import KERNTOP, WORKLOAD, Program, eventually, shell
 
 IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
-# Tests that have passed, so that a guest that the emulator crashed can be followed by another.
-PASSED = Path("/out/passed")
 
 
 def pytest_collection_modifyitems(config, items):
-    passed = PASSED.read_text().splitlines() if IN_GUEST and PASSED.exists() else []
-    elsewhere = [item for item in items if item.nodeid in passed
-                 or (not IN_GUEST and item.get_closest_marker("guest_only"))]
+    elsewhere = [item for item in items if not IN_GUEST and item.get_closest_marker("guest_only")]
     config.hook.pytest_deselected(items=elsewhere)
     items[:] = [item for item in items if item not in elsewhere]
-
-
-def pytest_runtest_logreport(report):
-    if IN_GUEST and report.when == "call" and report.passed:
-        with PASSED.open("a") as record:
-            print(report.nodeid, file=record)
 
 
 @pytest.fixture(scope="session")

@@ -150,9 +150,8 @@ def test_a_closed_pipe_ends_it_quietly():
     assert output.startswith("kerntop  20") and output.count("\n") == 1
 
 
-@pytest.mark.parametrize("first", range(0, STARTS, 10))
-def test_repeated_starts_and_interrupted_starts(first):
-    for start in range(first, min(first + 10, STARTS)):
+def test_repeated_starts_and_interrupted_starts():
+    for start in range(STARTS):
         with subprocess.Popen([KERNTOP, "-b", "-d", "0.1", "-n", "1"], stdout=subprocess.DEVNULL) as kerntop:
             if start % 3 == 1:
                 time.sleep(1 + start % 7 / 3)
@@ -180,7 +179,7 @@ def test_after_kill_9_only_the_dead_copys_instance_goes(watch, tmp_path):
 
 
 def test_a_full_disk_keeps_every_whole_frame(undo, tmp_path):
-    undo(f"mount -t tmpfs -o size=24k small {tmp_path}", f"umount {tmp_path}")
+    undo(f"mount -t tmpfs -o size=8k small {tmp_path}", f"umount {tmp_path}")
     done = run("-t", "sched", "-d", 0.1, "--format", "json", "--record", tmp_path / "full.kt", status=1)
     replayed = run("-i", tmp_path / "full.kt", "--format", "json")
     assert "No space left on device" in done.stderr and replayed.stderr == ""

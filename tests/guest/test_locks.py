@@ -1,4 +1,5 @@
 import math
+import os
 import time
 
 import pytest
@@ -91,16 +92,15 @@ def test_lock_holds_either_works_or_says_why_not(workload):
     assert tab["state"] == "ok" or (tab["state"] == "degraded" and "function hooks" in tab["reason"])
 
 
-@pytest.mark.guest_only
-def test_spinlocks_and_their_nested_waits_give_sane_times(programs, watch):
-    kerntop = watch("-t", "locks", "--cumulative", "-g", "type,lock")
-    stress = programs("stress-ng", "-q", "--switch", 2, "--futex", 2, "--timer", 1, "--timeout", 60)
-    frame = kerntop.until(lambda frame: total(rows([frame], "locks", name="spinlock"), "contended") > 100
-                          and any(row["name"] == "rq_lock" for row in descendants(rows([frame], "locks"), "lock")))
-    stress.process.terminate()
-    stress.process.wait()
-    spins, = rows([frame], "locks", name="spinlock")
-    assert spins["max_wait_ns"] < SECOND and spins["wait_ns"] < 2 * frame["interval_ns"]
+def test_spinlock_waits_are_named_and_fit_in_the_time_that_passed(workload, watch, needs):
+    needs(len(os.sched_getaffinity(0)) > 1, "a second CPU")
+    program = workload("siglock")
+    kerntop = watch("-t", "locks,why", "-p", program.pid, "--cumulative")
+    program.go()
+    frame = kerntop.until(lambda frame: total(rows([frame], "locks", name="siglock", type="spinlock"), "contended") > 5)
+    lock, = rows([frame], "locks", name="siglock")
+    assert 0 < lock["wait_ns"] < 2 * frame["interval_ns"] and "sigaction" in lock["children"][0]["name"]
+    assert total(rows([kerntop.next()], "why"), "lock_wait_ns") > 0.9 * lock["wait_ns"]
 
 
 def test_a_full_table_gives_an_other_row_and_loses_no_time(holder, workload, watch):

@@ -227,6 +227,16 @@ void mappers(const Arguments& /*arguments*/) {
   });
 }
 
+// Two threads on two CPUs ignore a signal for ever. Each time, the kernel visits every thread under a
+// spinlock.
+void siglock(const Arguments& /*arguments*/) {
+  for (int count = 0; count < 300; ++count) std::thread(pause_for, 1e6).detach();
+  await_go();
+  in_threads(2, [](long index) {
+    for (pin_to(static_cast<int>(index));;) signal(SIGUSR1, SIG_IGN);
+  });
+}
+
 // MIB [huge]: a child touches that much and exits; reports its peak RSS as wait4 gives it.
 void touch(const Arguments& arguments) {
   const long bytes = arguments.number(0) << 20U;
@@ -280,6 +290,7 @@ void idle(const Arguments& arguments) {
 int main(int argc, char** argv) {
   using namespace workload;  // NOLINT(google-build-using-namespace)
   return dispatch({{"io", io},
+                   {"siglock", siglock},
                    {"mappers", mappers},
                    {"restarts", restarts},
                    {"read32", read_32_bit},
