@@ -192,7 +192,7 @@ def test_tracefs_is_mounted_privately():
     assert output.count("mounts:0") == 2 and " grep " in output
 
 
-def test_capabilities_stand_in_for_root(undo):
+def test_capabilities_stand_in_for_root(undo, unprivileged):
     refused = run("-b", status=1, prefix=NOBODY).stderr
     assert refused.count("\n") == 1 and "sudo kerntop" in refused and "CAP_BPF" in refused
     undo("echo 2 >/proc/sys/kernel/perf_event_paranoid", "echo 3 >/proc/sys/kernel/perf_event_paranoid")

@@ -62,7 +62,7 @@ def test_a_modules_vmalloc_goes_to_the_module(undo):
 
 
 @pytest.mark.guest_only
-def test_background_collection(undo, tmp_path):
+def test_background_collection(undo, unprivileged, tmp_path):
     undo("true", f"{KERNTOP} --stop >/dev/null 2>&1 || true; modprobe -r mtdram")
     socket = Path("/run/kerntop/control")
     assert "--start" in run("--print", status=1).stderr
