@@ -1,6 +1,7 @@
 import math
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -92,14 +93,17 @@ def test_lock_holds_either_works_or_says_why_not(workload):
     assert tab["state"] == "ok" or (tab["state"] == "degraded" and "function hooks" in tab["reason"])
 
 
+@pytest.mark.many_cpus
 def test_spinlock_waits_are_named_and_fit_in_the_time_that_passed(workload, watch, needs):
-    needs(len(os.sched_getaffinity(0)) > 1, "a second CPU")
+    # Outside a virtual machine, a spinlock's first waiter spins before the tracepoint.
+    virtual = "hypervisor" in Path("/proc/cpuinfo").read_text()
+    needs(len(os.sched_getaffinity(0)) >= (2 if virtual else 3), "the CPUs to queue on a spinlock")
     program = workload("siglock")
     kerntop = watch("-t", "locks,why", "-p", program.pid, "--cumulative")
     program.go()
     frame = kerntop.until(lambda frame: total(rows([frame], "locks", name="siglock", type="spinlock"), "contended") > 5)
     lock, = rows([frame], "locks", name="siglock")
-    assert 0 < lock["wait_ns"] < 2 * frame["interval_ns"] and "sigaction" in lock["children"][0]["name"]
+    assert 0 < lock["wait_ns"] < 4 * frame["interval_ns"] and "sigaction" in lock["children"][0]["name"]
     assert total(rows([kerntop.next()], "why"), "lock_wait_ns") > 0.9 * lock["wait_ns"]
 
 

@@ -227,12 +227,12 @@ void mappers(const Arguments& /*arguments*/) {
   });
 }
 
-// Two threads on two CPUs ignore a signal for ever. Each time, the kernel visits every thread under a
+// Threads on up to four CPUs ignore a signal for ever. Each time, the kernel visits every thread under a
 // spinlock.
 void siglock(const Arguments& /*arguments*/) {
   for (int count = 0; count < 300; ++count) std::thread(pause_for, 1e6).detach();
   await_go();
-  in_threads(2, [](long index) {
+  in_threads(std::min(sysconf(_SC_NPROCESSORS_ONLN), 4L), [](long index) {
     for (pin_to(static_cast<int>(index));;) signal(SIGUSR1, SIG_IGN);
   });
 }
