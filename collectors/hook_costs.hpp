@@ -6,9 +6,9 @@
 namespace kerntop::hook_cost {
 
 constexpr int64_t kSwitchNs = 400;
-constexpr int64_t kFaultNs = 200;
-constexpr int64_t kLockWaitNs = 2000;
-constexpr int64_t kLockHoldNs = 2000;
+constexpr int64_t kFaultNs = 250;
+constexpr int64_t kLockWaitNs = 4000;
+constexpr int64_t kLockHoldNs = kLockWaitNs;  // not measured; both take a stack
 constexpr int64_t kTraceEventNs = 400;
 constexpr int64_t kBpfCallNs = 500;
 
