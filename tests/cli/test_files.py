@@ -2,7 +2,9 @@ import gzip
 import json
 import os
 import shutil
+import struct
 import subprocess
+import time
 
 import pytest
 
@@ -75,6 +77,17 @@ def test_a_file_that_cannot_be_used_is_named_with_the_cause(content, cause, tmp_
         (tmp_path / "input").write_bytes(content)
     done = run("-i", tmp_path / "input", status=1)
     assert f"{tmp_path}/input: " in done.stderr and cause in done.stderr and done.stdout == ""
+
+
+def test_a_long_file_shows_progress():
+    content = (FIXTURES / "dd-pipe-zstd.data").read_bytes()
+    end_of_round = struct.pack("=IHH", 68, 0, 8)
+    with subprocess.Popen([KERNTOP, "-i", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE) as kerntop:
+        kerntop.stdin.write(content + end_of_round * 50_000)
+        kerntop.stdin.flush()
+        time.sleep(2.5)
+        assert b"kerntop: reading -: " in kerntop.communicate(end_of_round * 100_000)[1]
 
 
 def test_a_tab_that_the_trace_cannot_feed_is_refused():

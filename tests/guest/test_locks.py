@@ -119,9 +119,13 @@ def test_a_full_table_gives_an_other_row_and_loses_no_time(holder, workload, wat
 
 def test_a_stack_that_finds_no_room_is_missing_and_never_another(holder, workload, watch):
     # A table of 6 has room for 4 stacks. Waits through five different calls need one more.
-    writers = workload("writers", holder.path, 5, "varied")
-    kerntop = watch("-t", "locks", "-p", writers.pid, "--table-size", 6, "-g", "lock,stack", delay=3)
-    contend(holder, writers, 0.5)
-    stacks = descendants(rows(kerntop.stop(), "locks", name="i_rwsem"), "stack")
-    assert any(row["name"] == "[missing stack]" for row in stacks)
-    assert all(row["contended"] == 1 for row in stacks if row["frames"])
+    writers = workload("writers", holder.path, 5, "varied", prefix=["taskset", "-c", 0])
+
+    def has_missing_stack():
+        kerntop = watch("-t", "locks", "-p", writers.pid, "--table-size", 6, "-g", "lock,stack", delay=2)
+        contend(holder, writers, 0.5)
+        stacks = descendants(rows(kerntop.stop(), "locks", name="i_rwsem"), "stack")
+        assert all(row["contended"] == 1 for row in stacks if row["frames"])
+        return any(row["name"] == "[missing stack]" for row in stacks)
+    # Chance waits for other locks can fill the table too, and push that wait into [other].
+    assert any(has_missing_stack() for _ in range(6))
