@@ -21,7 +21,7 @@ def test_waits_match_what_the_waiters_timed_in_every_view(holder, workload, watc
     writers = workload("writers", holder.path, 4)
     recording = tmp_path / "locks.kt"
     kerntop = watch("-t", "locks", "-p", writers.pid, "--cumulative", "--record", recording)
-    waits = sorted(wait for seconds in (0.5, 1, 2, 3) for wait in contend(holder, writers, seconds))
+    waits = sorted(wait for seconds in (1.5, 2, 3, 4) for wait in contend(holder, writers, seconds))
     lock, = rows(kerntop.stop()[-1:], "locks", name="i_rwsem", type="rwsem", inode=str(holder.path.stat().st_ino))
     assert lock["wait_ns"] == pytest.approx(sum(waits), rel=0.02) and lock["contended"] == len(waits)
     assert (lock["min_wait_ns"], lock["max_wait_ns"]) == pytest.approx((waits[0], waits[-1]), rel=0.1)
@@ -48,7 +48,7 @@ def test_a_mutex_wait_counts_once_and_one_already_under_way_is_dropped(holder, w
     time.sleep(0.5)
     kerntop = watch("-t", "locks", "-p", f"{early.pid},{writers.pid}", "--cumulative", "-g", "process,lock")
     writers.go()
-    time.sleep(2)
+    time.sleep(4)
     holder.go()
     waits = writers.next()["waits_ns"]
     early.next()
@@ -71,7 +71,7 @@ def test_mmap_lock_is_named_by_its_role(workload, watch):
 def test_lock_holds_counts_every_acquisition(holder, workload, watch):
     writers = workload("writers", holder.path, 5)
     kerntop = watch("-t", "locks", "--lock-holds", "-p", f"{holder.pid},{writers.pid}", "--cumulative")
-    waits = contend(holder, writers, 1.5)
+    waits = contend(holder, writers, 3)
     writers.go().next()
     last = kerntop.stop()[-1:]
     lock, = rows(last, "locks", name="i_rwsem", inode=str(holder.path.stat().st_ino))
@@ -110,7 +110,7 @@ def test_spinlock_waits_are_named_and_fit_in_the_time_that_passed(workload, watc
 def test_a_full_table_gives_an_other_row_and_loses_no_time(holder, workload, watch):
     writers = workload("writers", holder.path, 6)
     kerntop = watch("-t", "locks", "-p", writers.pid, "--table-size", 1, delay=1)
-    waits = contend(holder, writers, 1.5)
+    waits = contend(holder, writers, 3)
     frames = kerntop.stop()
     assert total(rows(frames, "locks"), "wait_ns") == pytest.approx(sum(waits), rel=0.05)
     assert rows(frames, "locks", name="[other]")

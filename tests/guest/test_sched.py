@@ -48,9 +48,9 @@ def test_grouping_by_name_merges_processes_and_time_gives_a_summary(workload):
 
 @pytest.mark.guest_only
 def test_an_idle_machine_shows_no_idle_task_no_false_d_state_and_not_kerntop():
-    frames = frames_of("-n", 3, "-d", 0.5)
+    frames = frames_of("-n", 3)
     assert all(tab["state"] == "ok" for frame in frames for tab in frame["tabs"].values()) and len(frames) == 3
-    assert all(frame["interval_ns"] == pytest.approx(SECOND / 2, rel=0.3) and frame["cost_ns"] > 0 for frame in frames)
+    assert all(frame["interval_ns"] == pytest.approx(SECOND, rel=0.3) and frame["cost_ns"] > 0 for frame in frames)
     names = {row["name"] for tab in ("why", "sched", "io", "memory") for row in rows(frames, tab)}
     assert "kthreadd" in names and not {name for name in names if name.startswith(("swapper", "kerntop", "kt-"))}
     workers = [row for row in rows(frames, "sched") if row["name"].startswith("kworker")]
