@@ -1,8 +1,9 @@
 #pragma once
 
-#include "collectors/kernel/handles.hpp"
+#include <string>
+#include <string_view>
+#include <vector>
 
-struct tep_handle;
 struct tep_event;
 
 namespace kerntop {
