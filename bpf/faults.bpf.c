@@ -1,4 +1,5 @@
 // Times major faults and names what they read. Only the entry hook runs for a minor fault.
+#include "bpf/fresh_pages.bpf.h"
 #include "bpf/mappings.bpf.h"
 #include "bpf/table.bpf.h"
 
@@ -13,8 +14,7 @@ const volatile bool follow = false;
 
 enum { VM_SHARED = 8 };
 
-static __always_inline int enter(enum fault_mode mode) {
-  struct task_struct* task = bpf_get_current_task_btf();
+static __always_inline int enter(struct task_struct* task, enum fault_mode mode) {
   // The kernel gives such a fault up at once.
   if (mode == FAULT_FROM_KERNEL && task->pagefault_disabled) return 0;
   struct task_state* state = mode == FAULT_FROM_USER ? watched_or_outsider(task) : watched_state(task);
@@ -31,14 +31,17 @@ static __always_inline int enter(enum fault_mode mode) {
 }
 
 SEC("tp_btf/page_fault_user")
-int on_user_fault(void* context) { return enter(FAULT_FROM_USER); }
+int BPF_PROG(on_user_fault, unsigned long address) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  return is_fresh_page(task, address) ? 0 : enter(task, FAULT_FROM_USER);
+}
 
 SEC("tp_btf/page_fault_kernel")
-int on_kernel_fault(void* context) { return enter(FAULT_FROM_KERNEL); }
+int on_kernel_fault(void* context) { return enter(bpf_get_current_task_btf(), FAULT_FROM_KERNEL); }
 
 // For architectures without the two tracepoints above.
 SEC("perf_event")
-int on_any_fault(void* context) { return enter(FAULT_FROM_KERNEL); }
+int on_any_fault(void* context) { return enter(bpf_get_current_task_btf(), FAULT_FROM_KERNEL); }
 
 // A fault that ends in SIGSEGV or SIGBUS is never counted as finished.
 SEC("tp_btf/signal_deliver")

@@ -20,6 +20,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
   ((type*)((char*)(pointer)-__builtin_preserve_field_info(((type*)0)->field, BPF_FIELD_BYTE_OFFSET)))
 
 enum task_state_bit {
+  TASK_INTERRUPTIBLE = 0x1,
   TASK_UNINTERRUPTIBLE = 0x2,
   TASK_STOPPED_OR_TRACED = 0xc,
   TASK_PARKED = 0x40,
@@ -79,11 +80,17 @@ struct files_struct { struct fdtable *fdt; };
 struct maple_tree { void *ma_root; };
 struct maple_range_64 { unsigned long pivot[15]; void *slot[16]; };
 struct maple_arange_64 { unsigned long pivot[9]; void *slot[10]; };
+struct vm_userfaultfd_ctx { void *ctx; };
 struct vm_area_struct { unsigned long vm_start; unsigned long vm_end; struct mm_struct *vm_mm; unsigned long vm_flags;
-                        void *anon_vma; unsigned long vm_pgoff; struct file *vm_file; };
+                        void *anon_vma; unsigned long vm_pgoff; struct file *vm_file; void *vm_ops;
+                        struct vm_userfaultfd_ctx vm_userfaultfd_ctx; };
+struct list_head { struct list_head *next; };
+struct seqcount { unsigned int sequence; };
 struct percpu_counter { __s64 count; };
 struct mm_struct { struct maple_tree mm_mt; struct rw_semaphore mmap_lock; unsigned long hiwater_rss;
-                   struct percpu_counter rss_stat[4]; struct task_struct *owner; };
+                   struct percpu_counter rss_stat[4]; struct task_struct *owner; struct list_head mmlist;
+                   struct seqcount mm_lock_seq; };
+struct mm_struct___plain_count { int mm_lock_seq; };
 struct mm_rss_stat___atomic { atomic64_t count[4]; };
 struct mm_struct___atomic { struct mm_rss_stat___atomic rss_stat; };
 struct pglist_data;
@@ -105,7 +112,7 @@ struct thread_info { unsigned long flags; __u32 status; };
 struct task_struct {
   struct thread_info thread_info; unsigned int __state; int exit_state; unsigned int on_cpu; struct sched_entity se;
   struct mm_struct *mm; unsigned int in_iowait : 1; unsigned int in_memstall : 1; unsigned int frozen : 1;
-  int pid; int tgid; struct task_struct *group_leader; struct pid *thread_pid; unsigned long nvcsw;
+  int pid; int tgid; struct task_struct *group_leader; struct pid *thread_pid; unsigned long nvcsw, nivcsw;
   __u64 start_time; unsigned long min_flt; unsigned long maj_flt; char comm[16]; struct files_struct *files;
   struct signal_struct *signal; struct sighand_struct *sighand; struct task_io_accounting ioac;
   struct css_set *cgroups; int pagefault_disabled;

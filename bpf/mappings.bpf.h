@@ -37,18 +37,22 @@ static long take_mapping(struct task_struct* task, struct vm_area_struct* vma, s
   return 0;
 }
 
-static __always_inline struct vm_area_struct* find_mapping(struct task_struct* task, __u64 address) {
+static __always_inline struct vm_area_struct* walk_to_mapping(struct task_struct* task, __u64 address) {
   struct mm_struct* mm = BPF_CORE_READ(task, mm);
-  struct descent descent = {0, address};
-  if (bpf_core_field_exists(mm->mm_mt)) {
-    descent.entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
-    if (is_tree_node(descent.entry)) bpf_loop(MOST_TREE_LEVELS, maple_step, &descent, 0);
-    struct vm_area_struct* vma = (void*)descent.entry;
-    if (BPF_CORE_READ(vma, vm_mm) == mm && BPF_CORE_READ(vma, vm_start) <= address &&
-        address < BPF_CORE_READ(vma, vm_end))
-      return vma;
-  }
+  if (!bpf_core_field_exists(mm->mm_mt)) return 0;
+  struct descent descent = {(__u64)BPF_CORE_READ(mm, mm_mt.ma_root), address};
+  if (is_tree_node(descent.entry)) bpf_loop(MOST_TREE_LEVELS, maple_step, &descent, 0);
+  struct vm_area_struct* vma = (void*)descent.entry;
+  const bool fits = BPF_CORE_READ(vma, vm_mm) == mm && BPF_CORE_READ(vma, vm_start) <= address &&
+                    address < BPF_CORE_READ(vma, vm_end);
+  return fits ? vma : 0;
+}
+
+static __always_inline struct vm_area_struct* find_mapping(struct task_struct* task, __u64 address) {
+  struct vm_area_struct* vma = walk_to_mapping(task, address);
+  if (vma) return vma;
   // This fails whenever another thread wants mmap_lock.
+  struct descent descent = {0, address};
   return bpf_find_vma(task, address, take_mapping, &descent, 0) == 0 ? (void*)descent.entry : 0;
 }
 

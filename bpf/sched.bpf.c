@@ -7,8 +7,25 @@ struct {
   __uint(max_entries, 2 << 20);
 } exits SEC(".maps");
 
+// Threads that a walk found still asleep, by tid. Most threads are, and reaching a task's own state takes
+// several trips to memory. One whose slot another has taken just goes the long way.
+enum { SLEEPER_SLOTS = 32768 };
+
+struct sleeper {
+  __u64 mark;
+  __u64 key;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, SLEEPER_SLOTS);
+  __type(key, __u32);
+  __type(value, struct sleeper);
+} sleepers SEC(".maps");
+
 // The moment that the iterator reports on, the same for all threads.
 __u64 sample_ns;
+__u64 previous_sample_ns;
 
 // No quota pauses a queue for less than this, so shorter waits are not looked into.
 #define SHORTEST_THROTTLE_NS 100000
@@ -204,13 +221,39 @@ static __always_inline bool is_consistent(const struct thread_clock* clock) {
   return total == clock->since_ns;
 }
 
+// A switch writes these two fields in the other order.
+static __always_inline bool is_still_asleep(const volatile struct thread_clock* clock) {
+  return clock->kind == TIME_SLEEP && clock->since_ns < previous_sample_ns;
+}
+
+// Changes as soon as a sleeping task is woken, stopped or frozen, and never changes back.
+static __always_inline __u64 sleep_mark(struct task_struct* task) {
+  return mix(mix(task->start_time, task->nvcsw + task->nivcsw), task->__state << 1 | (task->on_cpu != 0));
+}
+
+static __always_inline int report_sleeper(struct seq_file* output, __u64 key) {
+  const __u64 head[2] = {key, STILL_ASLEEP};
+  bpf_seq_write(output, head, sizeof head);
+  return 0;
+}
+
 SEC("iter/task")
 int sample(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task || task->exit_state || task->__state & TASK_NEW) return 0;
+  const __u32 slot = (__u32)task->pid % SLEEPER_SLOTS;
+  struct sleeper* sleeper = bpf_map_lookup_elem(&sleepers, &slot);
+  if (!sleeper) return 0;
+  const __u64 mark = sleep_mark(task);
+  if (sleeper->mark == mark) return report_sleeper(context->meta->seq, sleeper->key);
+
   struct task_state* state = watched_state(task);
   if (!state) return 0;
   if (!state->clock.since_ns) start_clock(task, state);
+  if (is_still_asleep(&state->clock)) {
+    if (task->__state & (TASK_INTERRUPTIBLE | TASK_NOLOAD)) *sleeper = (struct sleeper){mark, state->key};
+    return report_sleeper(context->meta->seq, state->key);
+  }
 
   struct thread_sample sample = {.key = state->key, .blocked_ns = blocked_for(state, sample_ns)};
   for (int attempt = 0; attempt < 3; ++attempt) {

@@ -37,6 +37,10 @@ struct thread_clock {
   __u32 latency[LATENCY_SLOTS];
 };
 
+// A thread that has slept by choice since before the previous sample sends only the first two fields of
+// its sample, with this for `blocked_ns`.
+#define STILL_ASLEEP (~0ULL)
+
 struct thread_sample {
   __u64 key;
   __u64 blocked_ns;  // how long it has been in D state or on a lock

@@ -20,7 +20,7 @@ static __always_inline char state_letter(struct task_struct* task) {
   if (bits & TASK_NOLOAD) return 'I';
   if (bits & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT | TASK_FROZEN)) return 'D';
   if (bits & TASK_PARKED) return 'P';
-  return bits & 1 ? 'S' : 'R';
+  return bits & TASK_INTERRUPTIBLE ? 'S' : 'R';
 }
 
 SEC("iter/task")

@@ -18,6 +18,19 @@ class ClockCollector : public Collector {
  protected:
   virtual void add(const SchedProbe::Batches& batches, SnapshotBuilder& into) = 0;
 
+  template <typename Visit>
+  static void each_thread(const SchedProbe::Batches& batches, Visit visit) {
+    // Each thread's label is somewhere else in memory.
+    constexpr size_t kAhead = 8;
+    for (const auto& batch : batches) {
+      const std::vector<ThreadTimes>& threads = batch->threads;
+      for (size_t index = 0; index < threads.size(); ++index) {
+        if (index + kAhead < threads.size()) __builtin_prefetch(threads[index + kAhead].task.thread.get(), 1);
+        visit(threads[index]);
+      }
+    }
+  }
+
   BpfTasks& tasks_;
 
  private:

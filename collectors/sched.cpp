@@ -15,19 +15,17 @@ class SchedCollector : public ClockCollector {
 
  private:
   void add(const SchedProbe::Batches& batches, SnapshotBuilder& into) override {
-    for (const auto& batch : batches) {
-      for (const ThreadTimes& times : batch->threads) {
-        const auto& switches = times.switches;
-        const size_t fact = into.add(
-            times.task, {},
-            {times.threads, times.time_ns[TIME_RUN],
-             times.time_ns[TIME_RUNNABLE] + times.time_ns[TIME_THROTTLED], sum_of_reasons(times, TIME_SLEEP),
-             sum_of_reasons(times, TIME_BLOCKED), times.time_ns[TIME_STOPPED],
-             std::accumulate(switches.begin(), switches.end(), Value{0}), switches[SWITCH_PREEMPTED],
-             switches[SWITCH_SLEEP], switches[SWITCH_BLOCKED], times.max_runnable_ns});
-        into.histogram(fact).merge(times.latency);
-      }
-    }
+    each_thread(batches, [&](const ThreadTimes& times) {
+      const auto& switches = times.switches;
+      const size_t fact = into.add(
+          times.task, {},
+          {times.threads, times.time_ns[TIME_RUN],
+           times.time_ns[TIME_RUNNABLE] + times.time_ns[TIME_THROTTLED], sum_of_reasons(times, TIME_SLEEP),
+           sum_of_reasons(times, TIME_BLOCKED), times.time_ns[TIME_STOPPED],
+           std::accumulate(switches.begin(), switches.end(), Value{0}), switches[SWITCH_PREEMPTED],
+           switches[SWITCH_SLEEP], switches[SWITCH_BLOCKED], times.max_runnable_ns});
+      into.histogram(fact).merge(times.latency);
+    });
   }
 };
 

@@ -70,9 +70,7 @@ class WhyCollector : public ClockCollector {
 
   void add(const SchedProbe::Batches& batches, SnapshotBuilder& into) override {
     for (const std::string& weakness : weaknesses_) into.health().degrade(weakness);
-    for (const auto& batch : batches) {
-      for (const ThreadTimes& times : batch->threads) add_thread(times, into);
-    }
+    each_thread(batches, [&](const ThreadTimes& times) { add_thread(times, into); });
     add_cgroup_details(into);
   }
 

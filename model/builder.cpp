@@ -183,8 +183,9 @@ void SnapshotBuilder::trim(const std::vector<bool>& current) {
   if (!any_exited && !any_quiet) return;
 
   fact_index_.clear();
-  SnapshotBuilder kept(snapshot_.spec,
-                       static_cast<size_t>(std::count(folded.begin(), folded.end(), false)) + 1);
+  label_index_.clear();
+  // It will grow as large again before the next trim.
+  SnapshotBuilder kept(snapshot_.spec, snapshot_.size() + snapshot_.size() / 16);
   kept.snapshot_.health = snapshot_.health;
   kept.snapshot_.interval_ns = snapshot_.interval_ns;
   for (size_t fact = 0; fact < snapshot_.size(); ++fact) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "model/failure.hpp"
 
@@ -22,13 +24,29 @@ class ByteWriter {
  public:
   explicit ByteWriter(std::string& out) : out_(out) {}
 
+  // Keeps small numbers of either sign small.
+  static uint64_t zigzag(int64_t value) {
+    return value < 0 ? ~(static_cast<uint64_t>(value) << 1U) : static_cast<uint64_t>(value) << 1U;
+  }
+
   void number(uint64_t value) {
     for (; value >= 0x80; value >>= 7U) out_.push_back(static_cast<char>(value | 0x80U));
     out_.push_back(static_cast<char>(value));
   }
-  void signed_number(int64_t value) {
-    number(value < 0 ? ~(static_cast<uint64_t>(value) << 1U) : static_cast<uint64_t>(value) << 1U);
+  // The same as number(value_at(0)) and so on, but several times as fast.
+  template <typename ValueAt>
+  void numbers(size_t count, ValueAt value_at) {
+    std::array<char, 512> block{};
+    size_t used = 0;
+    for (size_t index = 0; index < count; ++index) {
+      const uint64_t value = value_at(index);
+      if (value < 0x80) block[used++] = static_cast<char>(value);
+      if (value >= 0x80 || used == block.size()) out_.append(block.data(), std::exchange(used, 0));
+      if (value >= 0x80) number(value);
+    }
+    out_.append(block.data(), used);
   }
+  void signed_number(int64_t value) { number(zigzag(value)); }
   void fixed(uint64_t value, size_t bytes) {
     for (size_t index = 0; index < bytes; ++index) out_.push_back(static_cast<char>(value >> (8 * index)));
   }

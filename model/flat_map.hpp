@@ -34,6 +34,14 @@ class FlatMap {
     return slot.used ? &slot.value : nullptr;
   }
 
+  // Starts fetching the memory that a look-up of `key` will need.
+  void prefetch(uint64_t key) const {
+    if (size_ == 0) return;
+    const Slot* slot = &slots_[home(key)];
+    __builtin_prefetch(&slot->key);
+    __builtin_prefetch(&slot->used);
+  }
+
   // Returns the value under `key`, and whether it has just been created.
   std::pair<T*, bool> insert(uint64_t key) {
     if (size_ * 4 >= slots_.size() * 3) rehash(slots_.empty() ? 16 : slots_.size() * 2);

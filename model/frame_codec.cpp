@@ -12,11 +12,9 @@ constexpr uint64_t kLargest = INT64_MAX;
 // An idle thread's row is all zeros and one whole interval, so it reads the same in every frame.
 enum Code : uint64_t { kZero, kWholeInterval, kNull, kFirstNumber };
 
-void encode_value(ByteWriter& out, Value value, int64_t interval_ns) {
-  if (value < 0) return out.number(kNull);
-  if (value == 0) return out.number(kZero);
-  out.number(value == interval_ns ? uint64_t{kWholeInterval}
-                                  : static_cast<uint64_t>(value) - 1 + kFirstNumber);
+uint64_t code_of(Value value, int64_t interval_ns) {
+  if (value <= 0) return value == 0 ? kZero : kNull;
+  return value == interval_ns ? uint64_t{kWholeInterval} : static_cast<uint64_t>(value) - 1 + kFirstNumber;
 }
 
 Value decode_value(ByteReader& in, int64_t interval_ns) {
@@ -38,12 +36,13 @@ void encode_facts(ByteWriter& out, const Snapshot& snapshot) {
   out.number(facts);
   for (size_t dimension = 0; dimension < snapshot.labels.size(); ++dimension) {
     int64_t previous = 0;
-    for (size_t fact = 0; fact < facts; ++fact) {
+    out.numbers(facts, [&](size_t fact) {
       const int64_t ref = snapshot.ref(fact, dimension);
-      out.signed_number(ref - std::exchange(previous, ref));
-    }
+      return ByteWriter::zigzag(ref - std::exchange(previous, ref));
+    });
   }
-  for (const Value value : snapshot.values) encode_value(out, value, snapshot.interval_ns);
+  out.numbers(snapshot.values.size(),
+              [&](size_t index) { return code_of(snapshot.values[index], snapshot.interval_ns); });
   for (const Histogram& histogram : snapshot.histograms) {
     out.number(histogram.bins().size());
     uint32_t previous = 0;
@@ -81,7 +80,6 @@ std::string FrameEncoder::encode_tab(Tab& tab, const Snapshot& snapshot) {
       if (created) {
         *id = static_cast<uint32_t>(tab.ids.size() - 1);
         tab.labels.push_back(label);
-        ++labels_;
         encode_label(define, *label);
       }
       out.signed_number(*id - std::exchange(previous, *id));
@@ -102,15 +100,21 @@ std::string FrameEncoder::encode(const Frame& frame) {
   ByteWriter out(bytes);
   out.number(static_cast<uint64_t>(frame.time_ns));
   out.number(static_cast<uint64_t>(frame.interval_ns));
-  encode_value(out, frame.cost_ns, 0);
+  out.number(code_of(frame.cost_ns, 0));
   out.text(frame.host.name);
   out.text(frame.host.release);
-  for (const Value load : frame.host.load_hundredths) encode_value(out, load, 0);
+  for (const Value load : frame.host.load_hundredths) out.number(code_of(load, 0));
   out.number(frame.tabs.size());
   tabs_.resize(std::max(tabs_.size(), frame.tabs.size()));
   for (size_t index = 0; index < frame.tabs.size(); ++index)
     out.text(encode_tab(tabs_[index], *frame.tabs[index]));
   return bytes;
+}
+
+size_t FrameEncoder::labels() const {
+  size_t count = 0;
+  for (const Tab& tab : tabs_) count += tab.labels.size();
+  return count;
 }
 
 SnapshotPtr FrameDecoder::decode_facts(const Tab& tab, ByteReader& in) {

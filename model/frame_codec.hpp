@@ -13,7 +13,7 @@ class FrameEncoder {
  public:
   std::string encode(const Frame& frame);
   // How many labels the chunk has defined, and so keeps alive.
-  [[nodiscard]] size_t labels() const { return labels_; }
+  [[nodiscard]] size_t labels() const;
 
  private:
   struct Tab {
@@ -22,10 +22,9 @@ class FrameEncoder {
     FlatMap<uint32_t> ids;  // by the label's address
   };
 
-  std::string encode_tab(Tab& tab, const Snapshot& snapshot);
+  static std::string encode_tab(Tab& tab, const Snapshot& snapshot);
 
   std::vector<Tab> tabs_;
-  size_t labels_ = 0;
 };
 
 class FrameDecoder {

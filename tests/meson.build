@@ -1,4 +1,10 @@
-workload = executable('workload', 'guest/workload.cpp', include_directories: root, dependencies: [fmt, threads])
+workload = executable(
+  'workload',
+  'guest/workload.cpp',
+  'guest/lock_workloads.cpp',
+  include_directories: root,
+  dependencies: [fmt, threads],
+)
 
 subdir('bench')
 

@@ -76,7 +76,7 @@ TaskIterator::TaskIterator(bpf_program* program) : link_(bpf_program__attach_ite
   if (!link_) fail("cannot attach a BPF task iterator: {}", error_text(errno));
 }
 
-void TaskIterator::run(size_t record_bytes, const std::function<void(std::string_view)>& on_records) {
+void TaskIterator::run(const std::function<size_t(std::string_view)>& consume) {
   const Fd output(bpf_iter_create(bpf_link__fd(link_.get())));
   if (!output) fail("cannot list tasks: {}", error_text(errno));
   std::array<char, 65536> buffer{};
@@ -87,10 +87,9 @@ void TaskIterator::run(size_t record_bytes, const std::function<void(std::string
     if (count < 0 && errno != EAGAIN && errno != EINTR) fail("cannot list tasks: {}", error_text(errno));
     if (count < 0) continue;
     filled += static_cast<size_t>(count);
-    const size_t whole = filled - filled % record_bytes;
-    on_records({buffer.data(), whole});
-    filled -= whole;
-    std::memmove(buffer.data(), buffer.data() + whole, filled);
+    const size_t used = consume({buffer.data(), filled});
+    filled -= used;
+    std::memmove(buffer.data(), buffer.data() + used, filled);
   }
 }
 

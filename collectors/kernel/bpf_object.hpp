@@ -69,14 +69,18 @@ class TaskIterator {
 
   template <typename Record, typename Visit>
   void each(Visit visit) {
-    run(sizeof(Record), [&](std::string_view bytes) {
-      for (size_t at = 0; at < bytes.size(); at += sizeof(Record)) visit(load<Record>(bytes.data() + at));
+    run([&](std::string_view bytes) {
+      size_t at = 0;
+      for (; at + sizeof(Record) <= bytes.size(); at += sizeof(Record))
+        visit(load<Record>(bytes.data() + at));
+      return at;
     });
   }
 
- private:
-  void run(size_t record_bytes, const std::function<void(std::string_view)>& on_records);
+  // `consume` returns how many bytes it has used. It is given the rest again, with what follows.
+  void run(const std::function<size_t(std::string_view)>& consume);
 
+ private:
   Link link_;
 };
 

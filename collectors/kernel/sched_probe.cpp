@@ -5,6 +5,11 @@
 #include "model/units.hpp"
 
 namespace kerntop {
+namespace {
+
+constexpr size_t kSleeperBytes = offsetof(thread_sample, cpu_stall_ns);
+
+}  // namespace
 
 SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<Bpf<sched_bpf>>()) {
   if (!tasks.btf().switch_has_state())
@@ -15,7 +20,7 @@ SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<B
   });
   sampler_.emplace((*bpf_)->progs.sample);
   // The first walk starts the clocks of threads that are asleep.
-  sampler_->each<thread_sample>([](const thread_sample& /*sample*/) {});
+  sampler_->run([](std::string_view records) { return records.size(); });
 }
 
 SchedProbe::~SchedProbe() = default;
@@ -33,16 +38,47 @@ void SchedProbe::settle(const thread_sample& sample, int64_t tick_ns, std::vecto
   if (!entry.ledger) entry.ledger = std::make_unique<ThreadLedger>();
   entry.key = sample.key;
   entry.seen_ns = tick_ns;
-  ThreadTimes times = entry.ledger->settle(sample, tick_ns);
-  std::optional<ThreadInfo> info = tasks_.table().by_key(sample.key);
-  // The iterator never reaches a task outside the namespace, so its exit would bring its whole life at once.
-  if (info && (!info->watched || info->task.thread->tid == 0)) return;
-  if (info) {
-    times.task = std::move(info->task);
-  } else {
-    times.task = Task::all(unknown_label());
+  into.push_back(entry.ledger->settle(sample, tick_ns));
+  unnamed_keys_.push_back(sample.key);
+}
+
+size_t SchedProbe::settle_walked(std::string_view records, Batch& batch) {
+  const auto key_at = [&](size_t at) { return load<uint64_t>(&records[at]); };
+  const auto size_at = [&](size_t at) {
+    const bool asleep = load<uint64_t>(&records[at + offsetof(thread_sample, blocked_ns)]) == STILL_ASLEEP;
+    return asleep ? kSleeperBytes : sizeof(thread_sample);
+  };
+  size_t end = 0;
+  for (; end + kSleeperBytes <= records.size() && end + size_at(end) <= records.size(); end += size_at(end))
+    ledgers_.prefetch(key_at(end));
+
+  for (size_t at = 0; at < end; at += size_at(at)) {
+    if (size_at(at) != kSleeperBytes) {
+      const auto sample = load<thread_sample>(&records[at]);
+      settle(sample, batch.tick_ns, batch.threads);
+      batch.any_stuck = batch.any_stuck || sample.blocked_ns >= STUCK_AFTER_NS;
+    } else if (Entry* entry = ledgers_.find(key_at(at))) {
+      entry->seen_ns = batch.tick_ns;
+      batch.threads.push_back(entry->ledger->sleep_until(batch.tick_ns));
+      unnamed_keys_.push_back(entry->key);
+    }
   }
-  into.push_back(std::move(times));
+  name_settled(batch.threads);
+  return end;
+}
+
+void SchedProbe::name_settled(std::vector<ThreadTimes>& threads) {
+  const size_t first = threads.size() - unnamed_keys_.size();
+  size_t kept = first;
+  tasks_.table().by_keys(unnamed_keys_, [&](size_t index, std::optional<ThreadInfo> info) {
+    // The iterator never reaches a task outside the namespace, so its exit would bring its whole life at
+    // once.
+    if (info && (!info->watched || info->task.thread->tid == 0)) return;
+    if (kept != first + index) threads[kept] = std::move(threads[first + index]);
+    threads[kept++].task = info ? std::move(info->task) : Task::all(unknown_label());
+  });
+  threads.resize(kept);
+  unnamed_keys_.clear();
 }
 
 void SchedProbe::settle_exits(int64_t tick_ns) {
@@ -54,6 +90,7 @@ void SchedProbe::settle_exits(int64_t tick_ns) {
     ledgers_.erase(sample.key);
     return true;
   });
+  name_settled(exited_);
   if (exited_.size() <= kMostExits) return;
   const auto busy = [](const ThreadTimes& times) {
     return times.time_ns[TIME_RUN] + times.time_ns[TIME_RUNNABLE];
@@ -81,13 +118,12 @@ void SchedProbe::sample_all(int64_t tick_ns) {
   batch->tick_ns = sampled_ns_ = tick_ns;
   batch->threads.reserve(ledgers_.size() + exited_.size() + 64);
   tasks_.sync();
-  (*bpf_)->bss->sample_ns = static_cast<uint64_t>(tick_ns);
-  sampler_->each<thread_sample>([&](const thread_sample& sample) {
-    settle(sample, tick_ns, batch->threads);
-    batch->any_stuck = batch->any_stuck || sample.blocked_ns >= STUCK_AFTER_NS;
-  });
+  auto& globals = *(*bpf_)->bss;
+  globals.previous_sample_ns = std::exchange(globals.sample_ns, static_cast<uint64_t>(tick_ns));
+  sampler_->run([&](std::string_view records) { return settle_walked(records, *batch); });
   settle_exits(tick_ns);
   for (const thread_sample& sample : unsettled_exits_) settle(sample, tick_ns, batch->threads);
+  name_settled(batch->threads);
   std::move(exited_.begin(), exited_.end(), std::back_inserter(batch->threads));
   exited_.clear();
   if (other_exited_) batch->threads.push_back(*std::exchange(other_exited_, std::nullopt));

@@ -36,7 +36,11 @@ class SchedProbe {
   void poll();
 
  private:
+  // Adds times without a task, which name_settled() must then fill in.
   void settle(const thread_sample& sample, int64_t tick_ns, std::vector<ThreadTimes>& into);
+  void name_settled(std::vector<ThreadTimes>& threads);
+  // Returns how many bytes were whole records.
+  size_t settle_walked(std::string_view records, Batch& batch);
   void settle_exits(int64_t tick_ns);
   void sample_all(int64_t tick_ns);
 
@@ -54,6 +58,7 @@ class SchedProbe {
     int64_t seen_ns = 0;
   };
   FlatMap<Entry> ledgers_;
+  std::vector<uint64_t> unnamed_keys_;
   std::vector<thread_sample> unsettled_exits_;
   std::vector<ThreadTimes> exited_;
   std::optional<ThreadTimes> other_exited_;

@@ -127,6 +127,21 @@ std::optional<ThreadInfo> TaskTable::by_key(uint64_t key) {
   return thread != nullptr ? std::optional(describe(*thread)) : std::nullopt;
 }
 
+void TaskTable::by_keys(std::span<const uint64_t> keys,
+                        const std::function<void(size_t, std::optional<ThreadInfo>)>& visit) {
+  // Between ticks, both a thread's entry and its label leave the CPU's cache.
+  constexpr size_t kAhead = 8;
+  const std::lock_guard lock(mutex_);
+  for (size_t index = 0; index < keys.size(); ++index) {
+    if (index + 2 * kAhead < keys.size()) {
+      threads_.prefetch(keys[index + 2 * kAhead]);
+      if (const Thread* soon = threads_.find(keys[index + kAhead])) __builtin_prefetch(soon->label.get());
+    }
+    const Thread* thread = threads_.find(keys[index]);
+    visit(index, thread != nullptr ? std::optional(describe(*thread)) : std::nullopt);
+  }
+}
+
 std::optional<ThreadInfo> TaskTable::by_tid(int32_t global_tid, int64_t time_ns) {
   const std::lock_guard lock(mutex_);
   const uint64_t* key = keys_by_tid_.find(static_cast<uint32_t>(global_tid));

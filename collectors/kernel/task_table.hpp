@@ -1,7 +1,9 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <mutex>
+#include <span>
 
 #include "model/filter.hpp"
 #include "model/flat_map.hpp"
@@ -54,6 +56,9 @@ class TaskTable {
   void reclaim(int64_t time_ns);
 
   std::optional<ThreadInfo> by_key(uint64_t key);
+  // The same for many keys, but faster. `visit` is given each key's index, and must not use the table.
+  void by_keys(std::span<const uint64_t> keys,
+               const std::function<void(size_t, std::optional<ThreadInfo>)>& visit);
   // The thread that had the global id at that time.
   std::optional<ThreadInfo> by_tid(int32_t global_tid, int64_t time_ns);
   std::optional<Task> process(uint64_t process_key);

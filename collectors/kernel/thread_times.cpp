@@ -65,4 +65,12 @@ ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
   return times;
 }
 
+ThreadTimes ThreadLedger::sleep_until(int64_t tick_ns) {
+  ThreadTimes times;
+  times.time_ns[TIME_SLEEP] = std::max<Value>(tick_ns - settled_ns_, 0);
+  settled_ns_ += times.time_ns[TIME_SLEEP];
+  time_ns_[TIME_SLEEP] += times.time_ns[TIME_SLEEP];
+  return times;
+}
+
 }  // namespace kerntop

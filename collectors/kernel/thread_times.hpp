@@ -27,6 +27,8 @@ struct ThreadTimes {
 class ThreadLedger {
  public:
   ThreadTimes settle(const thread_sample& sample, int64_t tick_ns);
+  // In place of a reading, for a thread that has slept since before its last one.
+  ThreadTimes sleep_until(int64_t tick_ns);
 
  private:
   uint64_t first_ns_ = 0;

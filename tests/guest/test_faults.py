@@ -52,6 +52,30 @@ def test_follow_prints_every_fault(workload, programs, tmp_path):
     assert lines.read_text().count(" .../b/cold\n") == 300
 
 
+@pytest.fixture
+def followed_waits(workload, programs, tmp_path):
+    """Returns the wait of each major fault that a workload takes in a file of that name."""
+    def follow(name, *spec):
+        program, frames = workload(*spec, prefix=["taskset", "-c", 0]), tmp_path / "frames"
+        kerntop = programs(KERNTOP, "--follow", "--format", "json", "-p", program.pid, "--record", frames)
+        eventually(lambda: frames.exists() and frames.stat().st_size > 50)
+        program.go().finish()
+        return [event["wait_ns"] for event in kerntop.stop() if event["file"] == name]
+    return follow
+
+
+def test_a_file_that_replaces_fresh_memory_has_every_fault_timed(followed_waits, tmp_path):
+    waits = followed_waits(str(tmp_path / "cold"), "remap", tmp_path / "cold", 100)
+    assert len(waits) == 100 and all(waits)
+
+
+@pytest.mark.guest_only
+def test_swap_ins_in_order_are_all_timed(followed_waits, undo):
+    undo("swapon /dev/vdb && echo 0 >/proc/sys/vm/page-cluster", "swapoff /dev/vdb")
+    waits = followed_waits("[swap]", "swap", "anon", 200)
+    assert len(waits) >= 100 and all(waits)
+
+
 @pytest.mark.guest_only
 def test_paths_across_mounts_overlays_snapshots_and_deletion(fault_in, undo, tmp_path):
     os.chdir(tmp_path)

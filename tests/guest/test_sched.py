@@ -38,6 +38,21 @@ def test_unfinished_stretches_fill_every_frame(workload, watch):
         assert total(busy, "run_ns") + total(busy, "runnable_ns") == interval
 
 
+def test_a_long_sleeper_is_seen_again_as_soon_as_it_stirs(workload, watch):
+    program = workload("idle", 2)
+    kerntop = watch("-t", "sched", "-p", program.pid)
+    for stir, measure in ((signal.SIGSTOP, "stopped_ns"), (signal.SIGCONT, "sleep_ns")) * 2:
+        for _ in range(4):
+            kerntop.next()
+        os.kill(program.pid, stir)
+        kerntop.until(lambda frame: total(rows([frame], "sched"), measure) == 3 * frame["tabs"]["sched"]["interval_ns"])
+    frames = kerntop.stop()
+    for frame in frames:
+        threads = descendants(rows([frame], "sched"), "thread")
+        assert [sum(row[time] for time in TIMES) for row in threads] == [frame["tabs"]["sched"]["interval_ns"]] * 3
+    assert total(rows(frames, "sched"), "sleeps") == 6 and total(rows(frames, "sched"), "switches") >= 12
+
+
 def test_grouping_by_name_merges_processes_and_time_gives_a_summary(workload):
     pids = ",".join(str(workload("idle", count).pid) for count in (2, 4))
     frames = frames_of("-t", "sched", "-p", pids, "-g", "comm", "--cumulative", "--time", 1, "-d", 0.25)

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -109,6 +108,19 @@ void faults(const Arguments& arguments) {
   churner.join();
 }
 
+// PATH PAGES: fills the first half of an anonymous area, maps a cold file over the second, and goes on.
+void remap(const Arguments& arguments) {
+  const long pages = arguments.number(1);
+  const auto bytes = static_cast<size_t>(pages * page_size());
+  char* cold = map_cold_file(arguments.text(0), pages);
+  char* memory = map_anonymous(2 * pages * page_size());
+  madvise(memory, 2 * bytes, MADV_NOHUGEPAGE);
+  await_go();
+  std::fill_n(memory, bytes, 'x');
+  touch_and_report(
+      static_cast<char*>(mremap(cold, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, memory + bytes)), pages);
+}
+
 // anon|shared|private PAGES [PATH]: faults in memory that has been pushed out to swap.
 void swap_in(const Arguments& arguments) {
   const long pages = arguments.number(1);
@@ -147,93 +159,6 @@ void spin(const Arguments& arguments) {
     long runnable = -1;
     std::ifstream("/proc/thread-self/schedstat") >> run >> runnable;
     say(fmt::format(R"({{"tid":{},"run_ns":{},"runnable_ns":{}}})", gettid(), run, runnable));
-  });
-}
-
-// PATH: for each line of input, holds the file's inode lock until the next line.
-void hold(const Arguments& arguments) {
-  const int file = must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
-  const WithheldPage page;
-  for (await_go();; await_line()) {
-    std::atomic<int> tid{0};
-    std::thread holder([&] {
-      tid = gettid();
-      must(pwrite(file, page.data(), 100, 0));
-    });
-    page.await_reader();
-    say(fmt::format(R"({{"tid":{}}})", tid.load()));
-    await_line();
-    page.release();
-    holder.join();
-    page.withhold();
-  }
-}
-
-ssize_t write_somehow(int file, long way) {
-  char byte = 'x';
-  const iovec part{&byte, 1};
-  if (way == 1) return pwrite(file, &byte, 1, 0);
-  if (way == 2) return writev(file, &part, 1);
-  if (way == 3) return fchmod(file, 0600);
-  return way == 4 ? ftruncate(file, 4) : write(file, &byte, 1);
-}
-
-// PATH THREADS [shared|varied]: for each line of input, every thread times one write. Through a shared
-// descriptor, all but one wait for its position lock. Varied, each takes the lock by another call.
-void writers(const Arguments& arguments) {
-  std::vector<int> files(static_cast<size_t>(arguments.number(1)));
-  for (int& file : files)
-    file = arguments.is(2, "shared") && files[0] != 0
-               ? files[0]
-               : must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
-  must(pwrite(files[0], "warm", 4, 0));
-  for (await_go();; await_line()) {
-    std::vector<long> waits(files.size());
-    in_threads(arguments.number(1), [&](long index) {
-      const long start = now_ns();
-      must(write_somehow(files[static_cast<size_t>(index)], arguments.is(2, "varied") ? index : 0));
-      waits[static_cast<size_t>(index)] = now_ns() - start;
-    });
-    std::string list;
-    for (const long wait : waits) list += fmt::format("{}{}", list.empty() ? "" : ",", wait);
-    say(fmt::format(R"({{"waits_ns":[{}]}})", list));
-  }
-}
-
-// PATH: once the file system is frozen, one thread blocks in a write fault and another takes mmap_lock behind
-// it.
-void hang_mmap(const Arguments& arguments) {
-  const int file = must(open(arguments.text(0), O_RDWR | O_CREAT, 0600));
-  must(ftruncate(file, page_size()));
-  auto* memory = static_cast<volatile char*>(
-      mmap(nullptr, static_cast<size_t>(page_size()), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
-  (void)memory[0];
-  await_go();
-  in_threads(3, [&](long index) {
-    pause_for(0.3 + 0.3 * static_cast<double>(index));
-    if (index == 0) memory[0] = 1;
-    if (index != 0)
-      mprotect(const_cast<char*>(memory), static_cast<size_t>(page_size()),
-               PROT_READ | PROT_WRITE | PROT_EXEC);
-  });
-}
-
-// Threads that map and unmap memory for ever.
-void mappers(const Arguments& /*arguments*/) {
-  await_go();
-  in_threads(4, [](long /*index*/) {
-    for (constexpr size_t kBytes = 1 << 20U;;)
-      munmap(mmap(nullptr, kBytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), kBytes);
-  });
-}
-
-// Threads on up to four CPUs ignore a signal for ever. Each time, the kernel visits every thread under a
-// spinlock.
-void siglock(const Arguments& /*arguments*/) {
-  for (int count = 0; count < 300; ++count) std::thread(pause_for, 1e6).detach();
-  await_go();
-  in_threads(std::min(sysconf(_SC_NPROCESSORS_ONLN), 4L), [](long index) {
-    for (pin_to(static_cast<int>(index));;) signal(SIGUSR1, SIG_IGN);
   });
 }
 
@@ -289,20 +214,17 @@ void idle(const Arguments& arguments) {
 
 int main(int argc, char** argv) {
   using namespace workload;  // NOLINT(google-build-using-namespace)
-  return dispatch({{"io", io},
-                   {"siglock", siglock},
-                   {"mappers", mappers},
-                   {"restarts", restarts},
-                   {"read32", read_32_bit},
-                   {"faults", faults},
-                   {"swap", swap_in},
-                   {"thrash", thrash},
-                   {"spin", spin},
-                   {"hold", hold},
-                   {"writers", writers},
-                   {"touch", touch},
-                   {"hang-mmap", hang_mmap},
-                   {"storm", storm},
-                   {"idle", idle}},
-                  argc, argv);
+  Workloads all = lock_workloads();
+  all.insert({{"io", io},
+              {"restarts", restarts},
+              {"read32", read_32_bit},
+              {"faults", faults},
+              {"remap", remap},
+              {"swap", swap_in},
+              {"thrash", thrash},
+              {"spin", spin},
+              {"touch", touch},
+              {"storm", storm},
+              {"idle", idle}});
+  return dispatch(all, argc, argv);
 }

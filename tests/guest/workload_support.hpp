@@ -28,6 +28,7 @@ class Arguments {
  public:
   explicit Arguments(std::vector<std::string> words) : words_(std::move(words)) {}
 
+  [[nodiscard]] size_t size() const { return words_.size(); }
   [[nodiscard]] const char* text(size_t index) const { return words_.at(index).c_str(); }
   [[nodiscard]] long number(size_t index) const { return std::stol(words_.at(index)); }
   [[nodiscard]] long nanoseconds(size_t index) const {
@@ -126,9 +127,12 @@ class WithheldPage {
   char* data_ = map_anonymous(page_size());
 };
 
+using Workloads = std::map<std::string_view, void (*)(const Arguments&)>;
+
+Workloads lock_workloads();
+
 // Runs the workload that the first argument names.
-inline int dispatch(const std::map<std::string_view, void (*)(const Arguments&)>& all, int argc,
-                    char** argv) {
+inline int dispatch(const Workloads& all, int argc, char** argv) {
   const auto found = argc > 1 ? all.find(argv[1]) : all.end();
   if (found == all.end()) return 2;
   found->second(Arguments({argv + 2, argv + argc}));

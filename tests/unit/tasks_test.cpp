@@ -26,6 +26,22 @@ TEST_CASE("what a reading holds beyond its tick goes to the next interval") {
   CHECK(first.cpu_stall_ns[CPU_FAULT] + last.cpu_stall_ns[CPU_FAULT] == 790);
 }
 
+TEST_CASE("sleep that was booked without a reading is not booked again") {
+  ThreadLedger ledger;
+  thread_sample sample{};
+  sample.clock.first_ns = 1000;
+  sample.clock.since_ns = 2000;
+  sample.clock.time_ns[TIME_SLEEP] = 1000;
+  ledger.settle(sample, 2000);
+  CHECK(ledger.sleep_until(3000).time_ns[TIME_SLEEP] == 1000);
+  sample.clock.since_ns = 4000;
+  sample.clock.time_ns[TIME_SLEEP] = 2300;
+  sample.clock.time_ns[TIME_RUN] = 700;
+  const ThreadTimes woken = ledger.settle(sample, 4000);
+  CHECK(woken.time_ns[TIME_SLEEP] == 300);
+  CHECK(woken.time_ns[TIME_RUN] == 700);
+}
+
 TEST_CASE("chains end at their root, and a cycle at its lowest tid") {
   using Tasks = std::vector<uint64_t>;
   WaitGraph graph;
