@@ -111,6 +111,25 @@ def test_oom_kills_in_a_cgroup(watch, cgroups):
     assert total(rows(last, "why"), "reclaim_ns") > 0
 
 
+def test_the_whole_machine_runs_out_of_memory(watch, undo):
+    # Huge pages fill the machine quickly, until their allocations begin to fail.
+    undo("echo 1 >/proc/sys/vm/overcommit_memory", "echo 0 >/proc/sys/vm/overcommit_memory")
+    machine_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+
+    def counter(name):
+        return int(dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())[name])
+    kills, failures = counter("oom_kill"), counter("thp_fault_fallback")
+    kerntop = watch("--cumulative", "-t", "why,stuck,faults,locks,memory", delay=2)
+    victim = json.loads(shell(f"{WORKLOAD} touch {2 * machine_bytes // MIB} huge"))
+    assert counter("oom_kill") == kills + 1 and counter("thp_fault_fallback") > failures
+    kerntop.until(lambda frame: rows([frame], "memory", pid=victim["pid"], exited=True))
+    assert resident_bytes(kerntop.pid) < 128 * MIB
+    last = kerntop.stop()[-1:]
+    row, = rows(last, "memory", pid=victim["pid"])
+    assert total(rows(last, "why", pid=victim["pid"]), "reclaim_ns") > 0 and row["peak_held_bytes"] < machine_bytes
+    assert row["peak_held_bytes"] == pytest.approx(victim["peak_rss_bytes"], rel=0.05) or lost(last, "memory") > 0
+
+
 def test_a_cpu_that_comes_online_is_covered(workload, watch, undo, tmp_path):
     switch = Path("/sys/devices/system/cpu/cpu1/online")
     faulter, reader = workload("faults", tmp_path / "cold", 100), workload("io", tmp_path / "data", 1, 100)
@@ -138,6 +157,8 @@ def test_a_blocked_reader_and_a_clock_step_lose_nothing(workload, undo, tmp_path
         pipeline.stdout.readline()
         undo("date -s '-1 hour'", "date -s '+1 hour'")
         reader.go().finish()
+        time.sleep(BLOCKED_SECONDS - 4)
+        assert all(resident_bytes(pid) < 64 * MIB for pid in shell("pgrep -x kerntop || true").split())
         assert pipeline.wait(PATIENCE * 2) == 0
     frames = [json.loads(line) for line in log.read_text().splitlines()]
     assert total(rows(frames, "io"), "reads") == 8000 and lost(frames, "io") == 0

@@ -107,6 +107,37 @@ def test_spinlock_waits_are_named_and_fit_in_the_time_that_passed(workload, watc
     assert total(rows([kerntop.next()], "why"), "lock_wait_ns") > 0.9 * lock["wait_ns"]
 
 
+@pytest.mark.many_cpus
+def test_an_interrupt_that_contends_inside_a_wait_leaves_it_whole(workload, watch, needs):
+    needs(len(os.sched_getaffinity(0)) >= 5, "the CPUs to contend for two locks at once")
+    program = workload("interrupted-wait")
+    kerntop = watch("-t", "locks", "-p", program.pid, "--cumulative", "-g", "thread,lock,stack")
+
+    def locks_of(frame, name):
+        return [row for row in descendants(rows([frame], "locks", tid=program.pid), "lock") if row["name"] == name]
+
+    def is_nested(stack):
+        return "posix_timer_fn" in stack["frames"] and any("mutex_lock" in name for name in stack["frames"])
+    waits = []
+    while not any(map(is_nested, descendants(locks_of(kerntop.seen[-1], "siglock"), "stack"))):
+        assert len(waits) < 20, locks_of(kerntop.seen[-1], "siglock")
+        waits.append(program.go().next()["wait_ns"])
+        kerntop.catch_up()
+    mutex, = locks_of(kerntop.stop()[-1], "f_pos_lock")
+    assert mutex["contended"] == len(waits) and mutex["wait_ns"] == pytest.approx(sum(waits), rel=0.1)
+    assert ["lseek" in " ".join(stack["frames"]) and not is_nested(stack) for stack in mutex["children"]] == [True]
+
+
+@pytest.mark.guest_only
+def test_lock_holds_loses_no_acquisition_to_a_full_table(holder, workload, watch):
+    writers = workload("writers", holder.path, 5)
+    kerntop = watch("-t", "locks", "--lock-holds", "-p", f"{holder.pid},{writers.pid}", "--cumulative", "--table-size", 1)
+    waits = contend(holder, writers, 1)
+    found = rows(kerntop.stop()[-1:], "locks")
+    other, = [row for row in found if row["name"] == "[other]"]
+    assert other["acquired"] >= 5 and sum(row["hold_ns"] or 0 for row in found) >= 0.9 * min(waits)
+
+
 def test_a_full_table_gives_an_other_row_and_loses_no_time(holder, workload, watch):
     writers = workload("writers", holder.path, 6)
     kerntop = watch("-t", "locks", "-p", writers.pid, "--table-size", 1, delay=1)
