@@ -65,15 +65,16 @@ void reads(const Arguments& /*arguments*/) {
   report_rounds(2000, [&] { return time_of(2000, [&](long /*index*/) { must(read(zeros, &byte, 1)); }); });
 }
 
-// With "unmap", freeing the pages is timed too.
+// With "unmap", freeing the pages is timed too. With "scattered", no page follows its neighbour.
 void pages(const Arguments& arguments) {
   constexpr long kPages = 500;
   const bool times_unmap = arguments.is(0, "unmap");
+  const long stride = arguments.is(0, "scattered") ? 7 : 1;
   const long size = page_size();
   report_rounds(kPages, [&] {
     char* memory = map_anonymous(kPages * size);
-    const long touching =
-        time_of(kPages, [&](long page) { static_cast<volatile char*>(memory)[page * size] = 1; });
+    const long touching = time_of(
+        kPages, [&](long page) { static_cast<volatile char*>(memory)[page * stride % kPages * size] = 1; });
     const long unmapping =
         time_of(1, [&](long /*index*/) { munmap(memory, static_cast<size_t>(kPages * size)); });
     return touching + (times_unmap ? unmapping : 0);
@@ -126,12 +127,14 @@ void server(const Arguments& arguments) {
   _exit(0);
 }
 
-// OBJECT: attaches its programs until the end of input.
+// OBJECT PROGRAM...: attaches them until the end of input.
 void hooks(const Arguments& arguments) {
   bpf_object* object = bpf_object__open(arguments.text(0));
   must(object != nullptr ? bpf_object__load(object) : -1);
-  bpf_program* program = nullptr;
-  bpf_object__for_each_program(program, object) must(bpf_program__attach(program) != nullptr ? 0 : -1);
+  for (size_t index = 1; index < arguments.size(); ++index) {
+    const bpf_program* program = bpf_object__find_program_by_name(object, arguments.text(index));
+    must(program != nullptr && bpf_program__attach(program) != nullptr ? 0 : -1);
+  }
   await_go();
 }
 

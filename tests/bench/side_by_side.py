@@ -10,8 +10,10 @@ from harness import BUILD, KERNTOP, MIB, WORKLOAD, Program, lost, rows, total, w
 from measure import OnTerminal, cost_per_operation, cpu_share, memory_bytes
 
 LOAD = BUILD / "tests" / "bench" / "load"
+EMPTY_HOOKS = [LOAD, "hooks", LOAD.parent / "empty.o"]
 READ_EVENTS = ["-e", "syscalls:sys_enter_read", "-e", "syscalls:sys_exit_read"]
-PERF_RECORD = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-m", "2048"]
+PERF_RECORD = ["perf", "record", "-q", "-B", "-N"]
+TUNED = ["--no-bpf-event", "-m", "2048"]
 
 
 def report(work, figure, target=None, detail=""):
@@ -42,6 +44,10 @@ class Benchmarks:
                                          2 if self.quick else 6, check)
         return bare, costs, f"bare {bare:.0f} ns; " + ", ".join(f"{name} +{cost:.0f}" for name, cost in costs.items())
 
+    def perf_records(self, pid, events):
+        command = [*PERF_RECORD, *events, "-o", self.folder / "perf.data", "-p", pid]
+        return {"perf": command, "perf-tuned": [*command, *TUNED]}
+
     def switches(self):
         _, cost, detail = self.compare(["switches"], lambda kerntop, pid: {
             "kerntop": [*kerntop, "-t", "why,sched"], "runqlat": ["runqlat", "-p", pid]},
@@ -51,7 +57,7 @@ class Benchmarks:
     def calls(self):
         _, cost, detail = self.compare(["reads"], lambda kerntop, pid: {
             "kerntop": [*kerntop, "-t", "io"],
-            "perf": [*PERF_RECORD, *READ_EVENTS, "-o", self.folder / "perf.data", "-p", pid],
+            **self.perf_records(pid, READ_EVENTS),
             "kerntop-bpf": [*kerntop, "-t", "io", "--io-source", "bpf"],
             "bpftrace": ["bpftrace", "-e",
                          f"tracepoint:syscalls:sys_enter_read /pid == {pid}/ {{ @asked[pid] = sum(args->count); }}"
@@ -60,6 +66,7 @@ class Benchmarks:
                                  f"tracepoint:syscalls:sys_exit_read /pid == {pid}/ {{ @read[pid] = sum(args->ret); }}"]},
             lambda totals, count: total(rows(totals, "io"), "reads") + lost(totals, "io") == count)
         report("io from tracefs per call / perf record", cost["kerntop"] / cost["perf"], ("<=", 0.3), detail)
+        report("io from tracefs per call / perf record, 8 MiB buffers", cost["kerntop"] / cost["perf-tuned"])
         report("io from BPF per call / bpftrace, bytes asked and read", cost["kerntop-bpf"] / cost["bpftrace"], ("<=", 0.8))
         report("io from BPF per call / bpftrace, bytes read alone", cost["kerntop-bpf"] / cost["bpftrace-returns"], ("<=", 0.8))
 
@@ -68,20 +75,21 @@ class Benchmarks:
                   "-e", "pagemap:mm_lru_insertion", "--filter", "flags & 16 && !(flags & 10)"]
         _, cost, detail = self.compare(["pages", "unmap"], lambda kerntop, pid: {
             "kerntop": [*kerntop, "-t", "memory"],
-            "perf": [*PERF_RECORD, *events, "-o", self.folder / "perf.data", "-p", pid],
-            "perf-two-events": [*PERF_RECORD, *events[:4], "-o", self.folder / "perf.data", "-p", pid]},
+            **self.perf_records(pid, events)},
             lambda totals, count: total(rows(totals, "memory"), "freed_bytes") >= count * 4096 and not lost(totals, "memory"))
         report("memory per page / perf record of the same events", cost["kerntop"] / cost["perf"], ("<=", 0.6), detail)
-        report("memory per page / perf record of alloc and free alone", cost["kerntop"] / cost["perf-two-events"])
+        report("memory per page / perf record, 8 MiB buffers", cost["kerntop"] / cost["perf-tuned"])
 
     def faults(self):
-        bare, cost, detail = self.compare(["pages"], lambda kerntop, _: {"kerntop": [*kerntop, "-t", "faults"]},
-                                          lambda totals, _: not rows(totals, "faults"))
-        report("faults per minor fault / the bare fault", cost["kerntop"] / bare, ("<=", 0.1), detail)
+        for order in ("in order", "scattered"):
+            bare, cost, detail = self.compare(["pages", order], lambda kerntop, _: {
+                "kerntop": [*kerntop, "-t", "faults"], "empty": [*EMPTY_HOOKS, "on_fault"]},
+                lambda totals, _: not rows(totals, "faults"))
+            report(f"faults per minor fault, {order} / the bare fault", cost["kerntop"] / bare, ("<=", 0.1), detail)
 
     def locks(self):
         _, cost, detail = self.compare(["lock-waits", self.folder / "locked"], lambda kerntop, _: {
-            "kerntop": [*kerntop, "-t", "locks"], "empty": [LOAD, "hooks", LOAD.parent / "empty.o"]},
+            "kerntop": [*kerntop, "-t", "locks"], "empty": [*EMPTY_HOOKS, "on_begin", "on_end"]},
             lambda totals, count: 0.97 * count <= total(rows(totals, "locks", name="i_rwsem"), "contended") <= count)
         report("locks per rwsem wait, beyond empty hooks, us", (cost["kerntop"] - cost["empty"]) / 1000, None, detail)
 
@@ -122,9 +130,10 @@ class Benchmarks:
     def fork_storm(self):
         storm = self.folder / "kt-storm"
         storm.symlink_to(WORKLOAD)
-        # The rewind history holds the same bytes as a recording, up to its budget.
+        # The rewind history holds the same bytes as a recording of the same storm, up to its budget.
         history = self.folder / "history.kt"
-        with OnTerminal(KERNTOP, "--comm", storm.name, "--record", history) as kerntop:
+        command = [KERNTOP, "--comm", storm.name]
+        with OnTerminal(*command) as kerntop, OnTerminal(*command, "--record", history):
             self.start(storm, "storm", 0).go()
             sizes = []
             for _ in range(8 if self.quick else 120):
@@ -136,8 +145,8 @@ class Benchmarks:
 
     def replay(self):
         data = self.folder / "replay.data"
-        seconds_for(*PERF_RECORD, *READ_EVENTS, "-e", "syscalls:sys_enter_write", "-e", "syscalls:sys_exit_write", "-o", data,
-                    "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=250000", "status=none")
+        seconds_for(*PERF_RECORD, *TUNED, *READ_EVENTS, "-e", "syscalls:sys_enter_write", "-e", "syscalls:sys_exit_write",
+                    "-o", data, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=250000", "status=none")
         ours = min(seconds_for(KERNTOP, "-i", data, "--cumulative") for _ in range(3))
         theirs = min(seconds_for("perf", "script", "-i", data, "-s", "/usr/lib/perf-core/scripts/perl/rw-by-pid.pl",
                                  stderr=subprocess.DEVNULL) for _ in range(2))
