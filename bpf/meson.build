@@ -6,8 +6,8 @@ bpf_command = [
   '-I', meson.project_source_root(),
   '-ffile-prefix-map=' + meson.project_source_root() + '=.',
   '-idirafter', libbpf.get_variable('includedir'),
-  # For asm/types.h.
-  '-idirafter', '/usr/include' / run_command(cpp.cmd_array(), '-print-multiarch', check: false).stdout().strip(),
+  # Where Debian keeps asm/types.h. Clang 19 cannot be asked for this folder.
+  '-idirafter', '/usr/include' / host_machine.cpu_family() + '-linux-gnu',
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
 bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), 'other')
