@@ -13,7 +13,8 @@ struct {
 } stacks SEC(".maps");
 
 static __noinline __u64 save_stack(void* context) {
-  struct kernel_stack stack;
+  // Some verifiers take the helper for a reader of this buffer.
+  struct kernel_stack stack = {};
   if (bpf_get_stack(context, &stack, sizeof stack, 0) <= 0) return 0;
   __u64 hash = 0;
 #pragma unroll

@@ -34,7 +34,13 @@ const bpf_object_open_opts* BpfObject::open_options() {
 
 void BpfObject::fail_to(const char* action, int error) {
   if (const std::string reason = lockdown_reason(); !reason.empty()) throw Failure(reason);
-  if (error == EPERM || error == EACCES) {
+  if (error == EACCES) {
+    fail(
+        "the kernel's verifier or a security policy refused to {} a BPF program (KERNTOP_DEBUG=1 kerntop "
+        "--check shows the verifier's reasons)",
+        action);
+  }
+  if (error == EPERM) {
     fail("the kernel refused to {} a BPF program: {} (a security policy or a container may forbid it)",
          action, error_text(error));
   }

@@ -3,8 +3,9 @@ import json
 import re
 
 import jsonschema
+import pytest
 
-from harness import KERNTOP, ROOT, WORKLOAD, eventually, frames_of
+from harness import KERNTOP, ROOT, WORKLOAD, eventually, frames_of, run
 
 
 def test_the_tui_pauses_rewinds_and_starts_streaming_tabs_on_demand(terminal, workload, tmp_path):
@@ -53,3 +54,9 @@ def test_live_json_follows_the_schema_and_metrics_are_replaced_each_interval(wor
         text = eventually(lambda: metrics.exists() and metrics.read_text())
         seen.append(float(re.search(r'run_seconds_total{comm="workload".*} (.*)', text)[1]))
     assert seen == sorted(seen)
+
+
+@pytest.mark.guest_only
+def test_every_program_loads():
+    report = run("--check", "--lock-holds", "--io-source", "bpf").stdout.splitlines()[1:]
+    assert [line.split(None, 1)[1] for line in report] == ["ok"] * 7
