@@ -74,20 +74,23 @@ static __always_inline void locate(struct task_struct* task, const struct task_s
                                    struct fault_record* record) {
   struct vm_area_struct* vma = find_mapping(task, address);
   if (!vma) return;
+  // The kernel also calls a fault major when it merely had to retry it, as for userfaultfd.
+  struct mm_struct* mm = task->mm;
+  const bool may_be_swap = mm && has_swapped(mm);
   struct file* file = BPF_CORE_READ(vma, vm_file);
   if (file) {
     const __u64 offset =
         (BPF_CORE_READ(vma, vm_pgoff) << page_shift) + address - BPF_CORE_READ(vma, vm_start);
     struct address_space* mapping = BPF_CORE_READ(file, f_mapping);
     struct page* page = find_page(mapping, offset >> page_shift);
-    if (!was_swap_in(task, state, vma, mapping, page)) {
+    if (!may_be_swap || !was_swap_in(task, state, vma, mapping, page)) {
       record->offset = offset;
       record->key.file = name_file(file);
       record->key.charged_cgroup = name_cgroup(charged_cgroup_of(page));
       return;
     }
   }
-  record->key.file = FILE_SWAP;
+  if (may_be_swap) record->key.file = FILE_SWAP;
   record->key.charged_cgroup = name_cgroup(memory_cgroup_of(task));
 }
 

@@ -38,11 +38,6 @@ static __always_inline bool read_mappings_version(struct mm_struct* mm, __u32* v
   return true;
 }
 
-// A process joins this list when its first page goes to swap.
-static __always_inline bool has_swapped(struct mm_struct* mm) {
-  return mm->mmlist.next != __builtin_preserve_access_index(&mm->mmlist);
-}
-
 static __always_inline bool is_plain_anonymous(struct vm_area_struct* vma) {
   if (!vma || BPF_CORE_READ(vma, vm_ops)) return false;
   return !bpf_core_field_exists(vma->vm_userfaultfd_ctx.ctx) || !BPF_CORE_READ(vma, vm_userfaultfd_ctx.ctx);

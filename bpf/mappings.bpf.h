@@ -56,6 +56,11 @@ static __always_inline struct vm_area_struct* find_mapping(struct task_struct* t
   return bpf_find_vma(task, address, take_mapping, &descent, 0) == 0 ? (void*)descent.entry : 0;
 }
 
+// A process joins this list when its first page goes to swap.
+static __always_inline bool has_swapped(struct mm_struct* mm) {
+  return mm->mmlist.next != __builtin_preserve_access_index(&mm->mmlist);
+}
+
 static long xarray_step(__u32 level, struct descent* descent) {
   if (!is_tree_node(descent->entry)) return 1;
   struct xa_node* node = (void*)(descent->entry - 2);

@@ -35,6 +35,16 @@ def test_faults_are_named_while_another_thread_maps_and_unmaps(fault_in, tmp_pat
     assert total(rows(frames, "faults", name=str(tmp_path / "cold")), "faults") >= 0.99 * count >= 990
 
 
+def test_a_retried_fault_in_a_process_that_never_swapped_is_no_swap_in(holder, watch):
+    kerntop = watch("-t", "faults", "-p", holder.pid)
+    for _ in range(2):
+        holder.go().next()
+        holder.go()
+    holder.go().next()
+    frames = kerntop.stop()
+    assert total(rows(frames, "faults", name="[unknown]"), "faults") == 2 and not rows(frames, "faults", name="[swap]")
+
+
 def test_follow_prints_every_fault(workload, programs, tmp_path):
     path = tmp_path / "a" / "b" / "cold"
     path.parent.mkdir(parents=True)
