@@ -41,19 +41,33 @@ std::string lock_evidence(const Frame& frame, const Filter& victim) {
   return ", mostly " + ended[0]->name + (is_named(ended[1]) ? " held by " + holder(*ended[1]) : "");
 }
 
+// A process can keep its own threads from a CPU, but a lone thread cannot be in its own way.
+std::string cpu_evidence(const SnapshotPtr& why, const Label& victim) {
+  View view(why, Preferences{{}, {"process"}, "work_ns", 0, 0}.query_for(*why->spec));
+  const char* which = "";
+  for (View::Rows rows = view.children(View::kRoot); !rows.empty(); ++rows.first) {
+    const auto facts = view.facts(rows.first);
+    const size_t work = view.query().sort;
+    const auto workers = std::count_if(facts.begin(), facts.end(),
+                                       [&](uint32_t fact) { return why->values_of(fact)[work] > 0; });
+    if (workers == 0 || !is_named(view.shared_label(rows.first))) break;
+    if (workers > 1 || view.key(rows.first) != victim.key)
+      return fmt::format("; the busiest {}process watched was {}", which, caption(view.label(rows.first)));
+    which = "other ";
+  }
+  return {};
+}
+
 std::string evidence(const Frame& frame, const Filter& victim, const std::string& stall) {
-  const auto first = [&](const char* lead, const char* tab, const Filter& filter, const char* level,
-                         const std::string& sort) {
-    const auto labels = largest(frame, tab, filter, {level}, sort);
+  const auto first = [&](const char* lead, const char* tab, const char* level, const std::string& sort) {
+    const auto labels = largest(frame, tab, victim, {level}, sort);
     return !labels.empty() && is_named(labels[0]) ? lead + caption(*labels[0]) : std::string();
   };
   if (stall == "lock_wait_ns") return lock_evidence(frame, victim);
-  if (stall == "fault_wait_ns") return first(", mostly on ", "faults", victim, "file", "wait_ns");
-  if (stall == "cpu_wait_ns")
-    return first("; the busiest process watched was ", "why", {}, "process", "work_ns");
-  if (stall == "throttled_ns" || stall == "reclaim_ns")
-    return first(" in cgroup ", "why", victim, "cgroup", stall);
-  return first(", now in ", "stuck", victim, "stack", {});
+  if (stall == "fault_wait_ns") return first(", mostly on ", "faults", "file", "wait_ns");
+  if (stall == "cpu_wait_ns") return cpu_evidence(frame.tab("why"), *victim.focus->label);
+  if (stall == "throttled_ns" || stall == "reclaim_ns") return first(" in cgroup ", "why", "cgroup", stall);
+  return first(", now in ", "stuck", "stack", {});
 }
 
 std::string activity(const Measure& stall) {

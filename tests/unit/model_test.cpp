@@ -207,4 +207,17 @@ TEST_CASE("the headline names the largest stall, or says that there is none") {
   CHECK(sentence(2 * kMillisecond) == "Nothing is stalled: the largest stall was 2.0ms in 1.0s.");
 }
 
+TEST_CASE("a lone thread is not blamed for its own wait for a CPU") {
+  const auto evidence = [](int32_t threads) {
+    SnapshotBuilder why(why_spec());
+    for (int32_t tid = 7; tid < 7 + threads; ++tid)
+      why.add(facts::task(7, tid, "db"), {}, {kSecond / 4, kSecond / 4, 0, 0, 0, 0, 0, 0, kSecond / 2, 0});
+    why.add(facts::task(20, 20, "backup"), {}, {0, 0, 0, 0, 0, 0, 0, 0, kSecond / 4, 0});
+    const std::string sentence = headline(facts::frame_of({why.finish(kSecond)}), {});
+    return sentence.substr(sentence.find(';'));
+  };
+  CHECK(evidence(1) == "; the busiest other process watched was backup 20.");
+  CHECK(evidence(2) == "; the busiest process watched was db 7.");
+}
+
 }  // namespace kerntop
