@@ -208,11 +208,12 @@ void App::ask_search() {
 }
 
 void App::ask_levels() {
-  prompt_ = {"Group by", "", [this](const std::string& text) {
+  message_ = "choose from " + join(browser_.tab().spec->dimensions, ",");
+  prompt_ = {"Group by", "", [this, choices = message_](const std::string& text) {
                const TabSpec& spec = *browser_.tab().spec;
                const std::vector<std::string> ids = split(text, ", ");
                const auto levels = spec.resolve(ids.empty() ? spec.levels : ids);
-               if (!levels) fail<UsageError>("choose from {}", join(spec.dimensions, ","));
+               if (!levels) throw UsageError(choices);
                browser_.group_by(*levels);
              }};
 }

@@ -21,9 +21,8 @@ std::string why_empty(Browser& browser) {
   }
   const Snapshot& snapshot = view->snapshot();
   if (snapshot.health.state == State::off) {
-    const bool starting =
-        browser.feed().live() && !browser.held() && browser.feed().collecting(browser.tab_index());
-    return starting ? "Starting..." : "This tab was not being collected.";
+    if (!browser.feed().live() || browser.held()) return "This tab was not being collected.";
+    return browser.feed().collecting(browser.tab_index()) ? "Starting..." : "";
   }
   if (!snapshot.health.collected()) return {};
   return snapshot.size() > 0 ? "No row matches the filter. Press = to clear it."
@@ -109,7 +108,8 @@ Line App::draw_footer(size_t width) {
   if (browser_.tab().spec->stacked()) hints[6].second = "Explain";
   if (browser_.held() && browser_.feed().live()) hints.insert(hints.begin() + 2, {"l", "Live"});
   if (!browser_.held() && browser_.feed().live()) hints.emplace_back("Space", "Pause");
-  hints.insert(hints.end(), {{"c", "Cumulative"}, {"i", "Details"}});
+  hints.emplace_back("c", "Cumulative");
+  if (browser_.tab().spec->stacked()) hints.emplace_back("i", "Details");
   if (help_scroll_) hints = {{"Up Down PgUp PgDn", "Scroll"}, {"Esc", "Close"}};
   for (const auto& [keys, action] : hints) {
     const Line hint = Line(fmt::format(" {}", keys), Style::key).add(fmt::format(" {} ", action));

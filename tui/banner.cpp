@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "model/units.hpp"
 
 namespace kerntop {
@@ -42,7 +44,10 @@ Line draw_header(Browser& browser, size_t width, Charset charset) {
   Line left(" kerntop", Style::key);
   const FramePtr& frame = browser.frame();
   if (!frame) return left;
-  Line right(fmt::format("  {}", format_duration(frame->interval_ns)));
+  // The totals of a tab that was started later cover less time than the others'.
+  const View* view = browser.tree().view();
+  const bool own_span = browser.tab().cumulative && view != nullptr && view->snapshot().interval_ns > 0;
+  Line right("  " + format_duration(own_span ? view->snapshot().interval_ns : frame->interval_ns));
   right.add(fmt::format("  lost {}", format_value(Unit::count, frame->lost())),
             frame->lost() > 0 ? Style::error : Style::plain);
   if (frame->cost_ns != kUnknown)
@@ -54,8 +59,10 @@ Line draw_header(Browser& browser, size_t width, Charset charset) {
       load += fmt::format("{} {:.1f}", load.empty() ? "  load" : "", static_cast<double>(hundredths) / 100);
   }
   const std::string time = format_local(frame->time_ns, browser.feed().live() ? "  %T" : "  %F %T");
+  // The figures get the room of their usual longest, so that no part comes and goes as they change.
+  const size_t figures_width = std::max(right.width(), std::strlen("  999ms  lost 0  cost 0.4%"));
   const auto room = [&](size_t more) {
-    return width - std::min(width, left.width() + right.width() + time.size() + more);
+    return width - std::min(width, left.width() + figures_width + time.size() + more);
   };
   if (room(load.size()) < 4) load.clear();
   left.add(ellipsize("  " + printable(frame->host.name, charset), room(load.size()), charset), Style::strong);

@@ -95,7 +95,8 @@ def test_trees_fold_regroup_and_scroll(sched):
     for heading in ("\n THREAD ", "COMM / PROCESS", "CGROUP / PROCESS"):
         sched.press("g").expect(heading)
     sched.press("*").expect("▾ /demo", "writer")
-    sched.type("Gcomm,thread\n")
+    sched.press("G").expect("Group by:", "process,comm,cgroup,thread")
+    sched.type("comm,thread\n")
     sched.expect("COMM / THREAD")
     sched.press("Enter").expect("run-queue latency", " to ")
 
@@ -119,6 +120,17 @@ def test_narrow_screens_drop_columns_and_any_size_is_survived(sched):
         sched.press("i", "1", "m", "?", "Down", "h", "3")
     sched.resize(80, 24)
     sched.expect("[3 Sched]", "q Quit")
+
+
+def test_the_header_keeps_still_from_frame_to_frame(sched):
+    for width in range(88, 98, 2):
+        sched.resize(width, 24)
+        sched.press("0")
+        places = set()
+        for frame in range(1, 25):
+            places.add(sched.wait_for(lambda screen: f"frame {frame}/24" in screen.splitlines()[2][width - 13:]).index(" load"))
+            sched.press("]")
+        assert len(places) == 1
 
 
 def test_no_color_and_ascii(terminal):

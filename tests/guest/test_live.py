@@ -1,6 +1,7 @@
 """The TUI and recording on a live kernel."""
 import json
 import re
+import time
 
 import jsonschema
 import pytest
@@ -24,7 +25,10 @@ def test_the_tui_pauses_rewinds_and_starts_streaming_tabs_on_demand(terminal, wo
     terminal.press("Space").expect(" live")
     terminal.type("d0.5\n")
     terminal.wait_for(lambda screen: re.search(r" [45]\d\dms  lost", screen))
-    terminal.press("7").expect("[7 Memory]", "cumulative")
+    opened = time.monotonic()
+    terminal.press("7").expect("[7 Memory]", "cumulative", "PEAKRSS")
+    screen = terminal.wait_for(lambda screen: "Starting" not in screen and re.search(r"\ds  lost", screen))
+    assert float(re.search(r"([\d.]+)s  lost", screen)[1]) <= time.monotonic() - opened + 0.1
     terminal.press("q").expect("status 0")
 
 
