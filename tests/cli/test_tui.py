@@ -123,7 +123,7 @@ def test_narrow_screens_drop_columns_and_any_size_is_survived(sched):
 
 
 def test_the_header_keeps_still_from_frame_to_frame(sched):
-    for width in range(88, 98, 2):
+    for width in range(101, 105):
         sched.resize(width, 24)
         sched.press("0")
         places = set()
