@@ -1,5 +1,6 @@
 #include "cli/engine.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
@@ -17,6 +18,8 @@ namespace {
 // How long a frame waits for a collector. One that is later than this joins the next frame.
 constexpr int64_t kGraceNs = 2 * kSecond;
 constexpr int64_t kLastGraceNs = 6 * kSecond;
+// Large tables that come and go leave holes in the heap, which would stay resident.
+constexpr int64_t kTrimEveryNs = 10 * kSecond;
 
 SnapshotPtr merge(const SpecPtr& spec, const std::vector<SnapshotPtr>& snapshots) {
   if (snapshots.size() == 1) return snapshots[0];
@@ -133,6 +136,7 @@ FramePtr Engine::emit() {
                                            "the collector is late; its counts will be in a later frame"));
     }
   }
+  if (gathering_.monotonic_ns / kTrimEveryNs != emitted_.monotonic_ns / kTrimEveryNs) malloc_trim(0);
   emitted_ = gathering_;
   return frame;
 }

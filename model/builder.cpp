@@ -184,8 +184,8 @@ void SnapshotBuilder::trim(const std::vector<bool>& current) {
 
   fact_index_.clear();
   label_index_.clear();
-  // It will grow as large again before the next trim.
-  SnapshotBuilder kept(snapshot_.spec, snapshot_.size() + snapshot_.size() / 16);
+  // It will grow about as large again before the next trim, and must not have to double.
+  SnapshotBuilder kept(snapshot_.spec, snapshot_.size() + snapshot_.size() / 4);
   kept.snapshot_.health = snapshot_.health;
   kept.snapshot_.interval_ns = snapshot_.interval_ns;
   for (size_t fact = 0; fact < snapshot_.size(); ++fact) {
