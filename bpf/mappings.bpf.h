@@ -58,7 +58,8 @@ static __always_inline struct vm_area_struct* find_mapping(struct task_struct* t
 
 // A process joins this list when its first page goes to swap.
 static __always_inline bool has_swapped(struct mm_struct* mm) {
-  return mm->mmlist.next != __builtin_preserve_access_index(&mm->mmlist);
+  return !bpf_core_field_exists(mm->mmlist) ||
+         mm->mmlist.next != __builtin_preserve_access_index(&mm->mmlist);
 }
 
 static long xarray_step(__u32 level, struct descent* descent) {
