@@ -1,6 +1,7 @@
 // Times the decoders and the TUI's work for a key, at two sizes. Prints a JSON object for each.
 #include <fmt/core.h>
 
+#include "collectors/kernel/handles.hpp"
 #include "collectors/kernel/sub_buffer.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/synthetic_events.hpp"

@@ -11,6 +11,7 @@ from measure import OnTerminal, cost_per_operation, cpu_share, memory_bytes
 
 LOAD = BUILD / "tests" / "bench" / "load"
 EMPTY_HOOKS = [LOAD, "hooks", LOAD.parent / "empty.o"]
+ROUNDS_FOR_SMALL_DIFFERENCES = 15
 READ_EVENTS = ["-e", "syscalls:sys_enter_read", "-e", "syscalls:sys_exit_read"]
 PERF_RECORD = ["perf", "record", "-q", "-B", "-N"]
 TUNED = ["--no-bpf-event", "-m", "2048"]
@@ -37,12 +38,12 @@ class Benchmarks:
         self.programs[-1].next()
         return self.programs[-1]
 
-    def compare(self, arguments, tracers_for, check):
+    def compare(self, arguments, tracers_for, check, rounds=6):
         load = self.start("taskset", "-c", 0, LOAD, *arguments)
         kerntop = [KERNTOP, "--format", "json", "--cumulative", "-p", load.pid]
         bare, costs = cost_per_operation(load, tracers_for(kerntop, load.pid), self.folder / "output",
-                                         2 if self.quick else 6, check)
-        return bare, costs, f"bare {bare:.0f} ns; " + ", ".join(f"{name} +{cost:.0f}" for name, cost in costs.items())
+                                         2 if self.quick else rounds, check)
+        return bare, costs, f"bare {bare:.0f} ns; " + ", ".join(f"{name} {cost:+.0f}" for name, cost in costs.items())
 
     def perf_records(self, pid, events):
         command = [*PERF_RECORD, *events, "-o", self.folder / "perf.data", "-p", pid]
@@ -84,13 +85,14 @@ class Benchmarks:
         for order in ("in order", "scattered"):
             bare, cost, detail = self.compare(["pages", order], lambda kerntop, _: {
                 "kerntop": [*kerntop, "-t", "faults"], "empty": [*EMPTY_HOOKS, "on_fault"]},
-                lambda totals, _: not rows(totals, "faults"))
+                lambda totals, _: not rows(totals, "faults"), ROUNDS_FOR_SMALL_DIFFERENCES)
             report(f"faults per minor fault, {order} / the bare fault", cost["kerntop"] / bare, ("<=", 0.1), detail)
 
     def locks(self):
         _, cost, detail = self.compare(["lock-waits", self.folder / "locked"], lambda kerntop, _: {
             "kerntop": [*kerntop, "-t", "locks"], "empty": [*EMPTY_HOOKS, "on_begin", "on_end"]},
-            lambda totals, count: 0.97 * count <= total(rows(totals, "locks", name="i_rwsem"), "contended") <= count)
+            lambda totals, count: 0.97 * count <= total(rows(totals, "locks", name="i_rwsem"), "contended") <= count,
+            ROUNDS_FOR_SMALL_DIFFERENCES)
         report("locks per rwsem wait, beyond empty hooks, us", (cost["kerntop"] - cost["empty"]) / 1000, None, detail)
 
     def in_process(self):
