@@ -1,12 +1,17 @@
 #include "cli/history_feed.hpp"
 
+#include <malloc.h>
+
 #include "cli/engine.hpp"
 #include "model/units.hpp"
 
 namespace kerntop {
 
 void HistoryFeed::Inlet::add(const FramePtr& frame) {
+  const size_t facts_before = totals_.facts();
   totals_.add(*frame);
+  // Totals shrink by being copied, which frees megabytes in the middle of the heap.
+  if (totals_.facts() < facts_before) malloc_trim(0);
   News news;
   news.frame = frame;
   news.packed = packer_.pack(*frame);

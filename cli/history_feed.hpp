@@ -18,7 +18,8 @@ class HistoryFeed : public Feed {
   // The producer's side.
   class Inlet {
    public:
-    explicit Inlet(HistoryFeed& feed) : feed_(feed) {}
+    // Live, the totals are kept whether or not anyone will look, so they must stay small.
+    explicit Inlet(HistoryFeed& feed) : feed_(feed), totals_(feed.live() ? 5 : 1) {}
 
     void add(const FramePtr& frame);
     void set_notice(std::string notice);

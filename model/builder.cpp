@@ -130,7 +130,7 @@ void SnapshotBuilder::absorb_health(const Health& next) {
   }
 }
 
-void SnapshotBuilder::absorb(const Snapshot& next) {
+void SnapshotBuilder::absorb(const Snapshot& next, size_t thrift) {
   const std::vector<Measure>& measures = snapshot_.spec->measures;
   // A collector that is merely late delivers its interval afterwards, so the totals stay whole.
   const bool late = next.health.state == State::degraded && next.interval_ns == 0 && next.size() == 0;
@@ -167,19 +167,19 @@ void SnapshotBuilder::absorb(const Snapshot& next) {
       if (mapped[dimension][index] == kUnmapped) intern(dimension, next.labels[dimension][index]);
     }
   }
-  trim(current);
+  trim(current, thrift);
 }
 
-void SnapshotBuilder::trim(const std::vector<bool>& current) {
-  if (snapshot_.size() <= kKeptExited) return;
+void SnapshotBuilder::trim(const std::vector<bool>& current, size_t thrift) {
+  if (snapshot_.size() <= kKeptExited / thrift) return;
   std::vector<uint32_t> exited;
   std::vector<uint32_t> quiet;
   for (uint32_t fact = 0; fact < snapshot_.size(); ++fact) {
     if (!current[fact]) (has_exited(snapshot_, fact) ? exited : quiet).push_back(fact);
   }
   std::vector<bool> folded(snapshot_.size());
-  const bool any_exited = mark_smallest(snapshot_, exited, kKeptExited, folded);
-  const bool any_quiet = mark_smallest(snapshot_, quiet, kKeptQuiet, folded);
+  const bool any_exited = mark_smallest(snapshot_, exited, kKeptExited / thrift, folded);
+  const bool any_quiet = mark_smallest(snapshot_, quiet, kKeptQuiet / thrift, folded);
   if (!any_exited && !any_quiet) return;
 
   fact_index_.clear();
@@ -215,11 +215,17 @@ void Totals::add(const Frame& frame) {
     if (builder == tabs_.end()) builder = tabs_.emplace(tabs_.end(), tab->spec);
     const TabSpec& first = *builder->peek().spec;
     if (first.dimensions == spec.dimensions && first.measures.size() == spec.measures.size()) {
-      builder->absorb(*tab);
+      builder->absorb(*tab, spec.dimension("stack") ? stack_thrift_ : 1);
     } else {
       builder->health().degrade("frames with other columns are left out of the totals");
     }
   }
+}
+
+size_t Totals::facts() const {
+  size_t count = 0;
+  for (const SnapshotBuilder& tab : tabs_) count += tab.peek().size();
+  return count;
 }
 
 FramePtr Totals::frame() const {

@@ -24,7 +24,8 @@ class SnapshotBuilder {
   void announce(size_t dimension, const LabelPtr& label) { intern(dimension, label); }
 
   // Merges in the interval that follows what the builder holds.
-  void absorb(const Snapshot& next);
+  // With a `thrift` of 4, say, only a quarter as many facts are kept apart.
+  void absorb(const Snapshot& next, size_t thrift = 1);
 
   Health& health() { return snapshot_.health; }
   [[nodiscard]] const Snapshot& peek() const { return snapshot_; }
@@ -37,7 +38,7 @@ class SnapshotBuilder {
   size_t merge_fact(std::span<const Value> values, Rule Measure::*rule);
   size_t copy_fact(const Snapshot& from, size_t fact, Rule Measure::*rule);
   void absorb_health(const Health& next);
-  void trim(const std::vector<bool>& current);
+  void trim(const std::vector<bool>& current, size_t thrift);
 
   Snapshot snapshot_;
   std::vector<FlatMap<uint32_t>> label_index_;
@@ -48,12 +49,17 @@ class SnapshotBuilder {
 // Running totals over frames with the same tabs.
 class Totals {
  public:
+  // `stack_thrift` is for tabs with stacks, where a fact and its labels take several times the memory.
+  explicit Totals(size_t stack_thrift = 1) : stack_thrift_(stack_thrift) {}
+
   void add(const Frame& frame);
   // The totals so far, as a frame that ends with the last one added.
   [[nodiscard]] FramePtr frame() const;
+  [[nodiscard]] size_t facts() const;
   [[nodiscard]] bool empty() const { return tabs_.empty(); }
 
  private:
+  size_t stack_thrift_;
   Frame sum_;
   std::vector<SnapshotBuilder> tabs_;
 };

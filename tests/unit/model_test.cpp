@@ -126,6 +126,23 @@ TEST_CASE("totals keep the largest exited processes, and count the rest under [o
   CHECK(facts::sum(sum, "run_ns", "largest") == 1001);
 }
 
+TEST_CASE("thrifty totals keep fewer facts with stacks, the largest, and lose no time") {
+  constexpr Value kLocks = 9000;
+  SnapshotBuilder busy(locks_spec(false));
+  for (Value lock = 1; lock <= kLocks; ++lock) {
+    const LabelPtr label = named_label(std::to_string(lock));
+    busy.add(facts::task(7, 7, "db"), {label, label, label, label}, {1, lock, 1, 1, 0, 0, 0, 0, 0});
+  }
+  const SpecPtr spec = busy.peek().spec;
+  Totals totals(5);
+  totals.add(facts::frame_of({busy.finish(kSecond)}));
+  totals.add(facts::frame_of({SnapshotBuilder(spec).finish(kSecond)}));
+  const SnapshotPtr sum = totals.frame()->tabs[0];
+  CHECK(sum->size() == SnapshotBuilder::kKeptQuiet / 5 + 1);
+  CHECK(facts::sum(sum, "wait_ns") == kLocks * (kLocks + 1) / 2);
+  CHECK(facts::sum(sum, "wait_ns", "9000") == kLocks);
+}
+
 TEST_CASE("filters intersect, and a lone [none] is looked through") {
   SnapshotBuilder builder(locks_spec(false));
   builder.add(facts::task(1, 1, "web", "/app/a"), {nullptr, nullptr, named_label("vfs_write")},
