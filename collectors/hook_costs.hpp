@@ -6,7 +6,7 @@
 namespace kerntop::hook_cost {
 
 constexpr int64_t kSwitchNs = 400;
-constexpr int64_t kFaultNs = 250;
+constexpr int64_t kFaultNs = 300;
 constexpr int64_t kLockWaitNs = 4000;
 constexpr int64_t kLockHoldNs = kLockWaitNs;  // not measured; both take a stack
 constexpr int64_t kTraceEventNs = 400;
