@@ -128,7 +128,9 @@ def test_the_header_keeps_still_from_frame_to_frame(sched):
         sched.press("0")
         places = set()
         for frame in range(1, 25):
-            places.add(sched.wait_for(lambda screen: f"frame {frame}/24" in screen.splitlines()[2][width - 13:]).index(" load"))
+            position = f"frame {frame}/24"
+            screen = sched.wait_for(lambda screen: screen.splitlines()[2].find(position) == width - 1 - len(position))
+            places.add(screen.index(" load"))
             sched.press("]")
         assert len(places) == 1
 
