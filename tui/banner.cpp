@@ -46,7 +46,7 @@ Line draw_header(Browser& browser, size_t width, Charset charset) {
   if (!frame) return left;
   // The totals of a tab that was started later cover less time than the others'.
   const View* view = browser.tree().view();
-  const bool own_span = browser.tab().cumulative && view != nullptr && view->snapshot().interval_ns > 0;
+  const bool own_span = browser.tab().cumulative && view != nullptr;
   Line right("  " + format_duration(own_span ? view->snapshot().interval_ns : frame->interval_ns));
   right.add(fmt::format("  lost {}", format_value(Unit::count, frame->lost())),
             frame->lost() > 0 ? Style::error : Style::plain);
