@@ -17,11 +17,21 @@ root = include_directories('.')
 
 fmt = dependency('fmt', include_type: 'system')
 threads = dependency('threads')
+zstd = dependency('libzstd', include_type: 'system')
 libbpf = dependency('libbpf', version: '>= 1.1', include_type: 'system')
 
-subdir('bpf')
+subdir('base')
 subdir('model')
+subdir('recording')
 subdir('collectors')
+subdir('bpf')
+collectors_uses += bpf
+collectors = declare_dependency(
+  link_with: static_library('collectors', collectors_sources, include_directories: root, dependencies: collectors_uses),
+  dependencies: collectors_uses,
+)
+subdir('engine')
+subdir('writers')
 subdir('tui')
 subdir('cli')
 

@@ -14,7 +14,7 @@ bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), 
 
 bpf_sources = {}
 skeletons = []
-foreach name : ['tasks', 'sched', 'reclaim', 'locks', 'holds', 'stuck', 'faults', 'io']
+foreach name : bpf_programs
   bpf_sources += {name: files(name + '.bpf.c')}
   compiled = custom_target(
     input: bpf_sources[name],
@@ -32,4 +32,5 @@ foreach name : ['tasks', 'sched', 'reclaim', 'locks', 'holds', 'stuck', 'faults'
   )
 endforeach
 
+alias_target('skeletons', skeletons)
 bpf = declare_dependency(sources: skeletons, include_directories: root, dependencies: libbpf)

@@ -4,14 +4,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/bytes.hpp"
 #include "cli/control_socket.hpp"
 #include "cli/modes.hpp"
 #include "cli/printer.hpp"
 #include "cli/process.hpp"
 #include "cli/recorder_thread.hpp"
-#include "collectors/files/recording.hpp"
-#include "collectors/kernel/watchdog.hpp"
-#include "model/bytes.hpp"
+#include "collectors/tracefs/watchdog.hpp"
+#include "recording/recording.hpp"
 
 namespace kerntop {
 namespace {
@@ -145,7 +145,7 @@ int ask_background(const Options& options) {
   Fd copy(memfd_create("totals", MFD_CLOEXEC));
   if (const int error = copy ? write_all(copy.get(), in.take(in.left())) : errno)
     fail("cannot hold the totals: {}", error_text(error));
-  Recording recording(std::move(copy));
+  Recording recording(std::move(copy), known_specs());
   const FramePtr frame = recording.size() == 1 ? recording.frame(0) : nullptr;
   if (!frame) fail("the background kerntop's answer is damaged");
   (void)options.choose(frame->specs());

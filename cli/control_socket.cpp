@@ -9,7 +9,7 @@
 
 #include <array>
 
-#include "model/failure.hpp"
+#include "base/failure.hpp"
 
 namespace kerntop {
 namespace {

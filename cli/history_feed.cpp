@@ -1,17 +1,12 @@
 #include "cli/history_feed.hpp"
 
-#include <malloc.h>
-
-#include "cli/engine.hpp"
-#include "model/units.hpp"
+#include "base/units.hpp"
+#include "engine/engine.hpp"
 
 namespace kerntop {
 
 void HistoryFeed::Inlet::add(const FramePtr& frame) {
-  const size_t facts_before = totals_.facts();
   totals_.add(*frame);
-  // Totals shrink by being copied, which frees megabytes in the middle of the heap.
-  if (totals_.facts() < facts_before) malloc_trim(0);
   News news;
   news.frame = frame;
   news.packed = packer_.pack(*frame);
@@ -41,7 +36,10 @@ void HistoryFeed::Inlet::serve() {
 }
 
 HistoryFeed::HistoryFeed(std::vector<SpecPtr> specs, Engine* engine, std::function<void(Inlet&)> produce)
-    : specs_(std::move(specs)), engine_(engine), producer_([this, produce = std::move(produce)] {
+    : specs_(std::move(specs)),
+      engine_(engine),
+      history_(specs_),
+      producer_([this, produce = std::move(produce)] {
         try {
           Inlet inlet(*this);
           produce(inlet);

@@ -3,9 +3,9 @@
 #include <functional>
 #include <thread>
 
-#include "collectors/files/history.hpp"
-#include "model/builder.hpp"
-#include "model/queue.hpp"
+#include "base/queue.hpp"
+#include "model/totals.hpp"
+#include "recording/history.hpp"
 
 namespace kerntop {
 
@@ -19,7 +19,8 @@ class HistoryFeed : public Feed {
   class Inlet {
    public:
     // Live, the totals are kept whether or not anyone will look, so they must stay small.
-    explicit Inlet(HistoryFeed& feed) : feed_(feed), totals_(feed.live() ? 5 : 1) {}
+    explicit Inlet(HistoryFeed& feed)
+        : feed_(feed), totals_(feed.live() ? Totals::Size::small : Totals::Size::full) {}
 
     void add(const FramePtr& frame);
     void set_notice(std::string notice);

@@ -2,14 +2,14 @@
 
 #include <csignal>
 
+#include "base/failure.hpp"
 #include "cli/history_feed.hpp"
 #include "cli/modes.hpp"
 #include "cli/printer.hpp"
 #include "cli/process.hpp"
 #include "cli/recorder_thread.hpp"
-#include "collectors/kernel/privileges.hpp"
-#include "collectors/kernel/watchdog.hpp"
-#include "model/failure.hpp"
+#include "collectors/probes/privileges.hpp"
+#include "collectors/tracefs/watchdog.hpp"
 #include "tui/app.hpp"
 
 namespace kerntop {

@@ -1,10 +1,10 @@
 #include <fcntl.h>
 #include <malloc.h>
 
+#include "base/failure.hpp"
 #include "cli/modes.hpp"
 #include "cli/output.hpp"
 #include "cli/process.hpp"
-#include "model/failure.hpp"
 
 namespace kerntop {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/engine.hpp"
 #include "cli/options.hpp"
+#include "engine/engine.hpp"
 
 // The things that kerntop can be asked to do. Each returns the exit status, or throws.
 namespace kerntop {

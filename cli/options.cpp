@@ -5,8 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "model/failure.hpp"
-#include "model/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace kerntop {
 namespace {
@@ -277,7 +277,7 @@ std::vector<SpecPtr> Options::choose(const std::vector<SpecPtr>& offered) const 
   bool can_group = false;
   for (const SpecPtr& spec : chosen) {
     can_group = can_group || spec->resolve(preferences.group_by);
-    add_distinct(dimensions, spec->dimensions);
+    add_distinct(dimensions, spec->dimension_ids());
     for (const Measure& measure : spec->measures) add_distinct(measures, {measure.id});
   }
   if (!can_group)

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/units.hpp"
 #include "cli/time_range.hpp"
 #include "collectors/capture.hpp"
-#include "model/units.hpp"
 #include "model/view.hpp"
 
 namespace kerntop {

@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "collectors/files/record_layout.hpp"
-#include "model/failure.hpp"
+#include "base/failure.hpp"
+#include "recording/record_layout.hpp"
 
 namespace kerntop {
 

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "collectors/files/safe_path.hpp"
+#include "base/safe_path.hpp"
 
 namespace kerntop {
 

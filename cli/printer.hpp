@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "cli/formats/writer.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
-#include "model/builder.hpp"
+#include "model/totals.hpp"
+#include "writers/writer.hpp"
 
 namespace kerntop {
 

@@ -7,8 +7,8 @@
 #include <csignal>
 #include <thread>
 
-#include "model/failure.hpp"
-#include "model/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace kerntop {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/kernel/handles.hpp"
+#include "base/handles.hpp"
 
 namespace kerntop {
 

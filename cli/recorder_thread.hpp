@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "cli/options.hpp"
-#include "collectors/files/recorder.hpp"
+#include "recording/recorder.hpp"
 
 namespace kerntop {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "collectors/files/recording.hpp"
-#include "model/builder.hpp"
+#include "model/totals.hpp"
+#include "recording/recording.hpp"
 
 namespace kerntop {
 

@@ -1,13 +1,13 @@
 #include <unistd.h>
 
+#include "base/failure.hpp"
 #include "cli/history_feed.hpp"
 #include "cli/modes.hpp"
 #include "cli/printer.hpp"
 #include "cli/process.hpp"
 #include "cli/recording_feed.hpp"
-#include "collectors/files/trace_files.hpp"
-#include "collectors/files/trace_replay.hpp"
-#include "model/failure.hpp"
+#include "collectors/import/trace_files.hpp"
+#include "collectors/import/trace_replay.hpp"
 #include "tui/app.hpp"
 
 namespace kerntop {
@@ -61,7 +61,8 @@ std::vector<SpecPtr> specs_of(Recording& recording, const std::vector<size_t>& f
 int replay_recording(const Options& options) {
   if (options.interval_given)
     fail<UsageError>("--delay cannot change a recording's interval; --cumulative adds its frames up");
-  const auto recording = reading(options.input, [&] { return std::make_unique<Recording>(options.input); });
+  const auto recording =
+      reading(options.input, [&] { return std::make_unique<Recording>(options.input, known_specs()); });
   std::vector<size_t> frames = reading(options.input, [&] { return frames_in_range(options, *recording); });
   const std::vector<SpecPtr> specs = reading(options.input, [&] { return specs_of(*recording, frames); });
   const std::vector<SpecPtr> chosen = options.choose(specs);

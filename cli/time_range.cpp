@@ -1,11 +1,12 @@
 #include "cli/time_range.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <ctime>
 
-#include "model/failure.hpp"
-#include "model/units.hpp"
+#include "base/failure.hpp"
+#include "base/units.hpp"
 
 namespace kerntop {
 namespace {

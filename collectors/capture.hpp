@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "collectors/kernel/handles.hpp"
+#include "base/handles.hpp"
+#include "base/queue.hpp"
 #include "model/filter.hpp"
-#include "model/queue.hpp"
 
 namespace kerntop {
 

@@ -1,66 +1,18 @@
-collectors_uses = [
-  model,
-  bpf,
-  threads,
-  dependency('libtracefs', include_type: 'system'),
-  dependency('libtraceevent', include_type: 'system'),
-  dependency('libtracecmd', include_type: 'system'),
-  dependency('libzstd', include_type: 'system'),
-  dependency('zlib', include_type: 'system'),
-]
-collectors_library = static_library(
-  'collectors',
-  'attribution.cpp',
-  'cgroup_details.cpp',
-  'clock_collector.cpp',
-  'event_decoder.cpp',
-  'event_formats.cpp',
-  'faults.cpp',
-  'files/input.cpp',
-  'files/packing.cpp',
-  'files/perf_data.cpp',
-  'files/perf_records.cpp',
-  'files/record_layout.cpp',
-  'files/recorder.cpp',
-  'files/recording.cpp',
-  'files/safe_path.cpp',
-  'files/trace_dat.cpp',
-  'files/trace_files.cpp',
-  'files/trace_replay.cpp',
-  'io.cpp',
-  'io_bpf.cpp',
-  'io_calls.cpp',
-  'io_ledger.cpp',
-  'kernel/bpf_object.cpp',
-  'kernel/bpf_tasks.cpp',
-  'kernel/cgroups.cpp',
-  'kernel/fault_probe.cpp',
-  'kernel/handles.cpp',
-  'kernel/kernel.cpp',
-  'kernel/kernel_btf.cpp',
-  'kernel/lock_labels.cpp',
-  'kernel/names.cpp',
-  'kernel/privileges.cpp',
-  'kernel/proc_tasks.cpp',
-  'kernel/raw_pipes.cpp',
-  'kernel/sched_probe.cpp',
-  'kernel/swap_table.cpp',
-  'kernel/symbols.cpp',
-  'kernel/task_table.cpp',
-  'kernel/thread_times.cpp',
-  'kernel/tracefs.cpp',
-  'kernel/watchdog.cpp',
-  'locks.cpp',
-  'memory.cpp',
-  'memory_ledger.cpp',
-  'module_areas.cpp',
-  'registry.cpp',
-  'sched.cpp',
-  'stream_collector.cpp',
-  'stuck.cpp',
-  'wait_graph.cpp',
-  'why.cpp',
-  include_directories: root,
-  dependencies: collectors_uses,
-)
-collectors = declare_dependency(link_with: collectors_library, include_directories: root, dependencies: collectors_uses)
+# Each folder adds its own sources, BPF programs and libraries.
+collectors_sources = files('registry.cpp')
+collectors_uses = [recording]
+bpf_programs = []
+subdir('import')
+subdir('probes')
+subdir('stacks')
+subdir('tasks')
+subdir('tracefs')
+subdir('userspace')
+subdir('waits')
+subdir('tabs/why')
+subdir('tabs/stuck')
+subdir('tabs/sched')
+subdir('tabs/faults')
+subdir('tabs/locks')
+subdir('tabs/io')
+subdir('tabs/memory')

@@ -1,19 +1,38 @@
 #include "collectors/registry.hpp"
 
-#include "model/tabs.hpp"
+#include "collectors/tabs/faults/tab.hpp"
+#include "collectors/tabs/io/tab.hpp"
+#include "collectors/tabs/locks/tab.hpp"
+#include "collectors/tabs/memory/tab.hpp"
+#include "collectors/tabs/sched/tab.hpp"
+#include "collectors/tabs/stuck/tab.hpp"
+#include "collectors/tabs/why/tab.hpp"
 
 namespace kerntop {
 
 std::vector<TabEntry> registry(const Capture& capture) {
+  // clang-format off
   return {
-      {why_spec(), make_why_collector},
-      {stuck_spec(), make_stuck_collector},
-      {sched_spec(), make_sched_collector},
-      {faults_spec(), make_faults_collector},
-      {locks_spec(capture.lock_holds), make_locks_collector},
-      {io_spec(capture.io_from_bpf), capture.io_from_bpf ? make_bpf_io_collector : make_io_collector},
-      {memory_spec(), make_memory_collector},
+      why_tab(capture),
+      stuck_tab(capture),
+      sched_tab(capture),
+      faults_tab(capture),
+      locks_tab(capture),
+      io_tab(capture),
+      memory_tab(capture),
   };
+  // clang-format on
+}
+
+const std::vector<SpecPtr>& known_specs() {
+  static const std::vector<SpecPtr> specs = [] {
+    Capture everything;
+    everything.lock_holds = everything.io_from_bpf = true;
+    std::vector<SpecPtr> all;
+    for (const TabEntry& entry : registry(everything)) all.push_back(entry.spec);
+    return all;
+  }();
+  return specs;
 }
 
 }  // namespace kerntop

@@ -1,16 +1,12 @@
 #pragma once
 
-#include "collectors/capture.hpp"
-#include "collectors/collector.hpp"
+#include "collectors/tab_entry.hpp"
 
 namespace kerntop {
 
-struct TabEntry {
-  SpecPtr spec;
-  std::unique_ptr<Collector> (*make)(Kernel& kernel);
-};
-
 // Every tab, in the order that users see them.
 std::vector<TabEntry> registry(const Capture& capture);
+// Their specs, with every column that an option can add.
+const std::vector<SpecPtr>& known_specs();
 
 }  // namespace kerntop

@@ -1,25 +1,30 @@
 #include "model/builder.hpp"
 
+#include <stdexcept>
+
 namespace kerntop {
 namespace {
 
-bool has_exited(const Snapshot& snapshot, size_t fact) {
-  const bool has_thread = snapshot.labels.size() > kThread;
-  return snapshot.label(fact, kProcess)->exited || (has_thread && snapshot.label(fact, kThread)->exited);
-}
-
-// Marks all but the `kept` largest facts of a pool. The slack makes this happen rarely.
-bool mark_smallest(const Snapshot& snapshot, std::vector<uint32_t>& pool, size_t kept,
-                   std::vector<bool>& marks) {
-  if (pool.size() <= kept + kept / 4) return false;
-  const size_t measure = snapshot.spec->measure(snapshot.spec->sort).value_or(0);
+// All but the `kept` largest facts of a pool. The slack makes this happen rarely.
+std::vector<uint32_t> smallest(const Snapshot& snapshot, std::vector<uint32_t> pool, size_t kept) {
+  if (pool.size() <= kept + kept / 4) return {};
+  const size_t measure = snapshot.spec->main_measure();
   const auto larger = [&](uint32_t left, uint32_t right) {
     return std::pair(snapshot.values_of(left)[measure], left) >
            std::pair(snapshot.values_of(right)[measure], right);
   };
-  std::nth_element(pool.begin(), pool.begin() + static_cast<ptrdiff_t>(kept), pool.end(), larger);
-  for (size_t index = kept; index < pool.size(); ++index) marks[pool[index]] = true;
-  return true;
+  const auto cut = pool.begin() + static_cast<ptrdiff_t>(kept);
+  std::nth_element(pool.begin(), cut, pool.end(), larger);
+  pool.erase(pool.begin(), cut);
+  return pool;
+}
+
+// Ids are nearly always given in the spec's order, so the search begins at `expected`.
+size_t index_of(const Id& id, const std::vector<uint64_t>& hashes, size_t expected, const TabSpec& spec) {
+  if (expected < hashes.size() && hashes[expected] == id.hash) return expected;
+  const auto found = std::find(hashes.begin(), hashes.end(), id.hash);
+  if (found == hashes.end()) throw std::logic_error("tab " + spec.id + " has no " + std::string(id.text));
+  return static_cast<size_t>(found - hashes.begin());
 }
 
 uint64_t hash_refs(std::span<const uint32_t> refs) {
@@ -37,25 +42,25 @@ uint32_t append_fact(Snapshot& snapshot, const std::vector<uint32_t>& refs, std:
   return index;
 }
 
-void combine_into(Snapshot& snapshot, size_t fact, std::span<const Value> values, Rule Measure::*rule) {
-  const std::vector<Measure>& measures = snapshot.spec->measures;
-  Value* sums = &snapshot.values[fact * measures.size()];
-  for (size_t measure = 0; measure < measures.size(); ++measure) {
-    Rule how = measures[measure].*rule;
-    // A fact without a thread of its own carries the number of threads that were folded into it.
-    if (how == Rule::distinct && snapshot.label(fact, kProcess)->key == other_label()->key) how = Rule::sum;
-    sums[measure] = combine(how, sums[measure], values[measure]);
-  }
-}
-
 }  // namespace
 
 SnapshotBuilder::SnapshotBuilder(const SpecPtr& spec, size_t expected_facts)
-    : snapshot_(spec), label_index_(spec->dimensions.size()), refs_(spec->dimensions.size()) {
+    : snapshot_(spec),
+      process_(spec->dimension(kProcess)),
+      thread_(spec->dimension(kThread)),
+      label_index_(spec->dimensions.size()),
+      refs_(spec->dimensions.size()),
+      values_(spec->measures.size()) {
+  for (const auto& [id, label] : {std::pair(kProcess, &Task::process), std::pair(kComm, &Task::comm),
+                                  std::pair(kCgroup, &Task::cgroup), std::pair(kThread, &Task::thread)}) {
+    if (const auto dimension = spec->dimension(id)) task_dimensions_.emplace_back(*dimension, label);
+  }
+  for (const Dimension& dimension : spec->dimensions) dimension_hashes_.push_back(hash_text(dimension.id));
+  for (const Measure& measure : spec->measures) measure_hashes_.push_back(hash_text(measure.id));
   snapshot_.refs.reserve(expected_facts * refs_.size());
-  snapshot_.values.reserve(expected_facts * spec->measures.size());
+  snapshot_.values.reserve(expected_facts * values_.size());
   if (!spec->histogram.empty()) snapshot_.histograms.reserve(expected_facts);
-  if (label_index_.size() > kThread) label_index_[kThread].reserve(expected_facts);
+  if (thread_) label_index_[*thread_].reserve(expected_facts);
 }
 
 uint32_t SnapshotBuilder::intern(size_t dimension, const LabelPtr& label) {
@@ -72,47 +77,57 @@ uint32_t SnapshotBuilder::intern(size_t dimension, const LabelPtr& label) {
   return *index;
 }
 
+void SnapshotBuilder::announce(std::string_view dimension, const LabelPtr& label) {
+  if (const auto index = snapshot_.spec->dimension(dimension)) intern(*index, label);
+}
+
+void SnapshotBuilder::add_event(Event event) {
+  constexpr size_t kMostEvents = 256;
+  if (snapshot_.events.size() == kMostEvents) snapshot_.events.erase(snapshot_.events.begin());
+  snapshot_.events.push_back(std::move(event));
+}
+
+// Such a fact carries the number of threads that were folded into it.
+bool SnapshotBuilder::stands_for_many(size_t fact) const {
+  const auto finest = thread_ ? thread_ : process_;
+  return finest && snapshot_.label(fact, *finest)->key == other_label()->key;
+}
+
 size_t SnapshotBuilder::merge_fact(std::span<const Value> values, Rule Measure::*rule) {
-  // Facts that were known to be new are indexed only once something has to be looked up.
-  for (size_t fact = fact_index_.size(); fact < snapshot_.size(); ++fact) {
-    fact_index_[hash_refs({&snapshot_.refs[fact * refs_.size()], refs_.size()})] =
-        static_cast<uint32_t>(fact);
-  }
   const auto [index, created] = fact_index_.insert(hash_refs(refs_));
   if (created) return *index = append_fact(snapshot_, refs_, values);
-  combine_into(snapshot_, *index, values, rule);
+  const std::vector<Measure>& measures = snapshot_.spec->measures;
+  Value* sums = &snapshot_.values[*index * measures.size()];
+  for (size_t measure = 0; measure < measures.size(); ++measure) {
+    const Rule how = measures[measure].*rule;
+    sums[measure] = combine(how == Rule::distinct && stands_for_many(*index) ? Rule::sum : how, sums[measure],
+                            values[measure]);
+  }
   return *index;
 }
 
-size_t SnapshotBuilder::add(const Task& task, std::initializer_list<LabelPtr> own,
-                            std::initializer_list<Value> values) {
-  if (values.size() < snapshot_.spec->measures.size()) throw std::logic_error("a fact lacks measures");
-  const size_t last_dimension = std::min<size_t>(kThread, refs_.size() - 1);
-  const size_t labels_before = snapshot_.labels[last_dimension].size();
-  size_t dimension = 0;
-  const auto set = [&](const LabelPtr& label) {
-    if (dimension < refs_.size()) refs_[dimension] = intern(dimension, label);
-    ++dimension;
-  };
-  set(task.process);
-  set(task.comm);
-  set(task.cgroup);
-  if (refs_.size() > kThread && snapshot_.spec->dimensions[kThread] == std::string_view("thread"))
-    set(task.thread);
-  for (const LabelPtr& label : own) set(label);
-  while (dimension < refs_.size()) set(nullptr);
-  // The first fact of a thread cannot be a repeat.
-  if (refs_[last_dimension] == labels_before)
-    return append_fact(snapshot_, refs_, {values.begin(), values.size()});
-  return merge_fact({values.begin(), values.size()}, &Measure::across_rows);
+size_t SnapshotBuilder::add_all(const Task& task, std::span<const NamedLabel> labels,
+                                std::span<const NamedValue> values) {
+  const TabSpec& spec = *snapshot_.spec;
+  std::fill(refs_.begin(), refs_.end(), 0);
+  for (const auto& [dimension, label] : task_dimensions_) refs_[dimension] = intern(dimension, task.*label);
+  size_t next = task_dimensions_.size();
+  for (const NamedLabel& named : labels) {
+    next = index_of(named.dimension, dimension_hashes_, next, spec);
+    refs_[next] = intern(next, named.label);
+    ++next;
+  }
+  std::fill(values_.begin(), values_.end(), kUnknown);
+  next = 0;
+  for (const NamedValue& named : values) {
+    next = index_of(named.measure, measure_hashes_, next, spec);
+    values_[next++] = named.value;
+  }
+  return merge_fact(values_, &Measure::across_rows);
 }
 
 size_t SnapshotBuilder::copy_fact(const Snapshot& from, size_t fact, Rule Measure::*rule) {
-  // From one interval to the next, most facts keep their place.
-  const bool in_place =
-      fact < snapshot_.size() && std::equal(refs_.begin(), refs_.end(), &snapshot_.refs[fact * refs_.size()]);
-  if (in_place) combine_into(snapshot_, fact, from.values_of(fact), rule);
-  const size_t index = in_place ? fact : merge_fact(from.values_of(fact), rule);
+  const size_t index = merge_fact(from.values_of(fact), rule);
   if (!from.histograms.empty() && !snapshot_.histograms.empty())
     histogram(index).merge(from.histograms[fact]);
   return index;
@@ -130,7 +145,7 @@ void SnapshotBuilder::absorb_health(const Health& next) {
   }
 }
 
-void SnapshotBuilder::absorb(const Snapshot& next, size_t thrift) {
+void SnapshotBuilder::absorb(const Snapshot& next) {
   const std::vector<Measure>& measures = snapshot_.spec->measures;
   // A collector that is merely late delivers its interval afterwards, so the totals stay whole.
   const bool late = next.health.state == State::degraded && next.interval_ns == 0 && next.size() == 0;
@@ -138,11 +153,12 @@ void SnapshotBuilder::absorb(const Snapshot& next, size_t thrift) {
   absorb_health(next.health);
   snapshot_.interval_ns = saturating_sum(snapshot_.interval_ns, next.interval_ns);
   if (!next.health.collected()) return;
+  for (const Event& event : next.events) add_event(event);
 
   for (size_t measure = 0; measure < measures.size(); ++measure) {
     if (measures[measure].across_time != Rule::latest) continue;
     for (size_t index = measure; index < snapshot_.values.size(); index += measures.size()) {
-      snapshot_.values[index] = std::min<Value>(snapshot_.values[index], 0);
+      if (snapshot_.values[index] != kUnknown) snapshot_.values[index] = 0;
     }
   }
 
@@ -153,11 +169,8 @@ void SnapshotBuilder::absorb(const Snapshot& next, size_t thrift) {
   for (size_t fact = 0; fact < next.size(); ++fact) {
     for (size_t dimension = 0; dimension < refs_.size(); ++dimension) {
       const uint32_t theirs = next.ref(fact, dimension);
-      const std::vector<LabelPtr>& table = snapshot_.labels[dimension];
-      const LabelPtr& label = next.labels[dimension][theirs];
       uint32_t& ref = mapped[dimension][theirs];
-      if (ref == kUnmapped)
-        ref = theirs < table.size() && table[theirs] == label ? theirs : intern(dimension, label);
+      if (ref == kUnmapped) ref = intern(dimension, next.labels[dimension][theirs]);
       refs_[dimension] = ref;
     }
     current[copy_fact(next, fact, &Measure::across_time)] = true;
@@ -167,35 +180,69 @@ void SnapshotBuilder::absorb(const Snapshot& next, size_t thrift) {
       if (mapped[dimension][index] == kUnmapped) intern(dimension, next.labels[dimension][index]);
     }
   }
-  trim(current, thrift);
+  trim(current);
 }
 
-void SnapshotBuilder::trim(const std::vector<bool>& current, size_t thrift) {
-  if (snapshot_.size() <= kKeptExited / thrift) return;
-  std::vector<uint32_t> exited;
-  std::vector<uint32_t> quiet;
-  for (uint32_t fact = 0; fact < snapshot_.size(); ++fact) {
-    if (!current[fact]) (has_exited(snapshot_, fact) ? exited : quiet).push_back(fact);
-  }
-  std::vector<bool> folded(snapshot_.size());
-  const bool any_exited = mark_smallest(snapshot_, exited, kKeptExited / thrift, folded);
-  const bool any_quiet = mark_smallest(snapshot_, quiet, kKeptQuiet / thrift, folded);
-  if (!any_exited && !any_quiet) return;
+void SnapshotBuilder::trim(const std::vector<bool>& current) {
+  if (snapshot_.size() <= kKeptExited / room_divisor_) return;
+  const auto is_exited = [&](size_t fact, std::optional<size_t> dimension) {
+    return dimension && snapshot_.label(fact, *dimension)->exited;
+  };
+  // Marks the smallest of the facts that have gone quiet, and says whether there were any.
+  const auto mark = [&](const std::vector<bool>& active, Fold how, std::vector<Fold>& folds) {
+    std::vector<uint32_t> exited;
+    std::vector<uint32_t> quiet;
+    for (uint32_t fact = 0; fact < snapshot_.size(); ++fact) {
+      if (!active[fact])
+        (is_exited(fact, process_) || is_exited(fact, thread_) ? exited : quiet).push_back(fact);
+    }
+    exited = smallest(snapshot_, std::move(exited), kKeptExited / room_divisor_);
+    quiet = smallest(snapshot_, std::move(quiet), kKeptQuiet / room_divisor_);
+    exited.insert(exited.end(), quiet.begin(), quiet.end());
+    folds.assign(snapshot_.size(), Fold::none);
+    for (const uint32_t fact : exited) folds[fact] = how;
+    return !exited.empty();
+  };
+  std::vector<Fold> folds;
+  if (!mark(current, Fold::into_process, folds)) return;
 
+  // A process keeps what is folded for as long as it has a fact of its own, or is still running.
+  std::vector<bool> keeps(process_ ? snapshot_.labels[*process_].size() : 0);
+  for (size_t fact = 0; process_ && fact < snapshot_.size(); ++fact) {
+    if (folds[fact] == Fold::none || !is_exited(fact, process_)) keeps[snapshot_.ref(fact, *process_)] = true;
+  }
+  for (size_t fact = 0; fact < snapshot_.size(); ++fact) {
+    if (folds[fact] != Fold::none && !(process_ && keeps[snapshot_.ref(fact, *process_)]))
+      folds[fact] = Fold::into_other;
+  }
+  // With more processes than there is room for, the smallest go too.
+  if (mark(fold(folds, current), Fold::into_other, folds)) fold(folds, std::vector<bool>(folds.size()));
+}
+
+std::vector<bool> SnapshotBuilder::fold(const std::vector<Fold>& folds, const std::vector<bool>& current) {
   fact_index_.clear();
   label_index_.clear();
+  std::vector<bool> of_process(refs_.size());
+  for (const auto& [dimension, label] : task_dimensions_) of_process[dimension] = dimension != thread_;
   // It will grow about as large again before the next trim, and must not have to double.
   SnapshotBuilder kept(snapshot_.spec, snapshot_.size() + snapshot_.size() / 4);
+  kept.room_divisor_ = room_divisor_;
   kept.snapshot_.health = snapshot_.health;
   kept.snapshot_.interval_ns = snapshot_.interval_ns;
+  kept.snapshot_.events = std::move(snapshot_.events);
+  std::vector<bool> still_current(snapshot_.size());
   for (size_t fact = 0; fact < snapshot_.size(); ++fact) {
     for (size_t dimension = 0; dimension < refs_.size(); ++dimension) {
+      const bool stays =
+          folds[fact] == Fold::none || (folds[fact] == Fold::into_process && of_process[dimension]);
       kept.refs_[dimension] =
-          kept.intern(dimension, folded[fact] ? other_label() : snapshot_.label(fact, dimension));
+          kept.intern(dimension, stays ? snapshot_.label(fact, dimension) : other_label());
     }
-    kept.copy_fact(snapshot_, fact, &Measure::across_rows);
+    const size_t index = kept.copy_fact(snapshot_, fact, &Measure::across_rows);
+    if (current[fact]) still_current[index] = true;
   }
   *this = std::move(kept);
+  return still_current;
 }
 
 SnapshotPtr SnapshotBuilder::finish(int64_t interval_ns) {
@@ -203,36 +250,11 @@ SnapshotPtr SnapshotBuilder::finish(int64_t interval_ns) {
   return std::make_shared<const Snapshot>(std::move(snapshot_));
 }
 
-void Totals::add(const Frame& frame) {
-  sum_.time_ns = frame.time_ns;
-  sum_.host = frame.host;
-  sum_.interval_ns = saturating_sum(sum_.interval_ns, frame.interval_ns);
-  sum_.cost_ns = combine(Rule::sum, sum_.cost_ns, frame.cost_ns);
-  for (const SnapshotPtr& tab : frame.tabs) {
-    const TabSpec& spec = *tab->spec;
-    auto builder = std::find_if(tabs_.begin(), tabs_.end(),
-                                [&](const SnapshotBuilder& each) { return each.peek().spec->id == spec.id; });
-    if (builder == tabs_.end()) builder = tabs_.emplace(tabs_.end(), tab->spec);
-    const TabSpec& first = *builder->peek().spec;
-    if (first.dimensions == spec.dimensions && first.measures.size() == spec.measures.size()) {
-      builder->absorb(*tab, spec.dimension("stack") ? stack_thrift_ : 1);
-    } else {
-      builder->health().degrade("frames with other columns are left out of the totals");
-    }
-  }
-}
-
-size_t Totals::facts() const {
-  size_t count = 0;
-  for (const SnapshotBuilder& tab : tabs_) count += tab.peek().size();
-  return count;
-}
-
-FramePtr Totals::frame() const {
-  auto result = std::make_shared<Frame>(sum_);
-  for (const SnapshotBuilder& tab : tabs_)
-    result->tabs.push_back(std::make_shared<const Snapshot>(tab.peek()));
-  return result;
+SnapshotPtr merge(const std::vector<SnapshotPtr>& intervals) {
+  if (intervals.size() == 1) return intervals[0];
+  SnapshotBuilder merged(intervals[0]->spec);
+  for (const SnapshotPtr& interval : intervals) merged.absorb(*interval);
+  return merged.finish(merged.peek().interval_ns);
 }
 
 }  // namespace kerntop

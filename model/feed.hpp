@@ -13,6 +13,9 @@ class Feed {
     int64_t time_ns = 0;
     int64_t interval_ns = 0;
     std::vector<Value> totals;  // Snapshot::total() of each tab
+    bool has_events = false;
+    // Collection began anew with this frame, so only the wall clock says how long after the last it came.
+    bool resumes = false;
   };
 
   Feed() = default;

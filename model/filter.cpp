@@ -5,8 +5,8 @@
 #include <charconv>
 #include <numeric>
 
-#include "model/failure.hpp"
-#include "model/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace kerntop {
 namespace {
@@ -41,9 +41,12 @@ bool Filter::admits_cgroup(const std::string& path) const {
 std::vector<uint32_t> Filter::select(const Snapshot& snapshot) const {
   std::vector<uint32_t> facts(snapshot.size());
   std::iota(facts.begin(), facts.end(), 0);
-  const auto narrow = [&](size_t dimension, auto admits) {
-    const std::vector<char> verdicts = judge(snapshot, dimension, admits);
-    std::erase_if(facts, [&](uint32_t fact) { return verdicts[snapshot.ref(fact, dimension)] == 0; });
+  const auto narrow = [&](std::string_view id, auto admits) {
+    // A tab that knows nothing of tasks is not narrowed by them.
+    const auto dimension = snapshot.spec->dimension(id);
+    if (!dimension) return;
+    const std::vector<char> verdicts = judge(snapshot, *dimension, admits);
+    std::erase_if(facts, [&](uint32_t fact) { return verdicts[snapshot.ref(fact, *dimension)] == 0; });
   };
   if (!pids.empty()) {
     narrow(kProcess,
@@ -52,8 +55,8 @@ std::vector<uint32_t> Filter::select(const Snapshot& snapshot) const {
   if (!comm.empty()) narrow(kComm, [&](const Label& label) { return admits_comm(label.name); });
   if (!cgroup.empty()) narrow(kCgroup, [&](const Label& label) { return admits_cgroup(label.name); });
   if (focus) {
-    if (const auto dimension = snapshot.spec->dimension(focus->dimension)) {
-      narrow(*dimension, [&](const Label& label) { return label.key == focus->label->key; });
+    if (snapshot.spec->dimension(focus->dimension)) {
+      narrow(focus->dimension, [&](const Label& label) { return label.key == focus->label->key; });
     } else if (focus->label->pid != 0) {
       narrow(kProcess, [&](const Label& label) { return label.pid == focus->label->pid; });
     }

@@ -18,6 +18,10 @@ struct Filter {
   std::string search;  // part of any name on the fact, in either case
   std::optional<Focus> focus;
 
+  static Filter of_process(LabelPtr process) {
+    return {.focus = Focus{std::string(kProcess), std::move(process)}};
+  }
+
   [[nodiscard]] bool admits_comm(const std::string& name) const;
   [[nodiscard]] bool admits_cgroup(const std::string& path) const;
   [[nodiscard]] std::vector<uint32_t> select(const Snapshot& snapshot) const;

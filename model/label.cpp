@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/flat_map.hpp"
+#include "base/flat_map.hpp"
 
 namespace kerntop {
 namespace {
@@ -38,6 +38,12 @@ const LabelPtr& other_label() {
 const LabelPtr& unknown_label() {
   static const LabelPtr label = keyed_label(kUnknownKey, "[unknown]", {});
   return label;
+}
+
+bool is_named(const Label& label) { return label.key > kUnknownKey; }
+
+std::string holder_caption(const Label& holder) {
+  return fmt::format("{} {}{}", holder.name, holder.tid, holder.flag("certain") ? "" : " (a guess)");
 }
 
 std::string shorten_path(const std::string& path, size_t max_depth) {

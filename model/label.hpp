@@ -18,6 +18,15 @@ struct Field {
   FieldValue value;
 };
 
+// Null unless there is such a field, of that type.
+template <typename T>
+const T* find_field(const std::vector<Field>& fields, std::string_view name) {
+  for (const Field& each : fields) {
+    if (each.name == name) return std::get_if<T>(&each.value);
+  }
+  return nullptr;
+}
+
 // One value of a dimension: a process, a file, a lock. Names are raw bytes from the system.
 struct Label {
   // Identity within the dimension. A newer label with the same key replaces the older one.
@@ -31,10 +40,7 @@ struct Label {
 
   template <typename T>
   [[nodiscard]] const T* field(std::string_view field_name) const {
-    for (const Field& each : fields) {
-      if (each.name == field_name) return std::get_if<T>(&each.value);
-    }
-    return nullptr;
+    return find_field<T>(fields, field_name);
   }
 
   [[nodiscard]] bool flag(std::string_view field_name) const {
@@ -53,6 +59,9 @@ const LabelPtr& none_label();     // the fact has no value for the dimension
 const LabelPtr& other_label();    // rows that found no room
 const LabelPtr& unknown_label();  // a value exists, but could not be found out
 
+// Whether it is none of those three.
+bool is_named(const Label& label);
+
 // The labels that place a fact on a task.
 struct Task {
   LabelPtr process;
@@ -66,6 +75,8 @@ struct Task {
 // How a row reads to a person, such as "postgres 811" or "/tmp/log (deleted)". Still raw bytes.
 // A `max_depth` above 0 keeps only that many components of a file's path.
 std::string caption(const Label& label, size_t max_depth = 0);
+// How a holder reads in a sentence, such as "backup 4410" or "backup 4410 (a guess)".
+std::string holder_caption(const Label& holder);
 std::string shorten_path(const std::string& path, size_t max_depth);
 
 }  // namespace kerntop

@@ -1,18 +1,17 @@
-model_uses = [fmt]
+model_uses = [
+  base,
+]
 model_library = static_library(
   'model',
   'builder.cpp',
+  'columns.cpp',
   'filter.cpp',
-  'frame_codec.cpp',
   'headline.cpp',
   'histogram.cpp',
   'label.cpp',
   'snapshot.cpp',
   'spec.cpp',
-  'spec_codec.cpp',
-  'tabs.cpp',
-  'text.cpp',
-  'units.cpp',
+  'totals.cpp',
   'view.cpp',
   include_directories: root,
   dependencies: model_uses,

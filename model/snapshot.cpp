@@ -20,12 +20,39 @@ Snapshot::Snapshot(SpecPtr tab_spec)
 
 Value Snapshot::total() const {
   if (!health.collected()) return kUnknown;
-  const size_t measure = spec->measure(spec->sort).value_or(0);
+  const size_t measure = spec->main_measure();
   const Rule rule = spec->measures[measure].across_rows;
   Value result = 0;
   for (size_t index = measure; index < values.size(); index += spec->measures.size()) {
     result = combine(rule, result, values[index]);
   }
+  return result;
+}
+
+SnapshotPtr recast(const Snapshot& snapshot, SpecPtr spec) {
+  auto result = std::make_shared<Snapshot>(std::move(spec));
+  result->health = snapshot.health;
+  result->interval_ns = snapshot.interval_ns;
+  result->events = snapshot.events;
+  const size_t dimensions = result->labels.size();
+  const size_t measures = result->spec->measures.size();
+  result->refs.resize(snapshot.size() * dimensions);
+  result->values.resize(snapshot.size() * measures, kUnknown);
+  for (size_t to = 0; to < dimensions; ++to) {
+    const auto from = snapshot.spec->dimension(result->spec->dimensions[to].id);
+    if (!from) continue;
+    result->labels[to] = snapshot.labels[*from];
+    for (size_t fact = 0; fact < snapshot.size(); ++fact)
+      result->refs[fact * dimensions + to] = snapshot.ref(fact, *from);
+  }
+  for (size_t to = 0; to < measures; ++to) {
+    const auto from = snapshot.spec->measure(result->spec->measures[to].id);
+    for (size_t fact = 0; from && fact < snapshot.size(); ++fact)
+      result->values[fact * measures + to] = snapshot.values_of(fact)[*from];
+  }
+  if (result->spec->histogram.empty()) return result;
+  result->histograms = snapshot.histograms;
+  result->histograms.resize(snapshot.size());
   return result;
 }
 
@@ -47,6 +74,12 @@ std::vector<SpecPtr> Frame::specs() const {
   std::vector<SpecPtr> all;
   all.reserve(tabs.size());
   for (const SnapshotPtr& each : tabs) all.push_back(each->spec);
+  return all;
+}
+
+std::vector<Event> Frame::events() const {
+  std::vector<Event> all;
+  for (const SnapshotPtr& each : tabs) all.insert(all.end(), each->events.begin(), each->events.end());
   return all;
 }
 

@@ -25,6 +25,14 @@ struct Health {
   void degrade(const std::string& why);
 };
 
+// Something that happened at one moment, such as an OOM kill.
+struct Event {
+  std::string kind;      // an id, such as "oom_kill"
+  int64_t time_ns = 0;   // since the epoch
+  std::string sentence;  // raw bytes, without a full stop
+  std::vector<Field> fields;
+};
+
 // One tab's flat facts for one interval. Shared only as const.
 struct Snapshot {
   SpecPtr spec;
@@ -36,6 +44,7 @@ struct Snapshot {
   std::vector<uint32_t> refs;         // per fact, an index into each table
   std::vector<Value> values;          // per fact, each measure
   std::vector<Histogram> histograms;  // per fact, or empty where the spec has none
+  std::vector<Event> events;          // oldest first
 
   explicit Snapshot(SpecPtr tab_spec);
 
@@ -55,6 +64,9 @@ struct Snapshot {
 
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
 
+// The same facts under another spec of that tab, as when a recording runs through an upgrade. Columns that
+// the snapshot lacks are [none] or unknown. Facts may repeat.
+SnapshotPtr recast(const Snapshot& snapshot, SpecPtr spec);
 SnapshotPtr empty_snapshot(SpecPtr spec, State state, std::string reason = {});
 
 struct Host {
@@ -70,10 +82,13 @@ struct Frame {
   Value cost_ns = kUnknown;
   Host host;
   std::vector<SnapshotPtr> tabs;
+  // The whole machine's figures, by their names in JSON. Those that end in _ns are for the interval.
+  std::vector<Field> machine;
 
   [[nodiscard]] SnapshotPtr tab(std::string_view id) const;
   [[nodiscard]] std::vector<SpecPtr> specs() const;
   [[nodiscard]] int64_t lost() const;
+  [[nodiscard]] std::vector<Event> events() const;
 };
 
 using FramePtr = std::shared_ptr<const Frame>;

@@ -4,7 +4,7 @@ namespace kerntop {
 
 std::optional<size_t> TabSpec::dimension(std::string_view dimension_id) const {
   for (size_t index = 0; index < dimensions.size(); ++index) {
-    if (dimensions[index] == dimension_id) return index;
+    if (dimensions[index].id == dimension_id) return index;
   }
   return std::nullopt;
 }
@@ -24,6 +24,21 @@ std::optional<std::vector<size_t>> TabSpec::resolve(const std::vector<std::strin
     indexes.push_back(*index);
   }
   return indexes;
+}
+
+std::vector<std::string> TabSpec::dimension_ids() const {
+  std::vector<std::string> ids;
+  ids.reserve(dimensions.size());
+  for (const Dimension& each : dimensions) ids.push_back(each.id);
+  return ids;
+}
+
+bool TabSpec::same_columns(const TabSpec& other) const {
+  const auto same_id = [](const auto& left, const auto& right) { return left.id == right.id; };
+  return histogram.empty() == other.histogram.empty() &&
+         std::equal(dimensions.begin(), dimensions.end(), other.dimensions.begin(), other.dimensions.end(),
+                    same_id) &&
+         std::equal(measures.begin(), measures.end(), other.measures.begin(), other.measures.end(), same_id);
 }
 
 bool TabSpec::stacked() const {

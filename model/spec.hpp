@@ -1,22 +1,18 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/units.hpp"
+#include "model/sentences.hpp"
+
 namespace kerntop {
 
-// A measure's value: never negative, or kUnknown.
-using Value = int64_t;
-constexpr Value kUnknown = -1;
-
-// The numbers of these two enums are part of the recording format.
-enum class Unit : uint8_t { count, bytes, nanoseconds };
+// How two values merge. The numbers are part of the recording format.
 enum class Rule : uint8_t {
   sum,
   latest,  // across time: the newer value, and 0 for a fact that is gone
@@ -26,6 +22,7 @@ enum class Rule : uint8_t {
   percentile,  // from the merged histograms
 };
 
+// One column of numbers.
 struct Measure {
   std::string id;
   std::string title;
@@ -36,10 +33,80 @@ struct Measure {
   int rank = 0;     // a narrow screen drops the highest ranks first
   int percent = 0;  // for Rule::percentile
   char symbol = 0;  // its letter, if it is a part of the tab's stacked bar
-  // The tabs that say more about this part, the best first.
+  // The tabs that say more about it, the best first. Enter on a row goes there.
   std::vector<std::string> explained_by;
 
   [[nodiscard]] bool is_counter() const { return across_time == Rule::sum; }
+};
+
+// What a dimension's labels stand for, which decides the ids that JSON and CSV give them. The numbers are
+// part of the recording format, and CSV's id columns come in their order.
+enum class Kind : uint8_t {
+  name,
+  process,  // has a pid
+  thread,   // has a pid and a tid
+  path,     // has the fields `device` and `inode`
+  address,  // has the field `address`
+  stack,    // has the field `frames`, innermost first
+};
+
+// One way to tell facts apart. Each can be a level of the tree.
+struct Dimension {
+  std::string id;
+  Kind kind = Kind::name;
+  std::string help;
+};
+
+// The dimensions that place a fact on a task. They belong to no tab, and a tab may lack any of them.
+constexpr std::string_view kProcess = "process";
+constexpr std::string_view kComm = "comm";
+constexpr std::string_view kCgroup = "cgroup";
+constexpr std::string_view kThread = "thread";
+
+constexpr bool is_task_dimension(std::string_view id) {
+  return id == kProcess || id == kComm || id == kCgroup || id == kThread;
+}
+
+// How a tab is shown, beyond what its numbers mean. A recording does not store this: its reader takes it from
+// its own tab of the same id, so that old recordings gain from new releases.
+struct Presentation {
+  // A key of top's that opens the tab and sorts it by a measure.
+  struct SortKey {
+    char key;
+    std::string measure;
+    std::optional<bool> cumulative;  // nothing leaves that as it is
+  };
+  // A column that names, for each row, the largest row of another tab that is about it.
+  struct Lookup {
+    std::string title;
+    std::string tab;
+    std::string level;
+  };
+
+  // The measures that hold the least and the greatest value in the histogram, which bound its percentiles.
+  std::string histogram_floor;
+  std::string histogram_ceiling;
+  // Measures that came after the tab's first release, in order. Their CSV columns follow the ids.
+  std::vector<std::string> late_measures;
+  // Measures that only some runs have.
+  std::vector<std::string> optional_measures;
+  // Measures that can be negative.
+  std::vector<std::string> signed_measures;
+  // The levels of --format folded, if they are not the usual ones.
+  std::vector<std::string> folded_levels;
+  // HTML gives each label of the first of these a section, with the others as its levels.
+  std::vector<std::string> report_levels;
+  std::vector<SortKey> sort_keys;
+  std::optional<Lookup> lookup;
+  // Its totals are large for each fact, so the live TUI keeps fewer of them.
+  bool heavy_facts = false;
+  // The tab that these modes collect unless they are told otherwise.
+  bool default_in_background = false;
+  bool default_when_folded = false;
+  bool default_when_following = false;
+  // It is collected only while a process is being explained, and shows only on that page.
+  bool only_to_explain = false;
+  Sentences sentences;
 };
 
 // Everything that the views, the screen and the writers know about a tab.
@@ -47,8 +114,7 @@ struct TabSpec {
   std::string id;
   std::string title;
   std::string help;
-  // Begins with process, comm and cgroup, then thread where the tab has it.
-  std::vector<std::string> dimensions;
+  std::vector<Dimension> dimensions;
   std::vector<Measure> measures;
   std::vector<std::string> levels;
   std::string sort;
@@ -56,29 +122,27 @@ struct TabSpec {
   bool streams = false;   // costly, so the TUI collects it only on demand
   bool opens_cumulative = false;
   int open_levels = 0;  // levels that the TUI unfolds at first
+  Presentation presentation;
 
   [[nodiscard]] std::optional<size_t> dimension(std::string_view dimension_id) const;
   [[nodiscard]] std::optional<size_t> measure(std::string_view measure_id) const;
+  // The measure that the tab is sorted by at first.
+  [[nodiscard]] size_t main_measure() const { return measure(sort).value_or(0); }
+  [[nodiscard]] std::vector<std::string> dimension_ids() const;
   // Nothing, unless the tab has them all.
   [[nodiscard]] std::optional<std::vector<size_t>> resolve(const std::vector<std::string>& ids) const;
   [[nodiscard]] bool stacked() const;
+  [[nodiscard]] bool same_columns(const TabSpec& other) const;
 };
 
 using SpecPtr = std::shared_ptr<const TabSpec>;
-
-enum TaskDimension : size_t { kProcess, kComm, kCgroup, kThread };
-
-constexpr Value saturating_sum(Value left, Value right) {
-  constexpr Value kLargest = std::numeric_limits<Value>::max();
-  return left > kLargest - right ? kLargest : left + right;
-}
 
 // A sum covers what is known, but stays unknown rather than pass for 0.
 constexpr Value combine(Rule rule, Value left, Value right) {
   switch (rule) {
     case Rule::sum:
       if (left == kUnknown || right == kUnknown)
-        return left > 0 || right > 0 ? std::max(left, right) : kUnknown;
+        return left != 0 && right != 0 ? std::max(left, right) : kUnknown;
       return saturating_sum(left, right);
     case Rule::latest:
       return right;

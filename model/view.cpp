@@ -69,7 +69,7 @@ Query Preferences::query_for(const TabSpec& spec) const {
   query.filter = filter;
   const auto wanted = spec.resolve(group_by);
   query.levels = wanted && !wanted->empty() ? *wanted : spec.resolve(spec.levels).value();
-  query.sort = spec.measure(sort).value_or(spec.measure(spec.sort).value_or(0));
+  query.sort = spec.measure(sort).value_or(spec.main_measure());
   query.rows = rows;
   return query;
 }
@@ -149,7 +149,7 @@ void View::sort_groups(const Node& parent, size_t dimension) {
     } else {
       value = measure_of({facts_.data() + begin, each.count}, query_.sort);
     }
-    each.order = (static_cast<uint64_t>(value) + 1) ^ flip;
+    each.order = (static_cast<uint64_t>(value) ^ uint64_t{1} << 63U) ^ flip;
     begin += each.count;
   }
   sort_by_order<Group>(groups_, spare_groups_);
@@ -196,7 +196,7 @@ void View::group(Row row) {
 }
 
 Value View::count_threads(std::span<const uint32_t> facts, size_t measure) {
-  const size_t dimension = spec().dimension("thread").value_or(kProcess);
+  const size_t dimension = spec().dimension(kThread).value_or(spec().dimension(kProcess).value_or(0));
   thread_marks_.resize(snapshot_->labels[dimension].size());
   ++thread_mark_;
   Value count = 0;
@@ -226,16 +226,16 @@ Value View::combine_facts(std::span<const uint32_t> facts, size_t measure) const
   return result;
 }
 
-// A bucket's middle can lie outside what was seen. The tab's minimum, and the maximum after it, bound it.
+// A bucket's middle can lie outside what was seen.
 Value View::percentile_of(std::span<const uint32_t> facts, const Histogram& merged, int percent) const {
   if (merged.empty()) return kUnknown;
-  const std::vector<Measure>& measures = spec().measures;
-  for (size_t low = 0; low + 1 < measures.size(); ++low) {
-    if (measures[low].across_rows != Rule::min || measures[low + 1].across_rows != Rule::max) continue;
-    return std::min(std::max(merged.percentile(percent), combine_facts(facts, low)),
-                    combine_facts(facts, low + 1));
-  }
-  return merged.percentile(percent);
+  const auto bound = [&](const std::string& id) {
+    const auto measure = spec().measure(id);
+    return measure ? combine_facts(facts, *measure) : kUnknown;
+  };
+  const Presentation& presentation = spec().presentation;
+  return combine(Rule::min, std::max(merged.percentile(percent), bound(presentation.histogram_floor)),
+                 bound(presentation.histogram_ceiling));
 }
 
 Value View::measure_of(std::span<const uint32_t> facts, size_t measure, const Histogram* merged) {
@@ -265,6 +265,30 @@ Value View::value(Row row, size_t measure) {
   const auto [cached, created] = cached_values_.insert(uint64_t{row} << 16U | measure);
   if (created) *cached = work_out();
   return *cached;
+}
+
+Value View::value(Row row, std::string_view measure) {
+  const auto index = spec().measure(measure);
+  return index ? value(row, *index) : kUnknown;
+}
+
+std::optional<View> view_of(const Frame& frame, std::string_view tab, const Filter& filter,
+                            const std::vector<std::string>& levels, const std::string& sort) {
+  const SnapshotPtr facts = frame.tab(tab);
+  if (!facts || !facts->health.collected() || !facts->spec->resolve(levels) ||
+      (!sort.empty() && !facts->spec->measure(sort)))
+    return std::nullopt;
+  return View(facts, Preferences{filter, levels, sort}.query_for(*facts->spec));
+}
+
+std::vector<LabelPtr> largest_path(const Frame& frame, std::string_view tab, const Filter& filter,
+                                   const std::vector<std::string>& levels, const std::string& sort) {
+  std::optional<View> view = view_of(frame, tab, filter, levels, sort);
+  if (!view) return {};
+  std::vector<LabelPtr> labels;
+  for (View::Rows rows = view->children(View::kRoot); !rows.empty(); rows = view->children(rows.first))
+    labels.push_back(view->shared_label(rows.first));
+  return labels;
 }
 
 }  // namespace kerntop

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/flat_map.hpp"
 #include "model/filter.hpp"
-#include "model/flat_map.hpp"
 
 namespace kerntop {
 
@@ -59,13 +59,15 @@ class View {
   }
   [[nodiscard]] const LabelPtr& shared_label(Row row) const;
   [[nodiscard]] size_t level(Row row) const { return nodes_[row].depth - 1U; }
-  [[nodiscard]] const std::string& kind(Row row) const {
+  [[nodiscard]] const Dimension& dimension(Row row) const {
     return spec().dimensions[query_.levels[level(row)]];
   }
   [[nodiscard]] std::span<const uint32_t> facts(Row row) const {
     return {facts_.data() + nodes_[row].begin, facts_.data() + nodes_[row].end};
   }
   Value value(Row row, size_t measure);
+  // Unknown if the tab lacks the measure.
+  Value value(Row row, std::string_view measure);
   const Histogram& histogram(Row row);
 
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
@@ -118,6 +120,14 @@ class View {
   std::vector<uint32_t> thread_marks_;
   uint32_t thread_mark_ = 0;
 };
+
+// A tab of a frame by these levels, largest first. Nothing unless it was collected and has them, and has
+// `sort` if that is given.
+std::optional<View> view_of(const Frame& frame, std::string_view tab, const Filter& filter,
+                            const std::vector<std::string>& levels, const std::string& sort = {});
+// The labels of the largest row at each of those levels, or nothing.
+std::vector<LabelPtr> largest_path(const Frame& frame, std::string_view tab, const Filter& filter,
+                                   const std::vector<std::string>& levels, const std::string& sort = {});
 
 // Calls visit(row, path) for the rows that a person is shown, parents first. `path` ends with the row.
 // The visitor returns whether to go on into the row's children.

@@ -5,7 +5,7 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$root/build
 
 build_packages=(g++ clang meson ninja-build pkgconf bpftool libbpf-dev libtracefs-dev libtraceevent-dev
-  libtracecmd-dev libncurses-dev libzstd-dev zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev)
+  libtracecmd-dev libdw-dev libncurses-dev libzstd-dev zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev)
 test_packages=(catch2 clang-19 libclang-rt-19-dev python3-pytest python3-jsonschema tmux mandoc procps zsh zstd
   chromium qemu-system-x86 busybox-static cpio kmod e2fsprogs btrfs-progs
   xz-utils stress-ng linux-perf trace-cmd)

@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KERNTOP_BUILD", ROOT / "build")).resolve()
 KERNTOP = str(BUILD / "kerntop")
-WORKLOAD = str(BUILD / "tests" / "workload")
+WORKLOAD = str(BUILD / "tests" / "guest" / "workload")
 FIXTURES = ROOT / "tests" / "fixtures"
 PATIENCE = 60
 SECOND = 10**9

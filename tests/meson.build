@@ -1,13 +1,7 @@
-workload = executable(
-  'workload',
-  'guest/workload.cpp',
-  'guest/lock_workloads.cpp',
-  include_directories: root,
-  dependencies: [fmt, threads],
-)
-
+subdir('guest')
 subdir('bench')
 
+subdir('unit')
 catch2 = dependency('catch2', version: '>= 2.13', required: get_option('tests'), include_type: 'system')
 if catch2.found()
   # Optimising test code would take longer than it saves.
@@ -17,13 +11,7 @@ if catch2.found()
     'unit',
     executable(
       'unit_tests',
-      'unit/events_test.cpp',
-      'unit/formats_test.cpp',
-      'unit/model_test.cpp',
-      'unit/queue_test.cpp',
-      'unit/recording_test.cpp',
-      'unit/tasks_test.cpp',
-      cpp_args: '-DMAN_PAGE="' + (meson.project_source_root() / 'man/kerntop.8') + '"',
+      unit_sources,
       link_with: catch2_main,
       dependencies: [cli, catch2],
       override_options: quick,

@@ -2,8 +2,8 @@
 #include <climits>
 #include <cuchar>
 
-#include "model/failure.hpp"
-#include "model/units.hpp"
+#include "base/failure.hpp"
+#include "base/units.hpp"
 #include "tui/app.hpp"
 
 namespace kerntop {
@@ -172,16 +172,12 @@ void App::escape() {
 
 void App::sort_like_top(char32_t key) {
   if (key == 'N') return browser_.sort_by(Query::kByPid);
-  if (!browser_.sort_by_measure(key == 'M' ? "rss_bytes" : "run_ns")) {
-    message_ = "no tab here has that column";
-  } else if (key != 'M') {
-    browser_.tab().cumulative = key == 'T';
-  }
+  if (!browser_.sort_by_key(static_cast<char>(key))) message_ = "no tab here has that column";
 }
 
 void App::toggle_threads() {
   const TabSpec& spec = *browser_.tab().spec;
-  const auto threads = spec.resolve({"thread"});
+  const auto threads = spec.resolve({std::string(kThread)});
   if (!threads) message_ = "this tab does not tell threads apart";
   if (threads)
     browser_.group_by(browser_.tab().levels == threads ? spec.resolve(spec.levels).value() : *threads);
@@ -208,7 +204,7 @@ void App::ask_search() {
 }
 
 void App::ask_levels() {
-  message_ = "choose from " + join(browser_.tab().spec->dimensions, ",");
+  message_ = "choose from " + join(browser_.tab().spec->dimension_ids(), ",");
   prompt_ = {"Group by", "", [this, choices = message_](const std::string& text) {
                const TabSpec& spec = *browser_.tab().spec;
                const std::vector<std::string> ids = split(text, ", ");

@@ -81,7 +81,7 @@ Lines App::draw_help(Size size) {
   for (const Measure& measure : spec.measures)
     entry(measure.title + (measure.symbol != 0 ? fmt::format(" ({})", measure.symbol) : ""), measure.help);
   if (!spec.stacked()) entry("%", "the row's share of its parent, in the sort column");
-  entry("levels", join(spec.dimensions, ", "));
+  entry("levels", join(spec.dimension_ids(), ", "));
   lines.emplace_back();
   lines.emplace_back(" Keys", Style::strong);
   for (const Binding& binding : bindings()) entry(binding.names, binding.help);

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace kerntop {
 namespace {

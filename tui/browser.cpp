@@ -1,7 +1,7 @@
 #include "tui/browser.hpp"
 
+#include "base/units.hpp"
 #include "model/headline.hpp"
-#include "model/units.hpp"
 
 namespace kerntop {
 
@@ -57,10 +57,9 @@ void Browser::refresh() {
   if (const FramePtr& next = shown.cumulative ? totals_ : interval_; std::exchange(frame_, next) != next)
     headline_.reset();
   const SnapshotPtr snapshot = frame_ ? frame_->tab(shown.spec->id) : nullptr;
-  const bool fits = snapshot && snapshot->spec->dimensions == shown.spec->dimensions &&
-                    snapshot->spec->measures.size() == shown.spec->measures.size();
-  if (fits) {
-    shown.tree.show(snapshot, {filter(), shown.levels, shown.sort, shown.descending, 0});
+  if (snapshot) {
+    shown.tree.show(snapshot->spec->same_columns(*shown.spec) ? snapshot : recast(*snapshot, shown.spec),
+                    {filter(), shown.levels, shown.sort, shown.descending, 0});
   } else {
     shown.tree.clear();
   }
@@ -116,15 +115,18 @@ void Browser::step_sort(int step) {
   sort_by(next == 0 ? Query::kByName : static_cast<size_t>(next - 1));
 }
 
-bool Browser::sort_by_measure(const std::string& id) {
+bool Browser::sort_by_key(char key) {
   for (size_t offset = 0; offset < tabs_.size(); ++offset) {
     const size_t index = (current_ + offset) % tabs_.size();
-    const auto measure = tabs_[index].spec->measure(id);
-    if (!measure) continue;
-    open_tab(index);
-    tab().sort = *measure;
-    tab().descending = true;
-    return true;
+    for (const Presentation::SortKey& claim : tabs_[index].spec->presentation.sort_keys) {
+      const auto measure = tabs_[index].spec->measure(claim.measure);
+      if (claim.key != key || !measure) continue;
+      open_tab(index);
+      tab().sort = *measure;
+      tab().descending = true;
+      tab().cumulative = claim.cumulative.value_or(tab().cumulative);
+      return true;
+    }
   }
   return false;
 }
@@ -141,7 +143,7 @@ void Browser::next_grouping() {
   const TabSpec& spec = *tab().spec;
   const std::vector<size_t> usual = spec.resolve(spec.levels).value();
   std::vector<std::string> order{"process", "thread", "comm", "cgroup"};
-  for (const std::string& dimension : spec.dimensions) {
+  for (const std::string& dimension : spec.dimension_ids()) {
     if (std::count(order.begin(), order.end(), dimension) == 0) order.push_back(dimension);
   }
   std::vector<std::vector<size_t>> choices{usual};
@@ -149,7 +151,7 @@ void Browser::next_grouping() {
     const auto dimension = spec.dimension(id);
     if (!dimension || *dimension == usual[0]) continue;
     choices.push_back({*dimension});
-    if (id != "thread" || usual[0] != kProcess) choices.back().push_back(usual[0]);
+    if (id != "thread" || spec.dimensions[usual[0]].id != kProcess) choices.back().push_back(usual[0]);
   }
   const auto now = std::find(choices.begin(), choices.end(), tab().levels);
   group_by(now == choices.end() || now + 1 == choices.end() ? usual : *(now + 1));
@@ -177,7 +179,7 @@ bool Browser::explain_selection() {
 
   Filter focused = typed_;
   focused.search.clear();
-  focused.focus = {view.kind(row), view.shared_label(row)};
+  focused.focus = {view.dimension(row).id, view.shared_label(row)};
   // The first of those tabs that has something on the row, or else the last.
   std::optional<size_t> target;
   for (const std::string& id : largest->explained_by) {

@@ -50,8 +50,8 @@ class Browser {
   void toggle_collecting();
   void sort_by(size_t column);
   void step_sort(int step);
-  // Opens the first tab that has the measure, the current one if it can.
-  bool sort_by_measure(const std::string& id);
+  // Opens the first tab that claims the key, the current one if it can, and sorts it.
+  bool sort_by_key(char key);
   void group_by(std::vector<size_t> levels);
   void next_grouping();
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text.hpp"
 #include "model/spec.hpp"
-#include "model/text.hpp"
 
 namespace kerntop {
 

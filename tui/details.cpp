@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace kerntop {
 namespace {
@@ -61,7 +61,9 @@ class PairList {
 };
 
 // The label that all of a row's facts share, if there is one.
-const Label* shared_by_all(const View& view, View::Row row, size_t dimension) {
+const Label* shared_by_all(const View& view, View::Row row, std::string_view id) {
+  if (!view.spec().dimension(id)) return nullptr;
+  const size_t dimension = *view.spec().dimension(id);
   const auto facts = view.facts(row);
   const uint32_t ref = view.snapshot().ref(facts[0], dimension);
   const bool shared = std::all_of(facts.begin(), facts.end(),
@@ -102,7 +104,7 @@ double level_in(const SnapshotPtr& snapshot, const Filter& filter, const std::ve
   if (!column || !snapshot->health.collected() || snapshot->interval_ns == 0) return -1;
   Query query{filter, {}, *column, true, 0};
   for (const Filter::Focus& step : path)
-    query.levels.push_back(snapshot->spec->dimension(step.dimension).value_or(kProcess));
+    query.levels.push_back(snapshot->spec->dimension(step.dimension).value_or(0));
   if (!query.filter.focus) query.filter.focus = path[0];
   View view(snapshot, query);
   View::Row row = View::kRoot;
@@ -167,12 +169,12 @@ Lines Details::draw(Browser& browser, size_t width, Charset charset) {
   const Label& label = view.label(row);
 
   Lines lines;
-  add_wrapped(lines, view.kind(row) + " " + caption(label), width, charset, Style::strong);
+  add_wrapped(lines, view.dimension(row).id + " " + caption(label), width, charset, Style::strong);
   PairList facts(lines, width, charset);
   if (label.tid != 0) facts.add("pid", std::to_string(label.pid));
   facts.add_fields(label);
   if (const Label* cgroup = shared_by_all(view, row, kCgroup);
-      cgroup != nullptr && (view.kind(row) == "process" || view.kind(row) == "thread")) {
+      cgroup != nullptr && (view.dimension(row).id == kProcess || view.dimension(row).id == kThread)) {
     facts.add("cgroup", cgroup->name);
     facts.add_fields(*cgroup);
   }
@@ -185,7 +187,7 @@ Lines Details::draw(Browser& browser, size_t width, Charset charset) {
   std::vector<Filter::Focus> path;
   for (size_t entry = tree.selected(); entry != Tree::kTop; entry = tree.entries()[entry].parent) {
     const View::Row step = tree.entries()[entry].row;
-    path.insert(path.begin(), {view.kind(step), view.shared_label(step)});
+    path.insert(path.begin(), {view.dimension(step).id, view.shared_label(step)});
   }
   if (browser.position()) lines.push_back(history(browser, path, width, charset));
   add_histogram(lines, view.spec().histogram, view.histogram(row), width, charset);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace kerntop {
 
@@ -57,7 +57,7 @@ void Table::lay_out() {
 
 Line Table::heading() const {
   std::vector<std::string> levels;
-  for (const size_t level : view_.query().levels) levels.push_back(upper(view_.spec().dimensions[level]));
+  for (const size_t level : view_.query().levels) levels.push_back(upper(view_.spec().dimensions[level].id));
   const std::string mark =
       view_.query().sort == Query::kByPid ? " PID" + sort_mark(Query::kByPid) : sort_mark(Query::kByName);
   const size_t room = name_width_ - std::min(name_width_, display_width(mark));

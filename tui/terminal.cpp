@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "model/failure.hpp"
+#include "base/failure.hpp"
 
 #define NCURSES_NOMACROS
 #include <curses.h>

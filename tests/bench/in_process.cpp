@@ -1,8 +1,8 @@
 // Times the decoders and the TUI's work for a key, at two sizes. Prints a JSON object for each.
 #include <fmt/core.h>
 
-#include "collectors/kernel/handles.hpp"
-#include "collectors/kernel/sub_buffer.hpp"
+#include "base/handles.hpp"
+#include "collectors/tracefs/sub_buffer.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/synthetic_events.hpp"
 #include "tui/app.hpp"
@@ -76,7 +76,8 @@ std::string key_times(int32_t rows) {
   for (int32_t pid = 1; pid <= rows; ++pid) {
     Task task = facts::task(pid, pid, fmt::format("worker-{}", random() % 1000));
     task.cgroup = cgroup;
-    builder.add(task, {}, {1, value(), value(), value(), 0, 0, value(), value(), value(), 0, value()});
+    facts::add(builder, task, {},
+               {1, value(), value(), value(), 0, 0, value(), value(), value(), 0, value()});
   }
   OneFrame feed(facts::frame_of({builder.finish(kSecond)}));
   const std::vector<std::tuple<const char*, std::u32string, std::u32string>> cases{

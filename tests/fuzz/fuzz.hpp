@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "cli/formats/writer.hpp"
-#include "collectors/kernel/handles.hpp"
+#include "base/handles.hpp"
+#include "writers/writer.hpp"
 
 // libFuzzer calls this with each input.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,

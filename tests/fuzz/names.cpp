@@ -1,6 +1,6 @@
+#include "base/text.hpp"
+#include "collectors/tabs/faults/tab.hpp"
 #include "model/builder.hpp"
-#include "model/tabs.hpp"
-#include "model/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   SnapshotBuilder builder(faults_spec());
   const LabelPtr label = named_label(raw, {{"backing", std::string("file")}});
-  builder.add(Task::all(label), {label}, {1, 1, 1});
+  builder.add(Task::all(label), {{"file", label}}, {{"faults", 1}});
   Frame frame;
   frame.host.name = raw;
   frame.tabs = {builder.finish(1)};

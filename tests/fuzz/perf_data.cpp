@@ -1,7 +1,7 @@
-#include "collectors/files/trace_files.hpp"
-#include "collectors/files/trace_replay.hpp"
-#include "model/failure.hpp"
-#include "model/units.hpp"
+#include "base/failure.hpp"
+#include "base/units.hpp"
+#include "collectors/import/trace_files.hpp"
+#include "collectors/import/trace_replay.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

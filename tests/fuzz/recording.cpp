@@ -1,7 +1,8 @@
-#include "collectors/files/recording.hpp"
+#include "recording/recording.hpp"
 
-#include "model/builder.hpp"
-#include "model/failure.hpp"
+#include "base/failure.hpp"
+#include "collectors/registry.hpp"
+#include "model/totals.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace kerntop {
@@ -14,14 +15,14 @@ void use(const FramePtr& frame, Totals& totals) {
 }
 
 void read_file_form(std::string_view bytes, Totals& totals) {
-  Recording recording(fuzz::file_with(bytes));
+  Recording recording(fuzz::file_with(bytes), known_specs());
   for (size_t index = std::min<size_t>(recording.size(), 3); index-- > 0;)
     use(recording.frame(index), totals);
 }
 
 // Checksums and compression keep mutations away from the frames' own decoder, so it also gets them bare.
 void read_bare_form(std::string_view bytes, Totals& totals) {
-  FrameDecoder decoder;
+  FrameDecoder decoder(known_specs(), 1 + bytes.size() % kRecordingVersion);
   for (int repeat = 0; repeat < 2; ++repeat) use(decoder.decode(bytes), totals);
 }
 

@@ -1,14 +1,15 @@
 // Writes starting inputs that no fixture provides: seeds RECORDING FOLDER
 #include <fstream>
 
-#include "collectors/files/recording.hpp"
+#include "collectors/registry.hpp"
+#include "recording/recording.hpp"
 #include "tests/unit/synthetic_events.hpp"
 
 int main(int argc, char** argv) {
   using namespace kerntop;  // NOLINT(google-build-using-namespace)
   if (argc != 3) return 2;
   const std::string folder = argv[2];
-  Recording recording{std::string(argv[1])};
+  Recording recording(argv[1], known_specs());
   const FramePtr frame = recording.frame(recording.size() / 2);
   for (const SnapshotPtr& tab : frame->tabs) {
     Frame alone = *frame;

@@ -1,4 +1,4 @@
-#include "collectors/kernel/sub_buffer.hpp"
+#include "collectors/tracefs/sub_buffer.hpp"
 
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/unit/synthetic_events.hpp"
@@ -9,7 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (SubBuffer events(fuzz::bytes_of(data, size)); events.next();)
     pipeline.decoder.decode(events.time_ns() & INT32_MAX, events.event());
   for (const SnapshotPtr& tab : {pipeline.take_io(), pipeline.take_memory()}) {
-    for (const Value value : tab->values) fuzz::require(value >= kUnknown);
+    for (const Value value : tab->values) fuzz::require(value >= 0 || value == kUnknown);
   }
   return 0;
 }

@@ -1,7 +1,7 @@
 #include <map>
 
-#include "collectors/kernel/sub_buffer.hpp"
-#include "collectors/module_areas.hpp"
+#include "collectors/tabs/memory/module_areas.hpp"
+#include "collectors/tracefs/sub_buffer.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/synthetic_events.hpp"
 #include "tests/unit/test.hpp"

@@ -2,9 +2,14 @@
 
 #include <random>
 
-#include "model/builder.hpp"
-#include "model/tabs.hpp"
-#include "model/units.hpp"
+#include "base/units.hpp"
+#include "collectors/tabs/faults/tab.hpp"
+#include "collectors/tabs/io/tab.hpp"
+#include "collectors/tabs/locks/tab.hpp"
+#include "collectors/tabs/memory/tab.hpp"
+#include "collectors/tabs/sched/tab.hpp"
+#include "collectors/tabs/why/tab.hpp"
+#include "model/totals.hpp"
 #include "model/view.hpp"
 
 // Snapshots made by hand, and ways to read them.
@@ -16,6 +21,22 @@ inline Task task(int32_t pid, int32_t tid, const std::string& name, const std::s
     return std::make_shared<Label>(Label{mix(1, static_cast<uint64_t>(id)), name, pid, thread, exited, {}});
   };
   return {label(pid, 0), named_label(name), named_label(cgroup), label(tid, tid)};
+}
+
+// Adds a fact with its own labels, and its values, in the spec's order. What the spec has no place for is
+// left out.
+inline size_t add(SnapshotBuilder& into, const Task& task, const std::vector<LabelPtr>& own,
+                  const std::vector<Value>& values) {
+  const TabSpec& spec = *into.peek().spec;
+  std::vector<NamedLabel> labels;
+  for (const Dimension& dimension : spec.dimensions) {
+    if (!is_task_dimension(dimension.id) && labels.size() < own.size())
+      labels.push_back({Id(dimension.id), own[labels.size()]});
+  }
+  std::vector<NamedValue> named;
+  for (size_t index = 0; index < std::min(values.size(), spec.measures.size()); ++index)
+    named.push_back({Id(spec.measures[index].id), values[index]});
+  return into.add_all(task, labels, named);
 }
 
 inline View view(const SnapshotPtr& snapshot, const std::vector<std::string>& levels,
@@ -48,10 +69,10 @@ inline SnapshotPtr random_snapshot(std::mt19937_64& random, const SpecPtr& spec,
   };
   for (uint64_t count = random() % most_facts; count > 0; --count) {
     const auto tid = static_cast<int32_t>(10 + random() % 30);
-    const size_t fact = builder.add(task(tid / 4, tid, "comm" + std::to_string(tid / 8)),
-                                    {label(), label(), label(), label()},
-                                    {value(), value(), value(), value(), value(), value(), value(), value(),
-                                     value(), value(), value(), value()});
+    const size_t fact = facts::add(builder, task(tid / 4, tid, "comm" + std::to_string(tid / 8)),
+                                   {label(), label(), label(), label()},
+                                   {value(), value(), value(), value(), value(), value(), value(), value(),
+                                    value(), value(), value(), value()});
     if (!spec->histogram.empty()) builder.histogram(fact).add(Histogram::bucket_of(value()), 1);
   }
   return builder.finish(kSecond);

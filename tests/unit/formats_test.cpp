@@ -1,10 +1,6 @@
-#include <fmt/core.h>
-
-#include "cli/formats/writer.hpp"
-#include "collectors/registry.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/test.hpp"
-#include "tui/app.hpp"
+#include "writers/writer.hpp"
 
 namespace kerntop {
 namespace {
@@ -14,7 +10,7 @@ Frame frame_with_names(const std::vector<std::string>& names) {
   int32_t pid = 0;
   for (const std::string& name : names) {
     ++pid;
-    builder.add(facts::task(pid, pid, name), {named_label("/file")}, {1, kSecond, kUnknown});
+    facts::add(builder, facts::task(pid, pid, name), {named_label("/file")}, {1, kSecond, kUnknown});
   }
   return facts::frame_of({builder.finish(kSecond)});
 }
@@ -45,32 +41,6 @@ TEST_CASE("metrics never fall, and their series are bounded") {
     CHECK(has(text, line));
   }
   CHECK_FALSE(has(text, "max_wait"));
-}
-
-TEST_CASE("the man page has every tab, level, column and key, as the program describes it") {
-  const std::string manual = read_file(MAN_PAGE).value();
-  const auto escaped = [](const std::string& text) {
-    std::string roff;
-    for (const char letter : text)
-      roff += letter == '-' ? "\\-" : (letter == '\\' ? "\\e" : std::string(1, letter));
-    return roff;
-  };
-  const auto check = [&](const std::string& expected) {
-    INFO("man/kerntop.8 lacks:\n" << expected);
-    CHECK(has(manual, expected));
-  };
-  Capture everything;
-  everything.lock_holds = everything.io_from_bpf = true;
-  for (const TabEntry& tab : registry(everything)) {
-    std::string columns = ".TS\nlb l lx.\n";
-    for (const Measure& measure : tab.spec->measures)
-      columns += fmt::format("{}\t{}\tT{{\n{}\nT}}\n", measure.title, measure.id, escaped(measure.help));
-    check(".SS " + tab.spec->id + "\n");
-    check(columns);
-    for (const std::string& dimension : tab.spec->dimensions) check("\n.B " + dimension + "\n");
-  }
-  for (const App::Binding& binding : App::bindings())
-    check(fmt::format("\n\\&{}\tT{{\n{}\nT}}\n", escaped(binding.names), escaped(binding.help)));
 }
 
 }  // namespace kerntop

@@ -1,10 +1,10 @@
 #include <map>
 
-#include "cli/formats/writer.hpp"
+#include "base/text.hpp"
 #include "model/headline.hpp"
-#include "model/text.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/test.hpp"
+#include "writers/writer.hpp"
 
 namespace kerntop {
 namespace {
@@ -15,7 +15,7 @@ std::vector<SpecPtr> some_specs() { return {sched_spec(), locks_spec(true), io_s
 
 // Every leaf's values by its path, which is all that a snapshot means.
 std::map<std::vector<uint64_t>, std::vector<Value>> leaves(const Snapshot& snapshot) {
-  View view = facts::view(std::make_shared<Snapshot>(snapshot), snapshot.spec->dimensions);
+  View view = facts::view(std::make_shared<Snapshot>(snapshot), snapshot.spec->dimension_ids());
   std::map<std::vector<uint64_t>, std::vector<Value>> all;
   for_each_leaf(view, [&](const std::vector<View::Row>& path) {
     std::vector<uint64_t> keys;
@@ -77,14 +77,14 @@ TEST_CASE("large and small tables sort alike, by value and by name") {
   for (const int32_t rows : {30, 3000}) {
     SnapshotBuilder builder(faults_spec());
     for (int32_t pid = 1; pid <= rows; ++pid) {
-      builder.add(facts::task(pid, pid, "a-common-prefix/" + std::to_string(random() % 5000)), {},
-                  {static_cast<Value>(random() >> (1 + random() % 63)), 0, 0});
+      facts::add(builder, facts::task(pid, pid, "a-common-prefix/" + std::to_string(random() % 5000)), {},
+                 {static_cast<Value>(random() >> (1 + random() % 63)), 0, 0});
     }
     const SnapshotPtr snapshot = builder.finish(1);
-    View by_name(snapshot, {{}, {kProcess}, Query::kByName, false, 0});
+    View by_name(snapshot, {{}, {0}, Query::kByName, false, 0});
     const Names names = facts::names(by_name);
     CHECK(std::is_sorted(names.begin(), names.end()));
-    View by_value(snapshot, {{}, {kProcess}, 0, true, 0});
+    View by_value(snapshot, {{}, {0}, 0, true, 0});
     std::vector<Value> values;
     for (View::Rows each = by_value.children(View::kRoot); !each.empty(); ++each.first)
       values.push_back(by_value.value(each.first, 0));
@@ -94,10 +94,10 @@ TEST_CASE("large and small tables sort alike, by value and by name") {
 
 TEST_CASE("gauges take the latest, peaks the largest, and labels the newest") {
   SnapshotBuilder earlier(memory_spec());
-  earlier.add(facts::task(1, 1, "sh"), {}, {100, 100, 50, 50, 0, 0, 0, 50, 0});
-  earlier.add(facts::task(2, 2, "gone"), {}, {70, 70, 0, 0, 0, 0, 0, 0, 0});
+  facts::add(earlier, facts::task(1, 1, "sh"), {}, {100, 100, 50, 50, 0, 0, 0, 50, 0});
+  facts::add(earlier, facts::task(2, 2, "gone"), {}, {70, 70, 0, 0, 0, 0, 0, 0, 0});
   SnapshotBuilder later(memory_spec());
-  later.add(facts::task(1, 1, "db"), {}, {30, 100, 10, 50, 0, 0, 0, 5, 45});
+  facts::add(later, facts::task(1, 1, "db"), {}, {30, 100, 10, 50, 0, 0, 0, 5, 45});
   later.announce(kProcess, facts::task(2, 2, "gone", "/", true).process);
   const auto sum = std::make_shared<Snapshot>(merged(*earlier.finish(1), *later.finish(1)));
   CHECK(facts::sum(sum, "rss_bytes") == 30);
@@ -114,8 +114,8 @@ TEST_CASE("totals keep the largest exited processes, and count the rest under [o
   for (int32_t frame = 0; frame < 10; ++frame) {
     SnapshotBuilder interval(sched_spec());
     for (int32_t pid = frame * kEach + 1; pid <= (frame + 1) * kEach; ++pid) {
-      interval.add(facts::task(pid, pid, pid == 1 ? "largest" : "small", "/", true), {},
-                   {1, pid == 1 ? 1001 : 1, 0, 0, 0, 0, 0, 0, 0, 0, 0});
+      facts::add(interval, facts::task(pid, pid, pid == 1 ? "largest" : "small", "/", true), {},
+                 {1, pid == 1 ? 1001 : 1, 0, 0, 0, 0, 0, 0, 0, 0, 0});
     }
     totals.absorb(*interval.finish(1));
   }
@@ -126,28 +126,29 @@ TEST_CASE("totals keep the largest exited processes, and count the rest under [o
   CHECK(facts::sum(sum, "run_ns", "largest") == 1001);
 }
 
-TEST_CASE("thrifty totals keep fewer facts with stacks, the largest, and lose no time") {
+TEST_CASE("small totals keep fewer facts with stacks, the largest, and lose no time") {
   constexpr Value kLocks = 9000;
   SnapshotBuilder busy(locks_spec(false));
   for (Value lock = 1; lock <= kLocks; ++lock) {
     const LabelPtr label = named_label(std::to_string(lock));
-    busy.add(facts::task(7, 7, "db"), {label, label, label, label}, {1, lock, 1, 1, 0, 0, 0, 0, 0});
+    facts::add(busy, facts::task(7, 7, "db"), {label, label, label, label}, {1, lock, 1, 1, 0, 0, 0, 0, 0});
   }
   const SpecPtr spec = busy.peek().spec;
-  Totals totals(5);
+  Totals totals(Totals::Size::small);
   totals.add(facts::frame_of({busy.finish(kSecond)}));
   totals.add(facts::frame_of({SnapshotBuilder(spec).finish(kSecond)}));
   const SnapshotPtr sum = totals.frame()->tabs[0];
   CHECK(sum->size() == SnapshotBuilder::kKeptQuiet / 5 + 1);
+  CHECK(facts::sum(sum, "wait_ns", "db") == kLocks * (kLocks + 1) / 2);
   CHECK(facts::sum(sum, "wait_ns") == kLocks * (kLocks + 1) / 2);
   CHECK(facts::sum(sum, "wait_ns", "9000") == kLocks);
 }
 
 TEST_CASE("filters intersect, and a lone [none] is looked through") {
   SnapshotBuilder builder(locks_spec(false));
-  builder.add(facts::task(1, 1, "web", "/app/a"), {nullptr, nullptr, named_label("vfs_write")},
-              {1, 1, 1, 1, 0, 0, 0, 0, 0});
-  builder.add(facts::task(2, 2, "worker", "/apple"), {}, {1, 2, 1, 1, 0, 0, 0, 0, 0});
+  facts::add(builder, facts::task(1, 1, "web", "/app/a"), {nullptr, nullptr, named_label("vfs_write")},
+             {1, 1, 1, 1, 0, 0, 0, 0, 0});
+  facts::add(builder, facts::task(2, 2, "worker", "/apple"), {}, {1, 2, 1, 1, 0, 0, 0, 0, 0});
   const SnapshotPtr snapshot = builder.finish(1);
   CHECK(Filter{{}, "w*", "/app", {}, {}}.select(*snapshot) == std::vector<uint32_t>{0});
   CHECK(Filter{{2}, "w*", "/app", {}, {}}.select(*snapshot).empty());
@@ -214,27 +215,43 @@ TEST_CASE("values take at most six columns, and missing is not 0") {
 TEST_CASE("the headline names the largest stall, or says that there is none") {
   const auto sentence = [](Value fault_ns) {
     SnapshotBuilder why(why_spec());
-    why.add(facts::task(7, 7, "db"), {}, {fault_ns, 0, 0, 0, 0, fault_ns, 0, 0, 0, 0});
+    facts::add(why, facts::task(7, 7, "db"), {}, {fault_ns, 0, 0, 0, 0, fault_ns, 0, 0, 0, 0});
     SnapshotBuilder faults(faults_spec());
-    faults.add(facts::task(7, 7, "db"), {named_label("/srv/index")}, {1, fault_ns, 1});
-    faults.add(facts::task(8, 8, "other"), {named_label("/elsewhere")}, {9, 9 * fault_ns, 1});
+    facts::add(faults, facts::task(7, 7, "db"), {named_label("/srv/index")}, {1, fault_ns, 1});
+    facts::add(faults, facts::task(8, 8, "other"), {named_label("/elsewhere")}, {9, 9 * fault_ns, 1});
     return headline(facts::frame_of({why.finish(kSecond), faults.finish(kSecond)}), {});
   };
   CHECK(sentence(600 * kMillisecond) == "db 7 spent 600ms of 1.0s in major faults, mostly on /srv/index.");
   CHECK(sentence(2 * kMillisecond) == "Nothing is stalled: the largest stall was 2.0ms in 1.0s.");
 }
 
-TEST_CASE("a lone thread is not blamed for its own wait for a CPU") {
-  const auto evidence = [](int32_t threads) {
-    SnapshotBuilder why(why_spec());
-    for (int32_t tid = 7; tid < 7 + threads; ++tid)
-      why.add(facts::task(7, tid, "db"), {}, {kSecond / 4, kSecond / 4, 0, 0, 0, 0, 0, 0, kSecond / 2, 0});
-    why.add(facts::task(20, 20, "backup"), {}, {0, 0, 0, 0, 0, 0, 0, 0, kSecond / 4, 0});
-    const std::string sentence = headline(facts::frame_of({why.finish(kSecond)}), {});
-    return sentence.substr(sentence.find(';'));
-  };
-  CHECK(evidence(1) == "; the busiest other process watched was backup 20.");
-  CHECK(evidence(2) == "; the busiest process watched was db 7.");
+TEST_CASE("a process keeps the totals of more threads than there is room for") {
+  SnapshotBuilder totals(sched_spec());
+  constexpr int32_t kEach = 2500;
+  for (int32_t frame = 0; frame < 10; ++frame) {
+    SnapshotBuilder interval(sched_spec());
+    for (int32_t tid = frame * kEach + 2; tid < (frame + 1) * kEach + 2; ++tid) {
+      Task task = facts::task(1, tid, "server", "/", true);
+      task.process = facts::task(1, 1, "server", "/", frame == 9).process;
+      interval.add(task, {}, {{"runnable_ns", 3}, {"threads", 1}, {"run_ns", tid}});
+    }
+    totals.absorb(*interval.finish(1));
+  }
+  const SnapshotPtr sum = totals.finish(10);
+  View view = facts::view(sum, {"process"});
+  const View::Row server = view.children(View::kRoot).first;
+  CHECK(sum->size() < 16'000);
+  CHECK(facts::names(view) == Names{"server"});
+  CHECK(view.value(server, "threads") == 10 * kEach);
+  CHECK(view.value(server, "runnable_ns") == 30 * kEach);
+}
+
+TEST_CASE("values are set by name, and a wrong name is a fault") {
+  SnapshotBuilder builder(faults_spec());
+  builder.add(facts::task(1, 1, "db"), {}, {{"max_wait_ns", 5}, {"faults", 2}});
+  CHECK(builder.peek().values == std::vector<Value>{2, kUnknown, 5});
+  CHECK_THROWS_AS(builder.add({}, {}, {{"fautls", 1}}), std::logic_error);
+  CHECK_THROWS_AS(builder.add({}, {{"lock", nullptr}}, {}), std::logic_error);
 }
 
 }  // namespace kerntop

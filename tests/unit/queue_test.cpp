@@ -1,4 +1,4 @@
-#include "model/queue.hpp"
+#include "base/queue.hpp"
 
 #include <memory>
 #include <thread>

@@ -1,13 +1,14 @@
-#include "collectors/files/recording.hpp"
+#include "recording/recording.hpp"
 
 #include <sys/mman.h>
 
-#include "cli/formats/writer.hpp"
+#include "base/failure.hpp"
 #include "cli/time_range.hpp"
-#include "collectors/files/history.hpp"
-#include "model/failure.hpp"
+#include "collectors/registry.hpp"
+#include "recording/history.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/test.hpp"
+#include "writers/writer.hpp"
 
 namespace kerntop {
 namespace {
@@ -55,7 +56,7 @@ size_t count_intact(Recording& recording, const std::vector<Frame>& originals) {
 
 TEST_CASE("frames come back as they were, in any order") {
   const std::vector<Frame> frames = random_frames(130);
-  Recording recording(file_with(recorded(frames)));
+  Recording recording(file_with(recorded(frames)), known_specs());
   REQUIRE(recording.size() == frames.size());
   for (const size_t index : {129U, 0U, 61U, 60U, 59U, 59U, 100U}) {
     CHECK(json(*recording.frame(index)) == json(frames[index]));
@@ -72,7 +73,7 @@ TEST_CASE("a flipped byte costs at most one chunk, and is reported") {
   for (int round = 0; round < 25; ++round) {
     std::string damaged = bytes;
     damaged[round == 0 ? 0 : kFileHeaderBytes + random() % (bytes.size() - kFileHeaderBytes)] ^= 0x10;
-    Recording recording(file_with(damaged));
+    Recording recording(file_with(damaged), known_specs());
     REQUIRE(count_intact(recording, frames) >= frames.size() - FramePacker::kChunkFrames);
     REQUIRE_FALSE(recording.damage().empty());
   }
@@ -82,9 +83,10 @@ TEST_CASE("a cut costs only the last frame, also when more is appended") {
   const std::vector<Frame> frames = random_frames(5);
   const std::string bytes = recorded(frames);
   for (size_t cut = 1; cut < bytes.size() - recorded(random_frames(4)).size(); cut += 7) {
-    Recording alone(file_with(bytes.substr(0, bytes.size() - cut)));
+    Recording alone(file_with(bytes.substr(0, bytes.size() - cut)), known_specs());
     REQUIRE((count_intact(alone, frames) == 4 && alone.damage() == "the last frame is cut short"));
-    Recording continued(file_with(bytes.substr(0, bytes.size() - cut) + bytes.substr(kFileHeaderBytes)));
+    Recording continued(file_with(bytes.substr(0, bytes.size() - cut) + bytes.substr(kFileHeaderBytes)),
+                        known_specs());
     REQUIRE(count_intact(continued, frames) >= 9);
   }
 }
@@ -92,7 +94,7 @@ TEST_CASE("a cut costs only the last frame, also when more is appended") {
 TEST_CASE("history drops whole chunks to stay within its budget") {
   const std::vector<Frame> frames = random_frames(400);
   constexpr size_t kBudget = 60'000;
-  History history(kBudget);
+  History history(known_specs(), kBudget);
   FramePacker packer;
   for (const Frame& frame : frames) history.add(packer.pack(frame));
   CHECK((history.bytes() <= kBudget && history.begin() > 0 && history.end() == frames.size()));

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "collectors/event_decoder.hpp"
-#include "model/bytes.hpp"
-#include "model/tabs.hpp"
+#include "base/bytes.hpp"
+#include "collectors/tabs/io/tab.hpp"
+#include "collectors/tabs/memory/tab.hpp"
+#include "collectors/tracefs/event_decoder.hpp"
 
 // Trace events made by hand, and the ledgers to feed them to.
 namespace kerntop::synthetic {

@@ -1,10 +1,10 @@
 #include <numeric>
 #include <sstream>
 
-#include "collectors/kernel/raw_pipes.hpp"
-#include "collectors/kernel/symbols.hpp"
-#include "collectors/kernel/thread_times.hpp"
-#include "collectors/wait_graph.hpp"
+#include "collectors/probes/thread_times.hpp"
+#include "collectors/stacks/symbols.hpp"
+#include "collectors/tabs/stuck/wait_graph.hpp"
+#include "collectors/tracefs/raw_pipes.hpp"
 #include "tests/unit/synthetic_events.hpp"
 #include "tests/unit/test.hpp"
 

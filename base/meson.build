@@ -1,0 +1,16 @@
+base_uses = [
+  fmt,
+  threads,
+  zstd,
+]
+base_library = static_library(
+  'base',
+  'handles.cpp',
+  'input.cpp',
+  'safe_path.cpp',
+  'text.cpp',
+  'units.cpp',
+  include_directories: root,
+  dependencies: base_uses,
+)
+base = declare_dependency(link_with: base_library, include_directories: root, dependencies: base_uses)

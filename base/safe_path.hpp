@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/handles.hpp"
+
+namespace kerntop {
+
+// A place to write to, reached without following any symbolic link that another user made. Its directory
+// stays the same whatever happens to the path later. All errors throw Failure.
+class SafePath {
+ public:
+  explicit SafePath(std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  // These take a suffix for the file's name. open() returns a closed Fd, with errno set, on failure.
+  [[nodiscard]] Fd open(int flags, mode_t mode, const std::string& suffix = {}) const;
+  [[nodiscard]] bool exists(const std::string& suffix = {}) const;
+  void rename(const std::string& from_suffix, const std::string& to_suffix) const;
+  void remove(const std::string& suffix = {}) const;
+  // Whether it is absent or a regular file, as opposed to a device, a pipe or an open descriptor.
+  [[nodiscard]] bool is_plain() const;
+
+ private:
+  std::string path_;
+  Fd directory_;
+  std::string name_;
+  bool is_descriptor_ = false;  // such as /dev/stdout
+};
+
+}  // namespace kerntop

@@ -1,0 +1,23 @@
+#include "collectors/import/trace_files.hpp"
+
+#include "base/failure.hpp"
+#include "recording/record_layout.hpp"
+
+namespace kerntop {
+
+FileKind identify(Input& input) {
+  const std::string_view head = input.peek(kFileHeaderBytes + kRecordMarker.size());
+  if (head.empty()) fail("the file is empty");
+  if (head.starts_with("PERFILE2")) return FileKind::perf_data;
+  if (head.starts_with("2ELIFREP")) fail("this perf.data is from a machine of the other byte order");
+  const bool is_trace_dat = head.starts_with("\x17\x08\x44tracing");
+  const bool is_recording =
+      head.starts_with(kRecordingMagic) ||
+      (head.size() > kFileHeaderBytes && head.substr(kFileHeaderBytes) == kRecordMarker);
+  if (!is_trace_dat && !is_recording) fail("not a kerntop recording, a perf.data or a trace.dat file");
+  if (!input.seekable() || input.compressed())
+    fail("only perf.data can be read from a pipe or a .zst file; save or unpack this one first");
+  return is_trace_dat ? FileKind::trace_dat : FileKind::recording;
+}
+
+}  // namespace kerntop

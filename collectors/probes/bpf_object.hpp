@@ -1,0 +1,106 @@
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include <functional>
+
+#include "base/bytes.hpp"
+#include "base/handles.hpp"
+
+namespace kerntop {
+
+using Link = Owned<bpf_link, bpf_link__destroy>;
+
+// What all BPF objects have in common. Destruction detaches and unloads.
+class BpfObject {
+ public:
+  BpfObject(const BpfObject&) = delete;
+  BpfObject& operator=(const BpfObject&) = delete;
+
+  [[nodiscard]] bpf_object* object() const { return object_; }
+  // Attaches, in source order, every loaded program that names its own hook. Throws Failure.
+  void attach_hooks();
+  // Events dropped since the last call: by the programs, and by the kernel when a program interrupts itself.
+  int64_t take_lost();
+
+ protected:
+  BpfObject() = default;
+  ~BpfObject() = default;
+
+  static const bpf_object_open_opts* open_options();
+  [[noreturn]] static void fail_to(const char* action, int error);
+
+  bpf_object* object_ = nullptr;
+  std::vector<Link> links_;
+
+ private:
+  int64_t lost_so_far_ = 0;
+};
+
+template <typename Skeleton>
+class Bpf : public BpfObject {
+ public:
+  Bpf() : skeleton_(Skeleton::open(open_options())) {
+    if (!skeleton_) fail_to("open", errno);
+    object_ = skeleton_->obj;
+  }
+  Bpf(const Bpf&) = delete;
+  Bpf& operator=(const Bpf&) = delete;
+  ~Bpf() { links_.clear(); }
+
+  Skeleton* operator->() const { return skeleton_.get(); }
+
+  void load() {
+    if (const int error = Skeleton::load(skeleton_.get())) fail_to("load", -error);
+  }
+
+ private:
+  struct Destroy {
+    void operator()(Skeleton* skeleton) const { Skeleton::destroy(skeleton); }
+  };
+
+  std::unique_ptr<Skeleton, Destroy> skeleton_;
+};
+
+// A task iterator program, whose output is a run of records.
+class TaskIterator {
+ public:
+  explicit TaskIterator(bpf_program* program);
+
+  template <typename Record, typename Visit>
+  void each(Visit visit) {
+    run([&](std::string_view bytes) {
+      size_t at = 0;
+      for (; at + sizeof(Record) <= bytes.size(); at += sizeof(Record))
+        visit(load<Record>(bytes.data() + at));
+      return at;
+    });
+  }
+
+  // `consume` returns how many bytes it has used. It is given the rest again, with what follows.
+  void run(const std::function<size_t(std::string_view)>& consume);
+
+ private:
+  Link link_;
+};
+
+// Reads a BPF ring buffer. fd() turns readable only when the ring is filling up.
+class RingReader {
+ public:
+  RingReader(const bpf_map* ring, std::function<void(std::string_view)> on_record);
+  RingReader(const RingReader&) = delete;
+  RingReader& operator=(const RingReader&) = delete;
+  ~RingReader() = default;
+
+  [[nodiscard]] int fd() const { return ring_buffer__epoll_fd(ring_.get()); }
+  // Hands over at least everything that was there when it was called.
+  void drain();
+
+ private:
+  std::function<void(std::string_view)> on_record_;
+  size_t capacity_;
+  size_t consumed_ = 0;
+  Owned<ring_buffer, ring_buffer__free> ring_;
+};
+
+}  // namespace kerntop

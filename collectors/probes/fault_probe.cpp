@@ -1,0 +1,79 @@
+#include "collectors/probes/fault_probe.hpp"
+
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "bpf/faults.skel.h"
+
+namespace kerntop {
+namespace {
+
+// When its CPU goes offline an event stops for good, and so does its clock.
+bool is_ticking(const Fd& event) {
+  std::array<uint64_t, 2> first{};
+  std::array<uint64_t, 2> second{};
+  return event && read(event.get(), first.data(), sizeof first) > 0 &&
+         read(event.get(), second.data(), sizeof second) > 0 && second[1] != first[1];
+}
+
+}  // namespace
+
+FaultProbe::FaultProbe(BpfTasks& tasks, bool follow)
+    : bpf_(std::make_unique<Bpf<faults_bpf>>()), hotplug_count_(hotplug_count()) {
+  Bpf<faults_bpf>& bpf = *bpf_;
+  const bool has_entry_tracepoint = tasks.btf().has_tracepoint("page_fault_user");
+  bpf_program__set_autoload(bpf->progs.on_any_fault, !has_entry_tracepoint);
+  bpf->rodata->follow = follow;
+  if (!follow) bpf_map__set_max_entries(bpf->maps.events, static_cast<uint32_t>(page_bytes()));
+  tasks.launch(bpf);
+
+  for (int cpu = 0; cpu < libbpf_num_possible_cpus(); ++cpu) {
+    if (!has_entry_tracepoint)
+      events_.push_back({bpf->progs.on_any_fault, PERF_COUNT_SW_PAGE_FAULTS, cpu, {}});
+    events_.push_back({bpf->progs.on_major_fault, PERF_COUNT_SW_PAGE_FAULTS_MAJ, cpu, {}});
+  }
+  for (Event& event : events_) {
+    const int error = open_event(event);
+    if (error == EACCES || error == EPERM) {
+      fail("the kernel refused a perf event for major faults (kernel.perf_event_paranoid is {}); run as root",
+           number_after(read_file("/proc/sys/kernel/perf_event_paranoid").value_or(""), "").value_or(0));
+    }
+    if (error != 0 && error != ENODEV)
+      fail("cannot open a perf event for major faults: {}", error_text(error));
+  }
+}
+
+FaultProbe::~FaultProbe() = default;
+
+int FaultProbe::open_event(Event& event) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = event.config;
+  attributes.sample_period = 1;
+  attributes.sample_type = PERF_SAMPLE_ADDR;
+  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+  event.fd = Fd();
+  Fd opened(
+      static_cast<int>(syscall(SYS_perf_event_open, &attributes, -1, event.cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!opened || ioctl(opened.get(), PERF_EVENT_IOC_SET_BPF, bpf_program__fd(event.program)) != 0)
+    return errno;
+  event.fd = std::move(opened);
+  return 0;
+}
+
+int64_t FaultProbe::cover_new_cpus() {
+  const std::lock_guard lock(mutex_);
+  const int64_t count = hotplug_count();
+  if (std::exchange(hotplug_count_, count) == count) return arrivals_;
+  for (Event& event : events_) {
+    if (!is_ticking(event.fd) && open_event(event) == 0) ++arrivals_;
+  }
+  return arrivals_;
+}
+
+}  // namespace kerntop

@@ -1,0 +1,147 @@
+#include "collectors/probes/sched_probe.hpp"
+
+#include "base/units.hpp"
+#include "bpf/sched.skel.h"
+#include "bpf/stuck.h"
+
+namespace kerntop {
+namespace {
+
+constexpr size_t kSleeperBytes = offsetof(thread_sample, cpu_stall_ns);
+
+}  // namespace
+
+SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<Bpf<sched_bpf>>()) {
+  if (!tasks.btf().switch_has_state())
+    fail("this kernel's sched_switch tracepoint lacks the task's state (Linux 5.18 or later has it)");
+  tasks.launch(*bpf_);
+  exits_.emplace((*bpf_)->maps.exits, [this](std::string_view record) {
+    unsettled_exits_.push_back(load<thread_sample>(record.data()));
+  });
+  sampler_.emplace((*bpf_)->progs.sample);
+  // The first walk starts the clocks of threads that are asleep.
+  sampler_->run([](std::string_view records) { return records.size(); });
+}
+
+SchedProbe::~SchedProbe() = default;
+
+std::shared_ptr<SchedProbe::Batches> SchedProbe::subscribe() {
+  const std::lock_guard lock(mutex_);
+  auto inbox = std::make_shared<Batches>();
+  inboxes_.push_back(inbox);
+  return inbox;
+}
+
+void SchedProbe::settle(const thread_sample& sample, int64_t tick_ns, std::vector<ThreadTimes>& into) {
+  if (static_cast<int64_t>(sample.clock.first_ns) >= tick_ns) return;
+  Entry& entry = ledgers_[sample.key];
+  if (!entry.ledger) entry.ledger = std::make_unique<ThreadLedger>();
+  entry.key = sample.key;
+  entry.seen_ns = tick_ns;
+  into.push_back(entry.ledger->settle(sample, tick_ns));
+  unnamed_keys_.push_back(sample.key);
+}
+
+size_t SchedProbe::settle_walked(std::string_view records, Batch& batch) {
+  const auto key_at = [&](size_t at) { return load<uint64_t>(&records[at]); };
+  const auto size_at = [&](size_t at) {
+    const bool asleep = load<uint64_t>(&records[at + offsetof(thread_sample, blocked_ns)]) == STILL_ASLEEP;
+    return asleep ? kSleeperBytes : sizeof(thread_sample);
+  };
+  size_t end = 0;
+  for (; end + kSleeperBytes <= records.size() && end + size_at(end) <= records.size(); end += size_at(end))
+    ledgers_.prefetch(key_at(end));
+
+  for (size_t at = 0; at < end; at += size_at(at)) {
+    if (size_at(at) != kSleeperBytes) {
+      const auto sample = load<thread_sample>(&records[at]);
+      settle(sample, batch.tick_ns, batch.threads);
+      batch.any_stuck = batch.any_stuck || sample.blocked_ns >= STUCK_AFTER_NS;
+    } else if (Entry* entry = ledgers_.find(key_at(at))) {
+      entry->seen_ns = batch.tick_ns;
+      batch.threads.push_back(entry->ledger->sleep_until(batch.tick_ns));
+      unnamed_keys_.push_back(entry->key);
+    }
+  }
+  name_settled(batch.threads);
+  return end;
+}
+
+void SchedProbe::name_settled(std::vector<ThreadTimes>& threads) {
+  const size_t first = threads.size() - unnamed_keys_.size();
+  size_t kept = first;
+  tasks_.table().by_keys(unnamed_keys_, [&](size_t index, std::optional<ThreadInfo> info) {
+    // The iterator never reaches a task outside the namespace, so its exit would bring its whole life at
+    // once.
+    if (info && (!info->watched || info->task.thread->tid == 0)) return;
+    if (kept != first + index) threads[kept] = std::move(threads[first + index]);
+    threads[kept++].task = info ? std::move(info->task) : Task::all(unknown_label());
+  });
+  threads.resize(kept);
+  unnamed_keys_.clear();
+}
+
+void SchedProbe::settle_exits(int64_t tick_ns) {
+  exits_->drain();
+  tasks_.sync();
+  std::erase_if(unsettled_exits_, [&](const thread_sample& sample) {
+    if (static_cast<int64_t>(sample.clock.since_ns) > tick_ns) return false;
+    settle(sample, tick_ns, exited_);
+    ledgers_.erase(sample.key);
+    return true;
+  });
+  name_settled(exited_);
+  if (exited_.size() <= kMostExits) return;
+  const auto busy = [](const ThreadTimes& times) {
+    return times.time_ns[TIME_RUN] + times.time_ns[TIME_RUNNABLE];
+  };
+  std::nth_element(
+      exited_.begin(), exited_.begin() + kMostExits, exited_.end(),
+      [&](const ThreadTimes& left, const ThreadTimes& right) { return busy(left) > busy(right); });
+  if (!other_exited_) {
+    other_exited_.emplace();
+    other_exited_->task = Task::all(other_label());
+    other_exited_->threads = 0;
+  }
+  for (size_t index = kMostExits; index < exited_.size(); ++index) other_exited_->add(exited_[index]);
+  exited_.resize(kMostExits);
+}
+
+void SchedProbe::poll() {
+  const std::lock_guard lock(mutex_);
+  // A tick may have passed that no reader has asked about yet, so the newest exits wait.
+  settle_exits(monotonic_ns() - 100 * kMillisecond);
+}
+
+void SchedProbe::sample_all(int64_t tick_ns) {
+  auto batch = std::make_shared<Batch>();
+  batch->tick_ns = sampled_ns_ = tick_ns;
+  batch->threads.reserve(ledgers_.size() + exited_.size() + 64);
+  tasks_.sync();
+  auto& globals = *(*bpf_)->bss;
+  globals.previous_sample_ns = std::exchange(globals.sample_ns, static_cast<uint64_t>(tick_ns));
+  sampler_->run([&](std::string_view records) { return settle_walked(records, *batch); });
+  settle_exits(tick_ns);
+  for (const thread_sample& sample : unsettled_exits_) settle(sample, tick_ns, batch->threads);
+  name_settled(batch->threads);
+  std::move(exited_.begin(), exited_.end(), std::back_inserter(batch->threads));
+  exited_.clear();
+  if (other_exited_) batch->threads.push_back(*std::exchange(other_exited_, std::nullopt));
+  batch->lost = bpf_->take_lost();
+  // A thread that is exiting is out of the iterator's reach, but has yet to send its last reading.
+  ledgers_.erase_if([&](const Entry& entry) {
+    return entry.seen_ns < tick_ns - 10 * kSecond && !tasks_.table().by_key(entry.key);
+  });
+
+  for (const auto& each : inboxes_) {
+    if (const auto inbox = each.lock()) inbox->push_back(batch);
+  }
+}
+
+SchedProbe::Batches SchedProbe::take(Batches& inbox, int64_t tick_ns) {
+  const std::lock_guard lock(mutex_);
+  if (tick_ns > sampled_ns_) sample_all(tick_ns);
+  return std::exchange(inbox, {});
+}
+
+}  // namespace kerntop

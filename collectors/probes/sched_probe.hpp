@@ -1,0 +1,67 @@
+#pragma once
+
+#include "collectors/probes/thread_times.hpp"
+#include "collectors/tasks/bpf_tasks.hpp"
+
+struct sched_bpf;
+
+namespace kerntop {
+
+// The scheduler programs. However many tabs read them, threads are walked once a tick.
+// Safe to use from any thread.
+class SchedProbe {
+ public:
+  // Beyond this many exits in an interval, the threads that used the least CPU are merged into [other].
+  static constexpr size_t kMostExits = 2000;
+
+  struct Batch {
+    int64_t tick_ns = 0;
+    std::vector<ThreadTimes> threads;
+    bool any_stuck = false;
+    int64_t lost = 0;
+  };
+  using Batches = std::vector<std::shared_ptr<const Batch>>;
+
+  explicit SchedProbe(BpfTasks& tasks);
+  SchedProbe(const SchedProbe&) = delete;
+  SchedProbe& operator=(const SchedProbe&) = delete;
+  ~SchedProbe();
+
+  // A reader is given every later batch, once, for as long as it holds its inbox.
+  std::shared_ptr<Batches> subscribe();
+  // The reader's batches up to this tick, or up to a later one if another reader is ahead.
+  Batches take(Batches& inbox, int64_t tick_ns);
+
+  [[nodiscard]] int wake_fd() const { return exits_->fd(); }
+  void poll();
+
+ private:
+  // Adds times without a task, which name_settled() must then fill in.
+  void settle(const thread_sample& sample, int64_t tick_ns, std::vector<ThreadTimes>& into);
+  void name_settled(std::vector<ThreadTimes>& threads);
+  // Returns how many bytes were whole records.
+  size_t settle_walked(std::string_view records, Batch& batch);
+  void settle_exits(int64_t tick_ns);
+  void sample_all(int64_t tick_ns);
+
+  BpfTasks& tasks_;
+  std::unique_ptr<Bpf<sched_bpf>> bpf_;
+  std::optional<TaskIterator> sampler_;
+  std::optional<RingReader> exits_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<Batches>> inboxes_;
+  int64_t sampled_ns_ = 0;
+
+  struct Entry {
+    std::unique_ptr<ThreadLedger> ledger;
+    uint64_t key = 0;
+    int64_t seen_ns = 0;
+  };
+  FlatMap<Entry> ledgers_;
+  std::vector<uint64_t> unnamed_keys_;
+  std::vector<thread_sample> unsettled_exits_;
+  std::vector<ThreadTimes> exited_;
+  std::optional<ThreadTimes> other_exited_;
+};
+
+}  // namespace kerntop

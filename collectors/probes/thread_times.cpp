@@ -1,0 +1,76 @@
+#include "collectors/probes/thread_times.hpp"
+
+#include <utility>
+
+namespace kerntop {
+namespace {
+
+template <size_t size>
+void add_each(std::array<Value, size>& sums, const std::array<Value, size>& more) {
+  for (size_t index = 0; index < size; ++index) sums[index] += more[index];
+}
+
+}  // namespace
+
+void ThreadTimes::add(const ThreadTimes& other) {
+  threads += other.threads;
+  add_each(time_ns, other.time_ns);
+  add_each(cpu_stall_ns, other.cpu_stall_ns);
+  add_each(switches, other.switches);
+  max_runnable_ns = std::max(max_runnable_ns, other.max_runnable_ns);
+  latency.merge(other.latency);
+}
+
+ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
+  const thread_clock& clock = sample.clock;
+  if (clock.first_ns != first_ns_) {
+    *this = {};
+    first_ns_ = clock.first_ns;
+    settled_ns_ = static_cast<int64_t>(clock.first_ns);
+  }
+  const int64_t end_ns = std::max(settled_ns_, std::min(tick_ns, static_cast<int64_t>(clock.since_ns)));
+  Value excess = std::exchange(settled_ns_, end_ns) - end_ns;
+
+  ThreadTimes times;
+  for (size_t kind = 0; kind < TIME_KINDS; ++kind) {
+    times.time_ns[kind] = std::max<Value>(0, static_cast<Value>(clock.time_ns[kind]) - time_ns_[kind]);
+    excess += times.time_ns[kind];
+  }
+  if (excess < 0) times.time_ns[std::min<size_t>(clock.kind, TIME_KINDS - 1)] -= excess;
+  while (excess > 0) {
+    Value& largest = *std::max_element(times.time_ns.begin(), times.time_ns.end());
+    const Value cut = std::min(largest, excess);
+    largest -= cut;
+    excess -= cut;
+  }
+  add_each(time_ns_, times.time_ns);
+
+  Value unclaimed = times.time_ns[TIME_RUN];
+  for (size_t stall = 0; stall < CPU_STALLS; ++stall) {
+    times.cpu_stall_ns[stall] = std::clamp<Value>(
+        static_cast<Value>(sample.cpu_stall_ns[stall]) - cpu_stall_ns_[stall], 0, unclaimed);
+    unclaimed -= times.cpu_stall_ns[stall];
+  }
+  add_each(cpu_stall_ns_, times.cpu_stall_ns);
+
+  for (size_t kind = 0; kind < SWITCH_KINDS; ++kind) {
+    times.switches[kind] = clock.switches[kind] - std::exchange(switches_[kind], clock.switches[kind]);
+  }
+  for (uint32_t slot = 0; slot < LATENCY_SLOTS; ++slot) {
+    if (clock.latency[slot] == latency_[slot]) continue;
+    times.latency.add((slot + LATENCY_FIRST_OCTAVE) * Histogram::kPerOctave,
+                      clock.latency[slot] - std::exchange(latency_[slot], clock.latency[slot]));
+  }
+  times.max_runnable_ns = static_cast<Value>(clock.max_runnable_ns);
+  return times;
+}
+
+ThreadTimes ThreadLedger::sleep_until(int64_t tick_ns) {
+  ThreadTimes times;
+  times.time_ns[TIME_SLEEP] = std::max<Value>(tick_ns - settled_ns_, 0);
+  settled_ns_ += times.time_ns[TIME_SLEEP];
+  time_ns_[TIME_SLEEP] += times.time_ns[TIME_SLEEP];
+  return times;
+}
+
+}  // namespace kerntop

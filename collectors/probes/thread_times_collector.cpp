@@ -1,0 +1,29 @@
+#include "collectors/probes/thread_times_collector.hpp"
+
+#include "base/units.hpp"
+#include "collectors/probes/kernel.hpp"
+#include "collectors/tasks/attribution.hpp"
+
+namespace kerntop {
+
+ThreadTimesCollector::ThreadTimesCollector(Kernel& kernel)
+    : tasks_(kernel.bpf_tasks()), probe_(kernel.sched()), inbox_(probe_.subscribe()) {}
+
+int64_t ThreadTimesCollector::patience_ns() const { return 250 * kMillisecond; }
+
+int64_t ThreadTimesCollector::take(int64_t tick_ns, SnapshotBuilder& into) {
+  const SchedProbe::Batches batches = probe_.take(*inbox_, tick_ns);
+  for (const auto& batch : batches) {
+    report_lost(into.health(), batch->lost,
+                "scheduler events were lost, so some threads' times are incomplete");
+    reached_ns_ = batch->tick_ns;
+  }
+  const int64_t tasks_lost = tasks_.lost();
+  report_lost(into.health(), tasks_lost - std::exchange(tasks_lost_, tasks_lost),
+              "forks and exits were lost, so some tasks are [unknown]");
+  if (tasks_.in_pid_namespace()) into.health().note = "only tasks in kerntop's pid namespace are shown";
+  add(batches, into);
+  return reached_ns_ != 0 ? reached_ns_ : tick_ns;
+}
+
+}  // namespace kerntop

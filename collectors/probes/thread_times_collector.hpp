@@ -1,0 +1,45 @@
+#pragma once
+
+#include "collectors/probes/sched_probe.hpp"
+#include "model/collector.hpp"
+
+namespace kerntop {
+
+class Kernel;
+
+// A collector that reads the threads' clocks.
+class ThreadTimesCollector : public Collector {
+ public:
+  explicit ThreadTimesCollector(Kernel& kernel);
+
+  [[nodiscard]] int wake_fd() const override { return probe_.wake_fd(); }
+  [[nodiscard]] int64_t patience_ns() const override;
+  void poll() override { probe_.poll(); }
+  int64_t take(int64_t tick_ns, SnapshotBuilder& into) final;
+
+ protected:
+  virtual void add(const SchedProbe::Batches& batches, SnapshotBuilder& into) = 0;
+
+  template <typename Visit>
+  static void each_thread(const SchedProbe::Batches& batches, Visit visit) {
+    // Each thread's label is somewhere else in memory.
+    constexpr size_t kAhead = 8;
+    for (const auto& batch : batches) {
+      const std::vector<ThreadTimes>& threads = batch->threads;
+      for (size_t index = 0; index < threads.size(); ++index) {
+        if (index + kAhead < threads.size()) __builtin_prefetch(threads[index + kAhead].task.thread.get(), 1);
+        visit(threads[index]);
+      }
+    }
+  }
+
+  BpfTasks& tasks_;
+
+ private:
+  SchedProbe& probe_;
+  std::shared_ptr<SchedProbe::Batches> inbox_;
+  int64_t reached_ns_ = 0;
+  int64_t tasks_lost_ = 0;
+};
+
+}  // namespace kerntop

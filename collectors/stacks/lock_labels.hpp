@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mutex>
+
+#include "base/flat_map.hpp"
+#include "bpf/locks.h"
+#include "collectors/stacks/symbols.hpp"
+#include "model/label.hpp"
+
+namespace kerntop {
+
+// Names locks and stacks. Safe to use from any thread.
+class LockLabels {
+ public:
+  LockLabels();
+
+  LabelPtr lock(const lock_identity& identity);
+  LabelPtr stack(const kernel_stack& frames);
+  // Why there are no symbols, with the remedy; empty if there are.
+  std::string caveat();
+
+  static const LabelPtr& type(uint32_t lock_type);
+  static const LabelPtr& missing_stack();
+
+ private:
+  void load_symbols();
+  void reload_if_stale();
+  [[nodiscard]] std::string address_text(uint64_t address) const;
+  LabelPtr& cached(uint64_t key);
+
+  std::mutex mutex_;
+  std::optional<Symbols> symbols_;
+  int64_t loaded_ns_ = 0;
+  int64_t checked_ns_ = 0;
+  int64_t hotplug_count_ = 0;
+  uint64_t salt_;
+  FlatMap<LabelPtr> cache_;
+};
+
+}  // namespace kerntop

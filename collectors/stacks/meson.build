@@ -1,0 +1,4 @@
+collectors_sources += files(
+  'lock_labels.cpp',
+  'symbols.cpp',
+)

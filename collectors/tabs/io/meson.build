@@ -1,0 +1,8 @@
+collectors_sources += files(
+  'bpf_collector.cpp',
+  'calls.cpp',
+  'ledger.cpp',
+  'tab.cpp',
+  'tracefs_collector.cpp',
+)
+bpf_programs += ['io']

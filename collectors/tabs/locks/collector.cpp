@@ -1,0 +1,179 @@
+#include "bpf/locks.h"
+
+#include "bpf/holds.skel.h"
+#include "bpf/locks.skel.h"
+#include "collectors/probes/alternating_table.hpp"
+#include "collectors/probes/hook_costs.hpp"
+#include "collectors/probes/kernel.hpp"
+#include "collectors/stacks/lock_labels.hpp"
+#include "collectors/tabs/locks/tab.hpp"
+#include "collectors/tasks/attribution.hpp"
+#include "collectors/tasks/bpf_tasks.hpp"
+
+namespace kerntop {
+namespace {
+
+// The function hooks of --lock-holds.
+struct Holds {
+  Bpf<holds_bpf> bpf;
+  std::optional<AlternatingTable<lock_key, lock_holds>> table;
+
+  explicit Holds(Kernel& kernel) {
+    // Every lock that is taken needs an entry, not just the contended ones.
+    const size_t entries = kernel.table_entries() * 8;
+    const std::lock_guard turn(kernel.loading());
+    bpf_map__set_max_entries(bpf->maps.stacks, static_cast<uint32_t>(entries / 4 + 1));
+    kernel.bpf_tasks().launch(bpf);
+    table.emplace(bpf->maps.table, entries);
+  }
+};
+
+class LocksCollector : public Collector {
+ public:
+  explicit LocksCollector(Kernel& kernel)
+      : tasks_(kernel.bpf_tasks()),
+        bpf_(kernel.locks()),
+        labels_(kernel.lock_labels()),
+        attribution_(tasks_.table()),
+        table_(bpf_->maps.table, kernel.table_entries()) {
+    try {
+      if (kernel.capture().lock_holds) holds_ = std::make_unique<Holds>(kernel);
+    } catch (const Failure& failure) {
+      caveat_ = fmt::format("--lock-holds needs function hooks (fentry), so only contention is counted: {}",
+                            failure.what());
+    }
+  }
+
+  int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
+    ++round_;
+    take_table(table_, bpf_->maps.stacks, into,
+               [&](const lock_key& key, const lock_waits& waits) { add_waits(key, waits, into); });
+    int64_t lost = bpf_.take_lost();
+    if (holds_) {
+      take_table(*holds_->table, holds_->bpf->maps.stacks, into,
+                 [&](const lock_key& key, const lock_holds& holds) { add_holds(key, holds, into); });
+      lost += holds_->bpf.take_lost();
+    }
+    // These are nearly all an interrupt's waits inside one of the hooks: counted, but no cause for doubt.
+    into.health().lost += lost;
+    attribution_.announce_changes(into);
+    for (const std::string& caveat : {caveat_, labels_.caveat()}) {
+      if (!caveat.empty()) into.health().degrade(caveat);
+    }
+    forget_old_stacks();
+    return tick_ns;
+  }
+
+  int64_t take_hook_ns() override { return std::exchange(hook_ns_, 0); }
+
+ private:
+  struct KnownStack {
+    LabelPtr label;
+    uint64_t round = 0;
+  };
+
+  template <typename Entry, typename Add>
+  void take_table(AlternatingTable<lock_key, Entry>& table, const bpf_map* stacks, SnapshotBuilder& into,
+                  Add add) {
+    bool prepared = false;
+    table.take([&](const lock_key& key, const Entry& entry) {
+      // Only after the swap are all the names that the table needs sure to be there.
+      if (!std::exchange(prepared, true)) {
+        tasks_.sync();
+        drain_map(bpf_map__fd(stacks), sizeof(uint64_t), sizeof(kernel_stack),
+                  [&](const char* hash, const char* frames) {
+                    KnownStack& known = stacks_[load<uint64_t>(hash)];
+                    if (!known.label) known.label = labels_.stack(load<kernel_stack>(frames));
+                    known.round = round_;
+                  });
+      }
+      if (entry.lock.address == 0) return;
+      if (key.task == NO_TASK_KEY)
+        into.health().note = "some locks found no room and are under [other]; raise --table-size";
+      add(key, entry);
+    });
+  }
+
+  // A wait may end long after its stack was saved, so stacks are kept for as long as there is room.
+  void forget_old_stacks() {
+    constexpr size_t kMostStacks = 16384;
+    if (stacks_.size() > kMostStacks)
+      stacks_.erase_if([&](const KnownStack& known) { return known.round != round_; });
+  }
+
+  LabelPtr owner_label(const lock_key& key) {
+    if (key.type == LOCK_SPINLOCK || key.type == LOCK_RWLOCK || key.owner == 0) return unknown_owner_;
+    const auto info = tasks_.table().by_key(key.owner);
+    if (!info) return unknown_owner_;
+    auto label = std::make_shared<Label>(*info->task.thread);
+    label->key = mix(label->key, key.owner_certain);
+    label->fields.push_back({"certain", key.owner_certain != 0});
+    return label;
+  }
+
+  std::optional<size_t> add(const lock_key& key, const lock_identity& lock, const LabelPtr& owner,
+                            SnapshotBuilder& into, std::span<const NamedValue> values) {
+    const auto task = attribution_.task(key.task);
+    if (!task) return std::nullopt;
+    const KnownStack* stack = stacks_.find(key.stack);
+    std::array<NamedLabel, 4> labels{{{"lock", other_label()},
+                                      {"type", other_label()},
+                                      {"stack", other_label()},
+                                      {"owner", other_label()}}};
+    if (key.task != NO_TASK_KEY) {
+      labels = {{{"lock", labels_.lock(lock)},
+                 {"type", LockLabels::type(lock.type)},
+                 {"stack", stack != nullptr ? stack->label : LockLabels::missing_stack()},
+                 {"owner", owner}}};
+    }
+    return into.add_all(*task, labels, values);
+  }
+
+  void add_waits(const lock_key& key, const lock_waits& waits, SnapshotBuilder& into) {
+    const auto count = static_cast<Value>(waits.count);
+    hook_ns_ += count * hook_cost::kLockWaitNs;
+    std::vector<NamedValue> values{{"contended", count},
+                                   {"wait_ns", static_cast<Value>(waits.wait_ns)},
+                                   {"min_wait_ns", static_cast<Value>(waits.min_ns)},
+                                   {"max_wait_ns", static_cast<Value>(waits.max_ns)}};
+    if (holds_) values.insert(values.end(), {{"acquired", 0}, {"hold_ns", 0}});
+    const auto fact = add(key, waits.lock, owner_label(key), into, values);
+    // The overflow entry mixes all bands.
+    if (!fact || key.task == NO_TASK_KEY) return;
+    for (uint32_t bucket = 0; bucket < BAND_BUCKETS; ++bucket)
+      into.histogram(*fact).add(key.band * BAND_BUCKETS + bucket, waits.buckets[bucket]);
+  }
+
+  void add_holds(const lock_key& key, const lock_holds& holds, SnapshotBuilder& into) {
+    const auto timed = [&](uint64_t time) {
+      return key.type == LOCK_RWLOCK ? kUnknown : static_cast<Value>(time);
+    };
+    hook_ns_ += static_cast<Value>(holds.acquired) * hook_cost::kLockHoldNs;
+    const std::array<NamedValue, 5> values{{{"contended", 0},
+                                            {"wait_ns", 0},
+                                            {"acquired", static_cast<Value>(holds.acquired)},
+                                            {"hold_ns", timed(holds.hold_ns)},
+                                            {"max_hold_ns", timed(holds.max_ns)}}};
+    add(key, holds.lock, nullptr, into, values);
+  }
+
+  BpfTasks& tasks_;
+  Bpf<locks_bpf>& bpf_;
+  LockLabels& labels_;
+  Attribution attribution_;
+  AlternatingTable<lock_key, lock_waits> table_;
+  std::unique_ptr<Holds> holds_;
+  std::string caveat_;
+  LabelPtr unknown_owner_ = keyed_label(unknown_label()->key, unknown_label()->name, {{"certain", false}});
+  FlatMap<KnownStack> stacks_;
+  uint64_t round_ = 0;
+  int64_t hook_ns_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> make_locks_collector(Kernel& kernel) {
+  return std::make_unique<LocksCollector>(kernel);
+}
+
+}  // namespace kerntop

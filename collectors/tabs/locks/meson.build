@@ -1,0 +1,6 @@
+collectors_sources += files(
+  'collector.cpp',
+  'sentences.cpp',
+  'tab.cpp',
+)
+bpf_programs += ['holds']

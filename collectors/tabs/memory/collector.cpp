@@ -1,0 +1,91 @@
+#include "base/units.hpp"
+#include "collectors/tabs/memory/module_areas.hpp"
+#include "collectors/tabs/memory/tab.hpp"
+#include "collectors/tracefs/stream_collector.hpp"
+
+namespace kerntop {
+namespace {
+
+Value image_bytes(const std::string& module) {
+  return number_after(read_file("/sys/module/" + module + "/coresize").value_or(""), "").value_or(0);
+}
+
+class MemoryCollector : public StreamCollector {
+ public:
+  explicit MemoryCollector(Kernel& kernel)
+      : StreamCollector(kernel, nullptr, &ledger_),
+        ledger_(tasks_, page_bytes(), capture_.page_limit_bytes, capture_.watches_all()) {
+    TraceInstance& own = add_filtered_instance();
+    // Anyone may free a watched page, or move it to the LRU list.
+    TraceInstance& anyone = capture_.names_tasks() ? pipes_.add_instance() : own;
+    if (!pipes_.enable(anyone, "kmem/mm_page_free") || !pipes_.enable(own, "kmem/mm_page_alloc"))
+      fail("this kernel has no page allocator events");
+    pipes_.enable(own, "filemap/mm_filemap_add_to_page_cache");
+    pipes_.enable(anyone, "pagemap/mm_lru_insertion", "flags & 16 && !(flags & 10)");
+    has_modules_ = pipes_.enable(own, "module/module_load");
+    if (has_modules_) {
+      bool sees_calls = false;
+      for (const std::string call : {"init_module", "finit_module"}) {
+        sees_calls = pipes_.enable(own, "syscalls/sys_enter_" + call) &&
+                     pipes_.enable(own, "syscalls/sys_exit_" + call);
+      }
+      if (!sees_calls) pipes_.enable(own, "module/module_put");
+      scan_areas({});
+    }
+    anyone.write("tracing_on", "1");
+    own.write("tracing_on", "1");
+  }
+
+  void poll() override {
+    StreamCollector::poll();
+    if (ledger_.has_finished_loads()) scan_areas(ledger_.take_loads());
+  }
+
+  int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
+    drain(tick_ns);
+    if (has_modules_) {
+      const auto loads = ledger_.take_loads();
+      const bool overdue = tick_ns - scanned_ns_ > 10 * kSecond || hotplug_count() != hotplug_count_;
+      if (!loads.empty() || (areas_.follows_any() && overdue)) scan_areas(loads);
+    }
+    ledger_.take(into);
+    const int64_t lost = assess(tick_ns, into.health(), "narrow it with -p, or stop the tab");
+    into.health().lost += lost;
+    // A missed allocation or free stays wrong for as long as the page is in use.
+    ever_lost_ = ever_lost_ || lost > 0;
+    if (ever_lost_)
+      into.health().degrade(
+          "the trace buffer overflowed, so held memory is inexact; restart with -p or a larger "
+          "--buffer-size");
+    if (blind_to_vmalloc_)
+      into.health().degrade("modules' vmalloc memory is missing, because /proc/vmallocinfo cannot be read");
+    return tick_ns;
+  }
+
+ private:
+  void scan_areas(const std::vector<MemoryLedger::Load>& loads) {
+    hotplug_count_ = hotplug_count();
+    const auto areas = read_file("/proc/vmallocinfo");
+    scanned_ns_ = monotonic_ns();
+    blind_to_vmalloc_ = blind_to_vmalloc_ || (!areas && !loads.empty());
+    for (const auto& [account, bytes] :
+         areas_.update(areas.value_or(""), scanned_ns_, page_bytes(), loads, image_bytes))
+      ledger_.set_vmalloc_bytes(account, bytes);
+  }
+
+  MemoryLedger ledger_;
+  ModuleAreas areas_;
+  int64_t scanned_ns_ = 0;
+  int64_t hotplug_count_ = 0;
+  bool has_modules_ = false;
+  bool ever_lost_ = false;
+  bool blind_to_vmalloc_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> make_memory_collector(Kernel& kernel) {
+  return std::make_unique<MemoryCollector>(kernel);
+}
+
+}  // namespace kerntop

@@ -1,0 +1,7 @@
+collectors_sources += files(
+  'collector.cpp',
+  'sentences.cpp',
+  'tab.cpp',
+  'wait_graph.cpp',
+)
+bpf_programs += ['stuck']

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "collectors/tab_entry.hpp"
+
+namespace kerntop {
+
+TabEntry stuck_tab(const Capture& capture);
+SpecPtr stuck_spec();
+std::unique_ptr<Collector> make_stuck_collector(Kernel& kernel);
+Sentences stuck_sentences();
+
+}  // namespace kerntop

@@ -1,0 +1,41 @@
+#include "collectors/tabs/why/tab.hpp"
+
+#include "model/columns.hpp"
+
+namespace kerntop {
+
+namespace {
+
+Measure part(const char* id, const char* title, char symbol, int rank, const char* help,
+             std::vector<std::string> explained_by) {
+  Measure measure = columns::counter(id, title, Unit::nanoseconds, rank, help);
+  measure.symbol = symbol;
+  measure.explained_by = std::move(explained_by);
+  return measure;
+}
+
+}  // namespace
+
+SpecPtr why_spec() {
+  auto spec = columns::thread_tab("why", "Why", "where each thread's wall time went");
+  spec->measures = {
+      columns::counter("stall_ns", "STALL", Unit::nanoseconds, 0, "the sum of the seven kinds of stall"),
+      part("cpu_wait_ns", "CPU", 'C', 1, "runnable, but waiting for a CPU", {"sched"}),
+      part("throttled_ns", "QUOTA", 'Q', 4, "runnable, but throttled by a cgroup's CPU quota", {"sched"}),
+      part("lock_wait_ns", "LOCK", 'L', 2, "sleeping or spinning on a kernel lock", {"stuck", "locks"}),
+      part("reclaim_ns", "RECLAIM", 'R', 5, "reclaiming or compacting memory", {"faults", "memory"}),
+      part("fault_wait_ns", "FAULT", 'F', 3, "in a major page fault", {"faults"}),
+      part("io_wait_ns", "IO", 'I', 6, "waiting for other block I/O", {"stuck", "io"}),
+      part("other_wait_ns", "OTHER", 'D', 7, "in D state for any other reason", {"stuck"}),
+      part("work_ns", "WORK", '=', 8, "running, and none of the above", {}),
+      part("idle_ns", "IDLE", '.', 9, "sleeping by choice, or stopped", {}),
+  };
+  spec->levels = {"process", "thread"};
+  spec->sort = "stall_ns";
+  spec->presentation.sentences = why_sentences();
+  return spec;
+}
+
+TabEntry why_tab(const Capture& /*capture*/) { return {why_spec(), make_why_collector}; }
+
+}  // namespace kerntop

@@ -1,0 +1,170 @@
+#include "collectors/tasks/bpf_tasks.hpp"
+
+#include <bpf/bpf.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "bpf/tasks.h"
+#include "bpf/tasks.skel.h"
+
+namespace kerntop {
+namespace {
+
+bool is_in_pid_namespace() {
+  constexpr ino_t kInitialNamespace = 0xeffffffc;
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != kInitialNamespace;
+}
+
+std::string comm_text(const char* comm) { return {comm, strnlen(comm, COMM_BYTES)}; }
+
+}  // namespace
+
+BpfTasks::BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int64_t>& interval_ns)
+    : TaskSource(capture.filter),
+      capture_(capture),
+      interval_ns_(interval_ns),
+      in_pid_namespace_(is_in_pid_namespace()),
+      btf_(capture.lock_holds),
+      bpf_(std::make_unique<Bpf<tasks_bpf>>()) {
+  Bpf<tasks_bpf>& bpf = *bpf_;
+  configure(bpf);
+  set_filter(cgroup_v1);
+  bpf.load();
+  for (const int32_t pid : capture.filter.pids) {
+    const uint8_t present = 1;
+    bpf_map_update_elem(bpf_map__fd(bpf->maps.wanted_pids), &pid, &present, BPF_ANY);
+  }
+  ring_.emplace(bpf->maps.announcements, [this](std::string_view record) {
+    if (load<uint32_t>(record.data()) == ANNOUNCE_TASK) {
+      apply(load<task_record>(record.data()));
+    } else {
+      names_.learn(record, monotonic_ns());
+    }
+  });
+  bpf.attach_hooks();
+  scan_.emplace(bpf->progs.scan);
+  sizes_.emplace(bpf->progs.sizes);
+  rescan();
+  thread_ = std::thread([this] { keep_up(); });
+}
+
+BpfTasks::~BpfTasks() {
+  stop_.signal();
+  thread_.join();
+}
+
+void BpfTasks::set_filter(bool cgroup_v1) {
+  const Filter& filter = capture_.filter;
+  auto& settings = *(*bpf_)->rodata;
+  settings.use_memory_cgroup = cgroup_v1;
+  settings.own_pids[0] = getpid();
+  settings.own_pids[1] = capture_.watchdog_pid;
+  settings.command_pid = capture_.command_pid;
+  settings.filter_by_pid = !filter.pids.empty();
+  bpf_map__set_max_entries((*bpf_)->maps.wanted_pids, static_cast<uint32_t>(filter.pids.size() + 1));
+  filter.comm.copy(settings.comm_prefix, std::min<size_t>(filter.comm.find_first_of("*?[\\"), COMM_BYTES));
+
+  const std::vector<std::string> components = split(filter.cgroup, "/");
+  settings.filter_cgroup_level = static_cast<int32_t>(components.size());
+  uint64_t hash = 1;
+  for (auto name = components.rbegin(); name != components.rend(); ++name) {
+    for (const char byte : *name + '\0') hash = PATH_HASH_STEP(hash, byte);
+  }
+  settings.filter_cgroup_hash = hash;
+}
+
+void BpfTasks::share_maps(bpf_object* other) const {
+  for (const char* name : {"task_states", "announcements", "announced_names"}) {
+    bpf_map* map = bpf_object__find_map_by_name(other, name);
+    if (map != nullptr &&
+        bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(bpf_->object(), name)) != 0) {
+      fail("cannot share the BPF map {}: {}", name, error_text(errno));
+    }
+  }
+}
+
+void BpfTasks::apply(const task_record& record) {
+  TaskUpdate update;
+  update.key = record.key;
+  update.process_key = record.process_key;
+  update.time_ns = static_cast<int64_t>(record.time_ns);
+  update.start_ns = static_cast<int64_t>(record.start_ns);
+  update.watched_since_ns = static_cast<int64_t>(record.watched_since_ns);
+  update.global_tid = record.global_tid;
+  update.tid = record.tid;
+  update.pid = record.pid;
+  update.comm = comm_text(record.comm);
+  update.process_comm = comm_text(record.process_comm);
+  update.cgroup = names_.cgroup(record.cgroup);
+  update.watched = (record.flags & TASK_FLAG_WATCHED) != 0;
+  update.exited = (record.flags & TASK_FLAG_EXITED) != 0;
+  update.process_exited = (record.flags & TASK_FLAG_PROCESS_EXITED) != 0;
+  update.peak_rss_bytes = static_cast<Value>(record.peak_rss_pages) * page_bytes();
+  table().apply(update);
+  if ((record.flags & TASK_FLAG_SIBLINGS_CHANGED) != 0) stale_ = true;
+}
+
+void BpfTasks::rescan() {
+  stale_ = false;
+  const int64_t began = monotonic_ns();
+  scan_->each<task_record>([this](const task_record& record) {
+    // The ring holds the names of the record's cgroup, and perhaps newer word of its task.
+    if (names_.cgroup(record.cgroup) == unknown_label()) ring_->drain();
+    apply(record);
+  });
+  ring_->drain();
+  table().bury_unlisted(began);
+}
+
+void BpfTasks::sync() {
+  const std::lock_guard lock(mutex_);
+  ring_->drain();
+}
+
+void BpfTasks::keep_up() {
+  constexpr int64_t kRound = 250 * kMillisecond;
+  int64_t last_round = 0;
+  int64_t patient_until = 0;
+  for (unsigned round = 0; !wait_readable({stop_.fd()}, 0);) {
+    wait_readable({stop_.fd(), ring_->fd()}, kRound);
+    const std::lock_guard lock(mutex_);
+    ring_->drain();
+    const int64_t now = monotonic_ns();
+    if (now - last_round < kRound) continue;
+    const int64_t missed = bpf_->take_lost();
+    lost_ += missed;
+    try {
+      if (missed > 0 || stale_) rescan();
+    } catch (const Failure&) {
+      stale_ = true;
+    }
+    // After kerntop was stopped, the collectors have yet to ask about what happened meanwhile.
+    const int64_t forgettable = now - 2 * interval_ns_ - kSecond;
+    if (now - std::exchange(last_round, now) > 4 * kRound) patient_until = now + 2 * interval_ns_ + kSecond;
+    if (now < patient_until) continue;
+    table().reclaim(forgettable);
+    if (++round % 40 == 0) names_.reclaim(forgettable - 2 * static_cast<int64_t>(NAME_LIFETIME_NS));
+  }
+}
+
+ThreadInfo BpfTasks::resolve(int32_t global_tid, int64_t time_ns) {
+  if (auto info = table().by_tid(global_tid, time_ns)) return std::move(*info);
+  return {in_pid_namespace_ ? outside_task() : Task::all(unknown_label()), capture_.watches_all()};
+}
+
+std::optional<std::vector<TaskSource::Size>> BpfTasks::sizes() {
+  std::vector<Size> found;
+  const Value page = page_bytes();
+  sizes_->each<size_record>([&](const size_record& record) {
+    if (const auto info = table().by_key(record.key); info && info->watched) {
+      found.push_back({info->task, static_cast<Value>(record.rss_pages) * page,
+                       static_cast<Value>(record.peak_rss_pages) * page});
+    }
+  });
+  return found;
+}
+
+}  // namespace kerntop

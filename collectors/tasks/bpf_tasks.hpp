@@ -1,0 +1,75 @@
+#pragma once
+
+#include <thread>
+
+#include "collectors/capture.hpp"
+#include "collectors/probes/bpf_object.hpp"
+#include "collectors/probes/kernel_btf.hpp"
+#include "collectors/tasks/names.hpp"
+#include "collectors/tasks/task_table.hpp"
+
+struct tasks_bpf;
+struct task_record;
+
+namespace kerntop {
+
+// Tasks and names from BPF. Its object owns the maps that all other objects share.
+class BpfTasks : public TaskSource {
+ public:
+  // `interval_ns` says how long dead tasks and old names may still be asked for.
+  BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int64_t>& interval_ns);
+  BpfTasks(const BpfTasks&) = delete;
+  BpfTasks& operator=(const BpfTasks&) = delete;
+  ~BpfTasks() override;
+
+  void sync() override;
+  ThreadInfo resolve(int32_t global_tid, int64_t time_ns) override;
+  std::optional<std::vector<Size>> sizes() override;
+
+  Names& names() { return names_; }
+  [[nodiscard]] const KernelBtf& btf() const { return btf_; }
+  [[nodiscard]] bool in_pid_namespace() const { return in_pid_namespace_; }
+  // Forks, renames and exits that went unheard, so far.
+  [[nodiscard]] int64_t lost() const { return lost_; }
+
+  // Loads another object onto the shared maps, without the hooks that this kernel lacks, and attaches it.
+  template <typename Skeleton>
+  void launch(Bpf<Skeleton>& other) {
+    configure(other);
+    share_maps(other.object());
+    other.load();
+    other.attach_hooks();
+  }
+
+ private:
+  template <typename Skeleton>
+  void configure(Bpf<Skeleton>& any) const {
+    any->rodata->page_shift = static_cast<uint32_t>(__builtin_ctzll(static_cast<uint64_t>(page_bytes())));
+    any->rodata->count_outsiders = in_pid_namespace_ && capture_.watches_all();
+    if constexpr (requires { any->rodata->btrfs; }) any->rodata->btrfs = btf_.btrfs();
+    btf_.skip_missing_hooks(any.object());
+  }
+
+  void set_filter(bool cgroup_v1);
+  void share_maps(bpf_object* other) const;
+  void apply(const task_record& record);
+  void rescan();
+  void keep_up();
+
+  const Capture& capture_;
+  const std::atomic<int64_t>& interval_ns_;
+  bool in_pid_namespace_;
+  KernelBtf btf_;
+  Names names_;
+  std::unique_ptr<Bpf<tasks_bpf>> bpf_;
+  std::optional<TaskIterator> scan_;
+  std::optional<TaskIterator> sizes_;
+  std::optional<RingReader> ring_;
+  std::mutex mutex_;  // for the ring, the scan and `stale_`
+  bool stale_ = false;
+  std::atomic<int64_t> lost_{0};
+  Wakeup stop_;
+  std::thread thread_;
+};
+
+}  // namespace kerntop

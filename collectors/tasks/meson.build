@@ -1,0 +1,10 @@
+collectors_sources += files(
+  'attribution.cpp',
+  'bpf_tasks.cpp',
+  'cgroup_details.cpp',
+  'cgroups.cpp',
+  'names.cpp',
+  'proc_tasks.cpp',
+  'task_table.cpp',
+)
+bpf_programs += ['tasks']

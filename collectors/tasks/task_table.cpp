@@ -1,0 +1,190 @@
+#include "collectors/tasks/task_table.hpp"
+
+namespace kerntop {
+namespace {
+
+LabelPtr task_label(uint64_t key, const std::string& name, int32_t pid, int32_t tid, bool exited) {
+  auto label = std::make_shared<Label>(Label{key, name, pid, tid, exited, {}});
+  if (pid == 0) label->fields.push_back({"outside", true});
+  return label;
+}
+
+LabelPtr exited_copy(const LabelPtr& label) {
+  auto copy = std::make_shared<Label>(*label);
+  copy->exited = true;
+  return copy;
+}
+
+Task stand_in(const char* name) {
+  const LabelPtr label = named_label(name);
+  return {label, label, nullptr, label};
+}
+
+}  // namespace
+
+const Task& interrupts_task() {
+  static const Task task = stand_in("[interrupts]");
+  return task;
+}
+
+const Task& outside_task() {
+  static const Task task = stand_in("[outside]");
+  return task;
+}
+
+void TaskTable::update_process(Process& process, const TaskUpdate& update) {
+  if (!process.label || process.label->name != update.process_comm) {
+    const bool exited = process.label && process.label->exited;
+    process.label = task_label(update.process_key, update.process_comm, update.pid, 0, exited);
+    if (!last_comm_ || last_comm_->name != update.process_comm) last_comm_ = named_label(update.process_comm);
+    process.comm = last_comm_;
+    process.admitted = filter_.admits_comm(update.process_comm);
+  }
+  if (!process.cgroup || update.tid == update.pid) process.cgroup = update.cgroup;
+}
+
+void TaskTable::apply(const TaskUpdate& update) {
+  const std::lock_guard lock(mutex_);
+  Process& process = processes_[update.process_key];
+  update_process(process, update);
+  const auto [thread, created] = threads_.insert(update.key);
+  if (created) {
+    thread->process_key = update.process_key;
+    thread->start_ns = update.start_ns;
+    ++process.threads;
+    ++process.live_threads;
+  }
+  // A thread that calls exec takes over its leader's tid.
+  if (created || thread->global_tid != update.global_tid) {
+    if (const uint64_t* holder = keys_by_tid_.find(static_cast<uint32_t>(thread->global_tid));
+        holder != nullptr && *holder == update.key) {
+      keys_by_tid_.erase(static_cast<uint32_t>(thread->global_tid));
+    }
+    thread->predecessor = std::exchange(keys_by_tid_[static_cast<uint32_t>(update.global_tid)], update.key);
+    thread->global_tid = update.global_tid;
+  }
+  if (created || thread->label->name != update.comm || thread->label->tid != update.tid) {
+    thread->label =
+        task_label(update.key, update.comm, update.pid, update.tid, !created && thread->label->exited);
+  }
+  thread->cgroup = update.cgroup;
+  thread->heard_ns = update.time_ns;
+  thread->watched_since_ns = update.watched_since_ns;
+  thread->watched = update.watched && filter_.admits_cgroup(update.cgroup ? update.cgroup->name : "");
+  if (!update.exited) return;
+
+  bury(update.key, *thread, update.time_ns);
+  if (update.process_exited && !process.label->exited) process.label = exited_copy(process.label);
+  // Threads that exit together may each be the last; the largest peak wins when the facts merge.
+  if (update.process_exited && keeps_obituaries_ && thread->watched && process.admitted &&
+      obituaries_.size() < kMostDead) {
+    obituaries_.push_back({{process.label, process.comm, process.cgroup, nullptr}, update.peak_rss_bytes});
+  }
+  if (dead_.size() > kMostDead) forget_oldest();
+}
+
+void TaskTable::bury(uint64_t key, Thread& thread, int64_t time_ns) {
+  if (thread.label->exited) return;
+  thread.label = exited_copy(thread.label);
+  dead_.emplace_back(time_ns, key);
+  Process& process = *processes_.find(thread.process_key);
+  if (--process.live_threads == 0 && !process.label->exited) process.label = exited_copy(process.label);
+}
+
+void TaskTable::bury_unlisted(int64_t began_ns) {
+  const std::lock_guard lock(mutex_);
+  threads_.for_each([&](uint64_t key, Thread& thread) {
+    if (thread.heard_ns < began_ns && thread.label->pid != 0) bury(key, thread, began_ns);
+  });
+}
+
+void TaskTable::forget_oldest() {
+  const uint64_t key = dead_.front().second;
+  dead_.pop_front();
+  const Thread& thread = *threads_.find(key);
+  const auto tid = static_cast<uint32_t>(thread.global_tid);
+  if (const uint64_t* holder = keys_by_tid_.find(tid); holder != nullptr && *holder == key)
+    keys_by_tid_.erase(tid);
+  if (--processes_.find(thread.process_key)->threads == 0) processes_.erase(thread.process_key);
+  threads_.erase(key);
+}
+
+void TaskTable::reclaim(int64_t time_ns) {
+  const std::lock_guard lock(mutex_);
+  while (!dead_.empty() && dead_.front().first < time_ns) forget_oldest();
+}
+
+ThreadInfo TaskTable::describe(const Thread& thread) {
+  const Process& process = *processes_.find(thread.process_key);
+  return {{process.label, process.comm, thread.cgroup, thread.label},
+          thread.watched && process.admitted,
+          thread.watched_since_ns};
+}
+
+std::optional<ThreadInfo> TaskTable::by_key(uint64_t key) {
+  const std::lock_guard lock(mutex_);
+  const Thread* thread = threads_.find(key);
+  return thread != nullptr ? std::optional(describe(*thread)) : std::nullopt;
+}
+
+void TaskTable::by_keys(std::span<const uint64_t> keys,
+                        const std::function<void(size_t, std::optional<ThreadInfo>)>& visit) {
+  // Between ticks, both a thread's entry and its label leave the CPU's cache.
+  constexpr size_t kAhead = 8;
+  const std::lock_guard lock(mutex_);
+  for (size_t index = 0; index < keys.size(); ++index) {
+    if (index + 2 * kAhead < keys.size()) {
+      threads_.prefetch(keys[index + 2 * kAhead]);
+      if (const Thread* soon = threads_.find(keys[index + kAhead])) __builtin_prefetch(soon->label.get());
+    }
+    const Thread* thread = threads_.find(keys[index]);
+    visit(index, thread != nullptr ? std::optional(describe(*thread)) : std::nullopt);
+  }
+}
+
+std::optional<ThreadInfo> TaskTable::by_tid(int32_t global_tid, int64_t time_ns) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t* key = keys_by_tid_.find(static_cast<uint32_t>(global_tid));
+  const Thread* thread = key != nullptr ? threads_.find(*key) : nullptr;
+  int64_t reused_ns = INT64_MAX;
+  while (thread != nullptr && thread->start_ns > time_ns) {
+    if (thread->start_ns >= reused_ns) return std::nullopt;
+    reused_ns = thread->start_ns;
+    thread = threads_.find(thread->predecessor);
+  }
+  if (thread == nullptr) return std::nullopt;
+  ThreadInfo info = describe(*thread);
+  info.tid_reused_ns = reused_ns;
+  return info;
+}
+
+std::optional<Task> TaskTable::process(uint64_t process_key) {
+  const std::lock_guard lock(mutex_);
+  const Process* found = processes_.find(process_key);
+  if (found == nullptr) return std::nullopt;
+  return Task{found->label, found->comm, found->cgroup, nullptr};
+}
+
+std::vector<int32_t> TaskTable::global_tids(const std::vector<int32_t>& pids) {
+  const std::lock_guard lock(mutex_);
+  std::vector<int32_t> tids;
+  threads_.for_each([&](uint64_t /*key*/, const Thread& thread) {
+    if (!thread.label->exited && std::find(pids.begin(), pids.end(), thread.label->pid) != pids.end())
+      tids.push_back(thread.global_tid);
+  });
+  std::sort(tids.begin(), tids.end());
+  return tids;
+}
+
+void TaskTable::keep_obituaries(bool on) {
+  const std::lock_guard lock(mutex_);
+  keeps_obituaries_ = on;
+  obituaries_.clear();
+}
+
+std::vector<Obituary> TaskTable::take_obituaries() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(obituaries_, {});
+}
+
+}  // namespace kerntop

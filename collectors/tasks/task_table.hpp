@@ -1,0 +1,142 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <span>
+
+#include "base/flat_map.hpp"
+#include "model/filter.hpp"
+
+namespace kerntop {
+
+// The latest word on a thread.
+struct TaskUpdate {
+  uint64_t key = 0;
+  uint64_t process_key = 0;
+  int64_t time_ns = 0;
+  int64_t start_ns = 0;
+  int64_t watched_since_ns = 0;
+  int32_t global_tid = 0;
+  int32_t tid = 0;  // this and `pid` are 0 outside kerntop's pid namespace
+  int32_t pid = 0;
+  std::string comm;
+  std::string process_comm;
+  LabelPtr cgroup;
+  bool watched = true;  // as far as the source can tell
+  bool exited = false;
+  bool process_exited = false;
+  Value peak_rss_bytes = kUnknown;
+};
+
+struct ThreadInfo {
+  Task task;
+  bool watched = false;
+  int64_t watched_since_ns = 0;
+  int64_t tid_reused_ns = INT64_MAX;  // when another task took its tid
+};
+
+// A process that has exited.
+struct Obituary {
+  Task task;
+  Value peak_rss_bytes = kUnknown;
+};
+
+// The one place that knows each task's process, name and cgroup. Safe to use from any thread.
+class TaskTable {
+ public:
+  static constexpr size_t kMostDead = 16384;
+
+  explicit TaskTable(Filter filter) : filter_(std::move(filter)) {}
+
+  void apply(const TaskUpdate& update);
+  // Marks as exited the tasks that a listing of all of them, begun at `began_ns`, did not mention.
+  void bury_unlisted(int64_t began_ns);
+  // Forgets the tasks that exited before `time_ns`.
+  void reclaim(int64_t time_ns);
+
+  std::optional<ThreadInfo> by_key(uint64_t key);
+  // The same for many keys, but faster. `visit` is given each key's index, and must not use the table.
+  void by_keys(std::span<const uint64_t> keys,
+               const std::function<void(size_t, std::optional<ThreadInfo>)>& visit);
+  // The thread that had the global id at that time.
+  std::optional<ThreadInfo> by_tid(int32_t global_tid, int64_t time_ns);
+  std::optional<Task> process(uint64_t process_key);
+  // The live threads of these processes.
+  std::vector<int32_t> global_tids(const std::vector<int32_t>& pids);
+
+  // While this is on, each watched process that exits leaves an obituary.
+  void keep_obituaries(bool on);
+  std::vector<Obituary> take_obituaries();
+
+ private:
+  struct Process {
+    LabelPtr label;
+    LabelPtr comm;
+    LabelPtr cgroup;
+    uint32_t threads = 0;  // in the table, dead ones too
+    uint32_t live_threads = 0;
+    bool admitted = false;
+  };
+
+  struct Thread {
+    LabelPtr label;
+    LabelPtr cgroup;
+    uint64_t process_key = 0;
+    uint64_t predecessor = 0;  // the key of the task that had its tid before
+    int64_t start_ns = 0;
+    int64_t heard_ns = 0;
+    int64_t watched_since_ns = 0;
+    int32_t global_tid = 0;
+    bool watched = false;
+  };
+
+  void update_process(Process& process, const TaskUpdate& update);
+  void bury(uint64_t key, Thread& thread, int64_t time_ns);
+  void forget_oldest();
+  ThreadInfo describe(const Thread& thread);
+
+  Filter filter_;
+  std::mutex mutex_;
+  FlatMap<Thread> threads_;
+  FlatMap<Process> processes_;
+  FlatMap<uint64_t> keys_by_tid_;
+  std::deque<std::pair<int64_t, uint64_t>> dead_;  // exit time and key, oldest first
+  LabelPtr last_comm_;
+  bool keeps_obituaries_ = false;
+  std::vector<Obituary> obituaries_;
+};
+
+// Whatever keeps a task table up to date: BPF, /proc or a trace file.
+class TaskSource {
+ public:
+  struct Size {
+    Task task;
+    Value rss_bytes;
+    Value peak_rss_bytes;
+  };
+
+  explicit TaskSource(Filter filter) : table_(std::move(filter)) {}
+  TaskSource(const TaskSource&) = delete;
+  TaskSource& operator=(const TaskSource&) = delete;
+  virtual ~TaskSource() = default;
+
+  TaskTable& table() { return table_; }
+  // Brings the table up to date with all that has happened before the call.
+  virtual void sync() {}
+  // For an event that carries only a tid. Never fails: a stranger gets a stand-in.
+  virtual ThreadInfo resolve(int32_t global_tid, int64_t time_ns) = 0;
+  // Of each live, watched process that has memory; nothing if the source cannot tell.
+  virtual std::optional<std::vector<Size>> sizes() { return std::nullopt; }
+  // Why its answers are not to be fully trusted, or empty.
+  [[nodiscard]] virtual std::string caveat() const { return {}; }
+
+ private:
+  TaskTable table_;
+};
+
+// Stand-ins for work that belongs to no task in the table.
+const Task& interrupts_task();
+const Task& outside_task();
+
+}  // namespace kerntop

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "collectors/probes/kernel.hpp"
+#include "collectors/tracefs/raw_pipes.hpp"
+#include "model/collector.hpp"
+
+namespace kerntop {
+
+// A collector that streams events through raw pipes into a ledger.
+class StreamCollector : public Collector {
+ public:
+  [[nodiscard]] int wake_fd() const override { return pipes_.wake_fd(); }
+  [[nodiscard]] int64_t patience_ns() const override;
+  void poll() override { drain(monotonic_ns()); }
+  int64_t take_hook_ns() override { return std::exchange(hook_ns_, 0); }
+
+ protected:
+  // The ledgers need not be constructed yet.
+  StreamCollector(Kernel& kernel, IoLedger* io, MemoryLedger* memory);
+
+  // A buffer that takes only the tasks that the command line names, if it names any.
+  TraceInstance& add_filtered_instance();
+  void drain(int64_t until_ns);
+  // Reports the source's caveat, and gives `advice` if streaming has grown costly. Returns the events lost.
+  int64_t assess(int64_t tick_ns, Health& health, const char* advice);
+
+  const Capture& capture_;
+  EventDecoder decoder_;
+  RawPipes pipes_;
+  TaskSource& tasks_;
+
+ private:
+  int64_t hook_ns_ = 0;
+  int64_t assessed_ns_ = 0;
+};
+
+}  // namespace kerntop

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "model/builder.hpp"
+
+namespace kerntop {
+
+// Running totals over frames with the same tabs.
+class Totals {
+ public:
+  // `small` totals keep a fifth as many facts apart in the tabs whose facts are heavy.
+  enum class Size { full, small };
+  explicit Totals(Size size = Size::full) : size_(size) {}
+
+  void add(const Frame& frame);
+  // The totals so far, as a frame that ends with the last one added.
+  [[nodiscard]] FramePtr frame() const;
+  [[nodiscard]] bool empty() const { return tabs_.empty(); }
+
+ private:
+  Size size_;
+  Frame sum_;
+  std::vector<SnapshotBuilder> tabs_;
+};
+
+}  // namespace kerntop

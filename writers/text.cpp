@@ -1,0 +1,140 @@
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "model/headline.hpp"
+#include "writers/writer.hpp"
+
+namespace kerntop {
+namespace {
+
+// Names go last, so that none is ever cut and the numbers line up whatever they hold.
+class TextWriter : public Writer {
+ public:
+  TextWriter(const Preferences& preferences, bool cumulative)
+      : Writer(preferences), cumulative_(cumulative) {}
+
+  std::string render(const Frame& frame) override {
+    std::string text = heading(frame);
+    if (const std::string sentence = headline_.next(frame, preferences_.filter); !sentence.empty())
+      text += printable(sentence) + "\n";
+    for (const Event& event : frame.events())
+      text += fmt::format("{} {}.\n", format_utc(event.time_ns), printable(event.sentence));
+    for (const SnapshotPtr& tab : frame.tabs) {
+      if (tab->health.state != State::off) text += "\n" + section(tab);
+    }
+    return text + "\n";
+  }
+
+ private:
+  static size_t width_of(const Measure& measure) { return std::max<size_t>(measure.title.size(), 6) + 1; }
+
+  [[nodiscard]] std::string heading(const Frame& frame) const {
+    std::vector<std::string> parts{"kerntop", format_utc(frame.time_ns)};
+    if (!frame.host.name.empty()) parts.push_back(printable(frame.host.name + " " + frame.host.release));
+    parts.push_back((cumulative_ ? "cumulative " : "interval ") + format_duration(frame.interval_ns));
+    if (frame.host.load_hundredths[0] != kUnknown) {
+      parts.emplace_back("load");
+      for (const Value load : frame.host.load_hundredths)
+        parts.back() += fmt::format(" {:.2f}", static_cast<double>(load) / 100);
+    }
+    parts.push_back(fmt::format("lost {}", frame.lost()));
+    if (frame.cost_ns != kUnknown)
+      parts.push_back("cost " + format_percent(frame.cost_ns, frame.interval_ns));
+    return join(parts, "  ") + "\n";
+  }
+
+  [[nodiscard]] std::string section(const SnapshotPtr& tab) const {
+    const Health& health = tab->health;
+    std::string text = fmt::format("[{}] {}\n", tab->spec->id, tab->spec->help);
+    if (health.state != State::ok)
+      text += fmt::format("{}: {}\n", state_name(health.state), printable(health.reason));
+    if (health.lost > 0) text += fmt::format("lost: {} events\n", health.lost);
+    if (!health.note.empty()) text += fmt::format("note: {}\n", printable(health.note));
+    if (!health.collected()) return text;
+    View view = view_of(tab);
+    return text + (view.children(View::kRoot).empty() ? "(none)\n" : table(view));
+  }
+
+  // A process's only thread would repeat its line.
+  static bool repeats_parent(View& view, View::Row row) {
+    const View::Rows below = view.shown_children(row);
+    return below.size() == 1 && view.dimension(row).id == kProcess &&
+           view.label(below.first).tid == view.label(row).pid && view.dimension(below.first).id == kThread &&
+           !view.has_shown_children(below.first);
+  }
+
+  std::string table(View& view) const {
+    const std::vector<Measure>& measures = view.spec().measures;
+    const size_t sort = view.query().sort;
+    const bool has_shares = measures[sort].across_rows == Rule::sum;
+    std::string text;
+    for (const Measure& measure : measures) text += pad_left(measure.title, width_of(measure));
+    if (has_shares) text += " SHARE";
+    const std::string margin(text.size() + 2, ' ');
+    std::vector<std::string> levels;
+    for (const size_t level : view.query().levels) levels.push_back(upper(view.spec().dimensions[level].id));
+    text += "  " + join(levels, " / ") + "\n";
+
+    walk_shown(view, [&](View::Row row, const std::vector<View::Rows>& path) {
+      for (size_t index = 0; index < measures.size(); ++index)
+        text +=
+            pad_left(format_value(measures[index].unit, view.value(row, index)), width_of(measures[index]));
+      const View::Row parent = path.size() > 1 ? path[path.size() - 2].first : View::kRoot;
+      if (has_shares) text += pad_left(format_percent(view.value(row, sort), view.value(parent, sort)), 6);
+      const std::string indent(2 * (path.size() - 1), ' ');
+      const Label& label = view.label(row);
+      const auto* frames =
+          view.dimension(row).id == kThread ? nullptr : label.field<std::vector<std::string>>("frames");
+      const bool has_frames = frames != nullptr && !frames->empty();
+      const bool is_stack = has_frames && view.dimension(row).kind == Kind::stack;
+      text +=
+          "  " + indent + printable(is_stack ? join(*frames, " < ") : caption(label, preferences_.max_depth));
+      if (const auto* cgroup = label.field<std::string>("cgroup")) text += " in " + printable(*cgroup);
+      if (has_frames && !is_stack) text += "\n" + margin + indent + "  at " + printable(join(*frames, " < "));
+      if (const auto* own = label.field<std::vector<std::string>>("user_frames");
+          own != nullptr && !own->empty() && view.dimension(row).id != kThread)
+        text += "\n" + margin + indent + "  in " + printable(join(*own, " < "));
+      text += "\n";
+      return !repeats_parent(view, row);
+    });
+    return text;
+  }
+
+  bool cumulative_;
+  Headline headline_;
+};
+
+std::string fault_columns(const std::vector<std::string>& cells) {
+  return fmt::format("{:<27} {:>7} {:>7} {} {} {} {:>7} {:>9} {:>12} {}\n", cells[0], cells[1], cells[2],
+                     pad_right(cells[3], 15), pad_right(cells[4], 16), pad_right(cells[5], 16), cells[6],
+                     cells[7], cells[8], cells[9]);
+}
+
+}  // namespace
+
+std::unique_ptr<Writer> make_text_writer(const Preferences& preferences, bool cumulative) {
+  return std::make_unique<TextWriter>(preferences, cumulative);
+}
+
+std::string fault_text_heading() {
+  return fault_columns(
+      {"TIME", "WAIT", "PID", "NAME", "CGROUP", "CHARGED", "DEVICE", "INODE", "OFFSET", "FILE"});
+}
+
+std::string fault_text(const FaultEvent& event, size_t max_depth) {
+  const auto field = [&](const char* name) {
+    const auto* value = event.file->field<std::string>(name);
+    return value != nullptr ? *value : "-";
+  };
+  const Label& process = *event.task.process;
+  return fault_columns({format_utc(event.time_ns, 6), format_duration(event.wait_ns),
+                        process.pid != 0 ? std::to_string(process.pid) : "-", printable(process.name),
+                        event.task.cgroup ? printable(event.task.cgroup->name) : "-",
+                        printable(event.charged_cgroup->name), field("device"), field("inode"),
+                        event.offset != kUnknown ? std::to_string(event.offset) : "-",
+                        printable(caption(*event.file, max_depth))});
+}
+
+}  // namespace kerntop
