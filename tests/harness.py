@@ -13,6 +13,7 @@ BUILD = Path(os.environ.get("KERNTOP_BUILD", ROOT / "build")).resolve()
 KERNTOP = str(BUILD / "kerntop")
 WORKLOAD = str(BUILD / "tests" / "guest" / "workload")
 FIXTURES = ROOT / "tests" / "fixtures"
+RELEASE = bool(os.environ.get("KERNTOP_RELEASE"))
 PATIENCE = 60
 SECOND = 10**9
 MIB = 2**20

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, WORKLOAD, Program, eventually, shell
+from harness import KERNTOP, RELEASE, WORKLOAD, Program, eventually, shell
 
 IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 
 
 def pytest_collection_modifyitems(config, items):
-    elsewhere = [item for item in items if not IN_GUEST and item.get_closest_marker("guest_only")]
+    unwanted = ([] if IN_GUEST else ["guest_only"]) + ([] if RELEASE else ["release"])
+    elsewhere = [item for item in items if any(map(item.get_closest_marker, unwanted))]
     config.hook.pytest_deselected(items=elsewhere)
     items[:] = [item for item in items if item not in elsewhere]
 

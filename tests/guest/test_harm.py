@@ -9,14 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, MIB, NOBODY, PATIENCE, SECOND, WORKLOAD, eventually, frames_of, lost, rows, run, shell, total
+from harness import (KERNTOP, MIB, NOBODY, PATIENCE, RELEASE, SECOND, WORKLOAD,
+                     eventually, frames_of, lost, rows, run, shell, total)
 
 pytestmark = pytest.mark.guest_only
 
-# The full sizes take half an hour under emulation; scripts/test --stress runs them.
-FULL = bool(os.environ.get("KERNTOP_FULL_STRESS"))
-FORKS, STARTS, BLOCKED_SECONDS = (50_000, 200, 60) if FULL else (1_000, 2, 4)
-full_only = pytest.mark.skipif(not FULL, reason="takes minutes under emulation; scripts/test --stress runs it")
+# The full sizes take half an hour under emulation; scripts/test --release runs them.
+FORKS, STARTS, BLOCKED_SECONDS = (50_000, 200, 60) if RELEASE else (1_000, 2, 4)
 INSTANCES = "/sys/kernel/tracing/instances"
 CAPABLE = [*NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
 
@@ -84,7 +83,7 @@ def test_overflow_is_counted_while_kerntop_is_stopped(workload, watch, programs,
     assert (total(found, "reads"), total(found, "writes"), total(found, "errors")) == (8000, 10000, 4000)
 
 
-@full_only
+@pytest.mark.release
 def test_the_rings_overflow_while_kerntop_is_stopped(workload, watch, programs, tmp_path):
     faulter = workload("faults", tmp_path / "cold", 90_000)
     follower = programs(KERNTOP, "--follow", "--format", "json", "-p", faulter.pid)
@@ -114,7 +113,7 @@ def test_oom_kills_in_a_cgroup(watch, cgroups):
     assert total(rows(last, "why"), "reclaim_ns") > 0
 
 
-@full_only
+@pytest.mark.release
 def test_the_whole_machine_runs_out_of_memory(watch, undo):
     # Huge pages fill the machine quickly, until their allocations begin to fail.
     undo("echo 1 >/proc/sys/vm/overcommit_memory", "echo 0 >/proc/sys/vm/overcommit_memory")
