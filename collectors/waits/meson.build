@@ -1,0 +1,4 @@
+collectors_sources += files(
+  'wait_graph.cpp',
+  'wait_probe.cpp',
+)

@@ -3,8 +3,8 @@
 
 #include "collectors/probes/thread_times.hpp"
 #include "collectors/stacks/symbols.hpp"
-#include "collectors/tabs/stuck/wait_graph.hpp"
 #include "collectors/tracefs/raw_pipes.hpp"
+#include "collectors/waits/wait_graph.hpp"
 #include "tests/unit/synthetic_events.hpp"
 #include "tests/unit/test.hpp"
 

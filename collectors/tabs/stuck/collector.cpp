@@ -8,7 +8,7 @@
 #include "collectors/probes/thread_times_collector.hpp"
 #include "collectors/stacks/lock_labels.hpp"
 #include "collectors/tabs/stuck/tab.hpp"
-#include "collectors/tabs/stuck/wait_graph.hpp"
+#include "collectors/waits/wait_graph.hpp"
 
 namespace kerntop {
 namespace {

@@ -1,4 +1,4 @@
-#include "collectors/tabs/stuck/wait_graph.hpp"
+#include "collectors/waits/wait_graph.hpp"
 
 #include <algorithm>
 
