@@ -26,6 +26,9 @@ template <typename Error = Failure, typename... Args>
   throw Error(fmt::format(format, std::forward<Args>(args)...));
 }
 
-inline std::string error_text(int error) { return std::generic_category().message(error); }
+// The errno in words. Where a limit is the cause, it names the limit and the remedy.
+std::string error_text(int error);
+// The same for any exception, such as std::bad_alloc.
+std::string error_text(const std::exception& error);
 
 }  // namespace kerntop

@@ -69,6 +69,7 @@ int64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
 
 std::optional<std::string> read_file(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && (errno == EMFILE || errno == ENFILE)) fail("cannot read {}: {}", path, error_text(errno));
   if (!file) return std::nullopt;
   std::string text;
   std::array<char, 8192> block{};

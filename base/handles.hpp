@@ -66,7 +66,8 @@ int64_t monotonic_ns();
 int64_t wall_ns();
 int64_t page_bytes();
 
-// For the small files of /proc and /sys.
+// For the small files of /proc and /sys. Nothing if it cannot be read, but running out of descriptors throws
+// Failure, lest that pass for a missing feature.
 std::optional<std::string> read_file(const std::string& path);
 std::vector<std::string> list_directory(const std::string& path);
 // The number after `key` at the start of a line, as in /proc/PID/status or cpu.stat.

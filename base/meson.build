@@ -5,10 +5,12 @@ base_uses = [
 ]
 base_library = static_library(
   'base',
+  'failure.cpp',
   'handles.cpp',
   'input.cpp',
   'safe_path.cpp',
   'text.cpp',
+  'thread.cpp',
   'units.cpp',
   include_directories: root,
   dependencies: base_uses,

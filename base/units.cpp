@@ -1,12 +1,15 @@
 #include "base/units.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <ctime>
 #include <span>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace kerntop {
 namespace {
@@ -78,11 +81,32 @@ std::string format_local(int64_t time_ns, const char* format) {
 
 int64_t parse_seconds(const std::string& text) {
   constexpr double kLongest = 1e9;
+  constexpr std::array<std::pair<std::string_view, double>, 9> kUnits{{{"", 1},
+                                                                       {"MS", 1e-3},
+                                                                       {"S", 1},
+                                                                       {"SEC", 1},
+                                                                       {"M", 60},
+                                                                       {"MIN", 60},
+                                                                       {"H", 3600},
+                                                                       {"HR", 3600},
+                                                                       {"D", 86400}}};
+  const std::string plain = upper(join(split(text, " \t\r\n"), " "));
   double seconds = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (error != std::errc() || end != text.data() + text.size() || !(seconds >= 1e-6 && seconds <= kLongest)) {
-    fail<UsageError>("'{}' is not a positive number of seconds, such as 5 or 0.5", text);
+  for (const char* at = plain.c_str(); *at != '\0' && seconds >= 0;) {
+    double amount = 0;
+    const auto [end, error] = std::from_chars(at, plain.c_str() + plain.size(), amount);
+    const char* unit_begin = end + std::strspn(end, " ");
+    const std::string_view unit(unit_begin, std::strcspn(unit_begin, " 0123456789."));
+    const auto* known =
+        std::find_if(kUnits.begin(), kUnits.end(), [&](const auto& each) { return each.first == unit; });
+    // A bare number must stand alone, since "1m30" and "1 5" could mean several things.
+    const bool valid = error == std::errc() && amount >= 0 && known != kUnits.end() &&
+                       (!unit.empty() || (at == plain.c_str() && *end == '\0'));
+    seconds = valid ? seconds + amount * known->second : -1;
+    at = unit.end() + std::strspn(unit.end(), " ");
   }
+  if (!(seconds >= 1e-6 && seconds <= kLongest))
+    fail<UsageError>("'{}' is not a positive number of seconds or a time, such as 5, 0.5, 500ms or 5m", text);
   return std::llround(seconds * kSecond);
 }
 

@@ -24,6 +24,7 @@ struct Capture {
   int32_t watchdog_pid = 0;  // kerntop's own, so left out
   bool lock_holds = false;
   bool io_from_bpf = false;
+  bool with_commands = true;
   std::shared_ptr<FaultStream> follow;
   size_t table_entries = 0;  // 0 chooses by the number of CPUs
   int64_t buffer_bytes = 0;  // for each CPU; likewise
@@ -31,7 +32,8 @@ struct Capture {
 
   [[nodiscard]] bool names_tasks() const { return command_pid != 0 || !filter.pids.empty(); }
   [[nodiscard]] bool watches_all() const {
-    return !names_tasks() && filter.comm.empty() && filter.cgroup.empty();
+    return !names_tasks() && filter.comm.empty() && filter.cgroup.empty() && filter.container.empty() &&
+           filter.user.empty();
   }
 };
 

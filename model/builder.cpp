@@ -52,7 +52,8 @@ SnapshotBuilder::SnapshotBuilder(const SpecPtr& spec, size_t expected_facts)
       refs_(spec->dimensions.size()),
       values_(spec->measures.size()) {
   for (const auto& [id, label] : {std::pair(kProcess, &Task::process), std::pair(kComm, &Task::comm),
-                                  std::pair(kCgroup, &Task::cgroup), std::pair(kThread, &Task::thread)}) {
+                                  std::pair(kCgroup, &Task::cgroup), std::pair(kThread, &Task::thread),
+                                  std::pair(kContainer, &Task::container), std::pair(kUser, &Task::user)}) {
     if (const auto dimension = spec->dimension(id)) task_dimensions_.emplace_back(*dimension, label);
   }
   for (const Dimension& dimension : spec->dimensions) dimension_hashes_.push_back(hash_text(dimension.id));

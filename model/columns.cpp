@@ -41,9 +41,12 @@ std::shared_ptr<TabSpec> process_tab(std::string id, std::string title, std::str
   spec->id = std::move(id);
   spec->title = std::move(title);
   spec->help = std::move(help);
-  spec->dimensions = {{std::string(kProcess), Kind::process, "a process, by its latest name"},
-                      {std::string(kComm), Kind::name, "processes of the same name, merged"},
-                      {std::string(kCgroup), Kind::name, "the task's cgroup"}};
+  spec->dimensions = {
+      {std::string(kProcess), Kind::process, "a process, by its latest name"},
+      {std::string(kComm), Kind::name, "processes of the same name, merged"},
+      {std::string(kCgroup), Kind::name, "the task's cgroup"},
+      {std::string(kContainer), Kind::name, "the task's pod and container, or else its systemd unit"},
+      {std::string(kUser), Kind::name, "the task's user"}};
   spec->dimensions.insert(spec->dimensions.end(), own.begin(), own.end());
   return spec;
 }

@@ -38,6 +38,19 @@ bool Filter::admits_cgroup(const std::string& path) const {
   return path.starts_with(cgroup) && (path.size() == cgroup.size() || path[cgroup.size()] == '/');
 }
 
+bool Filter::admits_container(const std::string& name) const {
+  std::vector<std::string> names = split(name, "/");
+  names.push_back(name);
+  return container.empty() || std::any_of(names.begin(), names.end(), [&](const std::string& each) {
+           return !each.empty() && fnmatch(container.c_str(), each.c_str(), 0) == 0;
+         });
+}
+
+bool Filter::admits_user(const Label& label) const {
+  const auto* uid = label.field<int64_t>("uid");
+  return user.empty() || label.name == user || (uid != nullptr && std::to_string(*uid) == user);
+}
+
 std::vector<uint32_t> Filter::select(const Snapshot& snapshot) const {
   std::vector<uint32_t> facts(snapshot.size());
   std::iota(facts.begin(), facts.end(), 0);
@@ -54,6 +67,9 @@ std::vector<uint32_t> Filter::select(const Snapshot& snapshot) const {
   }
   if (!comm.empty()) narrow(kComm, [&](const Label& label) { return admits_comm(label.name); });
   if (!cgroup.empty()) narrow(kCgroup, [&](const Label& label) { return admits_cgroup(label.name); });
+  if (!container.empty())
+    narrow(kContainer, [&](const Label& label) { return admits_container(label.name); });
+  if (!user.empty()) narrow(kUser, [&](const Label& label) { return admits_user(label); });
   if (focus) {
     if (snapshot.spec->dimension(focus->dimension)) {
       narrow(focus->dimension, [&](const Label& label) { return label.key == focus->label->key; });
@@ -68,8 +84,10 @@ std::vector<uint32_t> Filter::select(const Snapshot& snapshot) const {
   std::vector<char> found(snapshot.size());
   size_t unmatched = facts.size();
   for (size_t dimension = 0; dimension < snapshot.labels.size() && unmatched > 0; ++dimension) {
-    const auto verdicts =
-        judge(snapshot, dimension, [&](const Label& label) { return mentions(label.name, part); });
+    const auto verdicts = judge(snapshot, dimension, [&](const Label& label) {
+      const auto* command = label.field<std::string>("command");
+      return mentions(label.name, part) || (command != nullptr && mentions(*command, part));
+    });
     for (const uint32_t fact : facts) {
       if (verdicts[snapshot.ref(fact, dimension)] != 0 && std::exchange(found[fact], 1) == 0) --unmatched;
     }

@@ -17,6 +17,8 @@ struct Filter {
   std::string cgroup;  // the root of a subtree, without a trailing slash
   std::string search;  // part of any name on the fact, in either case
   std::optional<Focus> focus;
+  std::string container;  // a glob, for the whole name or any one of its parts
+  std::string user;       // a name or a uid
 
   static Filter of_process(LabelPtr process) {
     return {.focus = Focus{std::string(kProcess), std::move(process)}};
@@ -24,6 +26,9 @@ struct Filter {
 
   [[nodiscard]] bool admits_comm(const std::string& name) const;
   [[nodiscard]] bool admits_cgroup(const std::string& path) const;
+  [[nodiscard]] bool admits_container(const std::string& name) const;
+  // A user's label has the field `uid`.
+  [[nodiscard]] bool admits_user(const Label& label) const;
   [[nodiscard]] std::vector<uint32_t> select(const Snapshot& snapshot) const;
 };
 

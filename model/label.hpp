@@ -68,8 +68,10 @@ struct Task {
   LabelPtr comm;
   LabelPtr cgroup;
   LabelPtr thread;
+  LabelPtr container;  // or systemd unit
+  LabelPtr user;
 
-  static Task all(const LabelPtr& label) { return {label, label, label, label}; }
+  static Task all(const LabelPtr& label) { return {label, label, label, label, label, label}; }
 };
 
 // How a row reads to a person, such as "postgres 811" or "/tmp/log (deleted)". Still raw bytes.

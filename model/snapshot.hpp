@@ -84,6 +84,7 @@ struct Frame {
   std::vector<SnapshotPtr> tabs;
   // The whole machine's figures, by their names in JSON. Those that end in _ns are for the interval.
   std::vector<Field> machine;
+  uint64_t tick = 0;  // the number of the live clock's tick that ended it; not recorded
 
   [[nodiscard]] SnapshotPtr tab(std::string_view id) const;
   [[nodiscard]] std::vector<SpecPtr> specs() const;

@@ -62,9 +62,11 @@ constexpr std::string_view kProcess = "process";
 constexpr std::string_view kComm = "comm";
 constexpr std::string_view kCgroup = "cgroup";
 constexpr std::string_view kThread = "thread";
+constexpr std::string_view kContainer = "container";
+constexpr std::string_view kUser = "user";
 
 constexpr bool is_task_dimension(std::string_view id) {
-  return id == kProcess || id == kComm || id == kCgroup || id == kThread;
+  return id == kProcess || id == kComm || id == kCgroup || id == kThread || id == kContainer || id == kUser;
 }
 
 // How a tab is shown, beyond what its numbers mean. A recording does not store this: its reader takes it from
@@ -92,6 +94,10 @@ struct Presentation {
   std::vector<std::string> optional_measures;
   // Measures that can be negative.
   std::vector<std::string> signed_measures;
+  // Measures that divide one whole. Where the screen has no room for them all, it names the largest.
+  std::vector<std::string> parts;
+  // A row that has only these to show has nothing to report, and the screen folds it away.
+  std::vector<std::string> idle_measures;
   // The levels of --format folded, if they are not the usual ones.
   std::vector<std::string> folded_levels;
   // HTML gives each label of the first of these a section, with the others as its levels.

@@ -17,6 +17,7 @@ std::vector<Field> add_machine(const std::vector<Field>& sums, std::vector<Field
 
 void Totals::add(const Frame& frame) {
   sum_.time_ns = frame.time_ns;
+  sum_.tick = frame.tick;
   sum_.host = frame.host;
   sum_.interval_ns = saturating_sum(sum_.interval_ns, frame.interval_ns);
   sum_.cost_ns = combine(Rule::sum, sum_.cost_ns, frame.cost_ns);
