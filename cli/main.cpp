@@ -5,6 +5,7 @@
 #include "cli/modes.hpp"
 #include "cli/output.hpp"
 #include "cli/process.hpp"
+#include "collectors/userspace/helper_main.hpp"
 
 namespace kerntop {
 namespace {
@@ -32,6 +33,7 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace kerntop
 
 int main(int argc, char** argv) {
+  if (const auto status = kerntop::run_helper_if_asked(argc, argv)) return *status;
   // A standard stream that was closed must not become one of kerntop's own files.
   for (int fd = 0; fd <= 2; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/", O_RDONLY);

@@ -1,0 +1,80 @@
+#include "collectors/userspace/commands.hpp"
+
+#include <algorithm>
+
+#include "collectors/probes/kernel.hpp"
+#include "collectors/tasks/task_table.hpp"
+
+namespace kerntop {
+
+std::string command_text(std::string cmdline) {
+  std::ranges::replace(cmdline, '\0', ' ');
+  // A program that rewrites its title pads it.
+  cmdline.erase(cmdline.find_last_not_of(' ') + 1);
+  return cmdline.size() > kCommandBytes ? cmdline.substr(0, kCommandBytes) + "..." : cmdline;
+}
+
+Commands::Commands(Kernel& kernel) : kernel_(kernel), reads_(kernel.part<Helpers>()) {}
+
+std::optional<uint64_t> Commands::live_program(uint64_t process_key) const {
+  const std::optional<Task> task = kernel_.tasks().table().process(process_key);
+  if (!task || task->process->exited) return std::nullopt;
+  return hash_text(task->process->name);
+}
+
+void Commands::accept(const std::vector<MemoryAnswer>& answers) {
+  for (const MemoryAnswer& answer : answers) {
+    const auto asked = asked_.extract(answer.pid);
+    const auto found = asked ? entries_.find(asked.mapped().key) : entries_.end();
+    if (found == entries_.end() || found->second.program != asked.mapped().program) continue;
+    Entry& entry = found->second;
+    entry.settled = true;
+    if (answer.pieces.empty()) continue;
+    // A process that has exited reads as empty, or its pid may be another's by now.
+    if (live_program(found->first) != entry.program) continue;
+    entry.command = command_text(answer.pieces[0]);
+    entry.labelled = nullptr;
+  }
+}
+
+void Commands::update(std::span<const LabelPtr> processes, int64_t patience_ns) {
+  ++frame_;
+  accept(reads_.take_late());
+  std::vector<MemoryAsk> asks;
+  for (const LabelPtr& process : processes) {
+    if (process->pid == 0) continue;
+    Entry& entry = entries_[process->key];
+    if (std::exchange(entry.frame, frame_) == frame_) continue;
+    const std::optional<uint64_t> program = live_program(process->key);
+    if (!program) continue;
+    if (*program != entry.program) entry = {.program = *program, .frame = frame_};
+    if (entry.settled || asks.size() == kMostReadsPerFrame || !reads_.may_ask(process->pid)) continue;
+    asks.push_back({process->pid, process->pid, {}});
+    asked_[process->pid] = {process->key, *program};
+  }
+  accept(reads_.ask(std::move(asks), patience_ns));
+
+  // A live process that is left out of some frames is not read again. One that has exited is soon forgotten.
+  constexpr uint64_t kSweepFrames = 8;
+  if (frame_ % kSweepFrames != 0) return;
+  std::erase_if(entries_, [&](const auto& entry) {
+    return entry.second.frame + 2 < frame_ && !live_program(entry.first);
+  });
+  std::erase_if(asked_, [&](const auto& asked) { return !entries_.contains(asked.second.key); });
+}
+
+LabelPtr Commands::with_command(const LabelPtr& process) {
+  const auto found = entries_.find(process->key);
+  if (found == entries_.end() || !found->second.command || process->field<std::string>("command") != nullptr)
+    return process;
+  Entry& entry = found->second;
+  if (!entry.labelled || entry.plain != process) {
+    auto label = std::make_shared<Label>(*process);
+    label->fields.push_back({"command", *entry.command});
+    entry.plain = process;
+    entry.labelled = std::move(label);
+  }
+  return entry.labelled;
+}
+
+}  // namespace kerntop

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/types.h>
+
+// The limits that a helper's children put on themselves. Each throws Failure if it cannot be set.
+namespace kerntop {
+
+constexpr int kErrandSeconds = 10;
+constexpr int kErrandCpuSeconds = 5;
+constexpr size_t kParserBytes = size_t{256} << 20U;
+// Stands for the user, and the group, that own nothing.
+constexpr uid_t kNobody = 65534;
+
+void die_with_parent(pid_t parent);
+// Has the kernel kill the process when its time is up, which also ends a wait for another's mmap_lock.
+void limit_time();
+[[nodiscard]] bool drop_capabilities();
+// Leaves the process no user, no capability, bounded memory, and no system calls but those that work on its
+// own memory and on the descriptors that it has or is sent.
+void give_up_everything(pid_t parent);
+
+}  // namespace kerntop

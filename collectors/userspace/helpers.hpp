@@ -1,0 +1,78 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "collectors/userspace/channel.hpp"
+
+namespace kerntop {
+
+class Kernel;
+
+// Runs errands in other processes, so that nothing that they wait for can hold kerntop up. The helper and the
+// thread that talks to it start with the first errand. Safe to use from any thread.
+class Helpers {
+ public:
+  // Of each kind of errand: how many may be alive, hung ones included, and how many of them newly begun.
+  static constexpr size_t kMostAlive = 16;
+  static constexpr size_t kMostBusy = 4;
+
+  struct Job;
+  // An errand that has not begun is dropped with its last ticket.
+  using Ticket = std::shared_ptr<Job>;
+
+  struct Progress {
+    std::vector<std::string> records;
+    bool ended = false;  // its processes are gone, or never came to be
+  };
+
+  explicit Helpers(Kernel& /*kernel*/) {}
+  Helpers(const Helpers&) = delete;
+  Helpers& operator=(const Helpers&) = delete;
+  ~Helpers();
+
+  // Never waits, and never throws Failure: an errand that cannot be run ends without a record.
+  Ticket submit(Errand errand, std::string request);
+  // The records that are new. Waits until there is one, the errand ends, or monotonic_ns() is `deadline_ns`.
+  Progress collect(const Ticket& ticket, int64_t deadline_ns);
+  // Why errands cannot be run at present, or empty.
+  std::string trouble();
+
+ private:
+  struct Running {
+    Ticket job;
+    Fd socket;
+    int64_t began_ns = 0;
+    size_t sent = 0;
+    size_t received = 0;
+    std::string partial;
+  };
+
+  void serve();
+  void begin_errands();
+  Ticket next_to_begin();
+  void begin(const Ticket& job);
+  void start_helper();
+  void stop_helper();
+  // Returns false once the errand has ended.
+  bool exchange(Running& running);
+  void end(Job& job, std::string trouble);
+
+  std::mutex mutex_;  // for the jobs, and the members down to the thread
+  std::condition_variable progressed_;
+  std::list<std::weak_ptr<Job>> queue_;
+  std::string trouble_;
+  bool stopping_ = false;
+  std::optional<Wakeup> wakeup_;
+  std::thread thread_;
+
+  // Only the thread uses these.
+  std::list<Running> running_;
+  Fd helper_;
+  pid_t helper_pid_ = 0;
+  int64_t next_start_ns_ = 0;
+};
+
+}  // namespace kerntop

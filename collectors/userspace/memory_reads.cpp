@@ -1,0 +1,54 @@
+#include "collectors/userspace/memory_reads.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace kerntop {
+
+void MemoryReads::receive(Flight& flight, int64_t deadline_ns, std::vector<MemoryAnswer>& answers) {
+  const Helpers::Progress progress = helpers_.collect(flight.ticket, deadline_ns);
+  for (const std::string& record : progress.records) {
+    MemoryAnswer answer = decode_memory_answer(record);
+    flight.unanswered.erase(answer.pid);
+    if (answer.error == EAGAIN) continue;
+    silent_.erase(answer.pid);
+    answers.push_back(std::move(answer));
+  }
+  if (!progress.ended) return;
+  for (const int32_t pid : std::exchange(flight.unanswered, {})) silent_[pid] = monotonic_ns() + 5 * kSecond;
+}
+
+std::vector<MemoryAnswer> MemoryReads::take_late() {
+  std::vector<MemoryAnswer> answers;
+  for (Flight& flight : flights_) receive(flight, 0, answers);
+  flights_.remove_if([](const Flight& flight) { return flight.unanswered.empty(); });
+  const int64_t long_ago = monotonic_ns() - 600 * kSecond;
+  std::erase_if(silent_, [&](const auto& entry) { return entry.second < long_ago; });
+  return answers;
+}
+
+bool MemoryReads::may_ask(int32_t pid) const {
+  const auto silent = silent_.find(pid);
+  return flights_.size() < Helpers::kMostAlive &&
+         (silent == silent_.end() || silent->second <= monotonic_ns()) &&
+         std::ranges::none_of(flights_,
+                              [&](const Flight& flight) { return flight.unanswered.contains(pid); });
+}
+
+std::vector<MemoryAnswer> MemoryReads::ask(std::vector<MemoryAsk> asks, int64_t patience_ns) {
+  const int64_t deadline = monotonic_ns() + patience_ns;
+  std::erase_if(asks, [&](const MemoryAsk& each) { return !may_ask(each.pid); });
+  if (asks.empty()) return {};
+  const auto is_prompt = [&](int32_t pid) { return !silent_.contains(pid); };
+  std::ranges::stable_partition(asks, is_prompt, &MemoryAsk::pid);
+  Flight& flight = flights_.emplace_back();
+  flight.ticket = helpers_.submit(Errand::read_memory, encode_memory_asks(asks));
+  for (const MemoryAsk& each : asks) flight.unanswered.insert(each.pid);
+  std::vector<MemoryAnswer> answers;
+  while (std::ranges::any_of(flight.unanswered, is_prompt) && monotonic_ns() < deadline)
+    receive(flight, deadline, answers);
+  return answers;
+}
+
+}  // namespace kerntop
