@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "base/failure.hpp"
+#include "base/thread.hpp"
 #include "base/units.hpp"
 #include "collectors/userspace/helper_main.hpp"
 
@@ -65,10 +66,10 @@ Helpers::Ticket Helpers::submit(Errand errand, std::string request) {
   const std::lock_guard lock(mutex_);
   try {
     if (!wakeup_) wakeup_.emplace();
-    if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
+    if (!thread_.joinable()) thread_ = start_thread("kt-helpers", [this] { serve(); });
     queue_.push_back(job);
     wakeup_->signal();
-  } catch (const std::runtime_error& error) {
+  } catch (const Failure& error) {
     trouble_ = fmt::format("cannot start a helper: {}", error.what());
     job->progress.ended = true;
   }
@@ -102,7 +103,7 @@ void Helpers::start_helper() {
   if (monotonic_ns() < next_start_ns_) fail("the helper process could not be kept running");
   auto [ours, theirs] = make_socket_pair(SOCK_SEQPACKET);
   if (const int error = spawn_helper(theirs.get(), helper_pid_))
-    fail("cannot start a helper process: {}", error_text(error));
+    fail("cannot start a helper process: {}", task_error_text(error));
   helper_ = std::move(ours);
   // It is the first that the OOM killer takes, and must not come back at once to feed it.
   next_start_ns_ = monotonic_ns() + 5 * kSecond;
@@ -184,25 +185,37 @@ bool Helpers::exchange(Running& running) {
   return true;
 }
 
-void Helpers::serve() {
-  for (;;) {
-    wakeup_->clear();
-    begin_errands();
-    std::unique_lock lock(mutex_);
-    if (stopping_) break;
-    const int timeout_ms = queue_.empty() ? -1 : static_cast<int>(kBusyNs / kMillisecond);
-    lock.unlock();
+bool Helpers::serve_once() {
+  wakeup_->clear();
+  begin_errands();
+  std::unique_lock lock(mutex_);
+  if (stopping_) return false;
+  const int timeout_ms = queue_.empty() ? -1 : static_cast<int>(kBusyNs / kMillisecond);
+  lock.unlock();
 
-    std::vector<pollfd> polled{{wakeup_->fd(), POLLIN, 0}, {helper_.get(), POLLIN, 0}};
-    for (const Running& each : running_) {
-      const int events = each.job->request.empty() ? POLLIN : POLLIN | POLLOUT;
-      polled.push_back({each.socket.get(), static_cast<int16_t>(events), 0});
+  std::vector<pollfd> polled{{wakeup_->fd(), POLLIN, 0}, {helper_.get(), POLLIN, 0}};
+  for (const Running& each : running_) {
+    const int events = each.job->request.empty() ? POLLIN : POLLIN | POLLOUT;
+    polled.push_back({each.socket.get(), static_cast<int16_t>(events), 0});
+  }
+  if (poll(polled.data(), polled.size(), timeout_ms) < 0) wait_readable({}, kBusyNs);
+  if (polled[1].revents != 0) stop_helper();
+  size_t index = 2;
+  for (auto each = running_.begin(); each != running_.end(); ++index)
+    each = polled[index].revents == 0 || exchange(*each) ? std::next(each) : running_.erase(each);
+  return true;
+}
+
+void Helpers::serve() {
+  for (bool going = true; going;) {
+    try {
+      going = serve_once();
+    } catch (const std::bad_alloc&) {
+      // Part of an answer may be lost, and the rest would then make no sense.
+      for (const Running& each : running_) end(*each.job, "out of memory");
+      running_.clear();
+      std::this_thread::sleep_for(std::chrono::nanoseconds(kBusyNs));
     }
-    poll(polled.data(), polled.size(), timeout_ms);
-    if (polled[1].revents != 0) stop_helper();
-    size_t index = 2;
-    for (auto each = running_.begin(); each != running_.end(); ++index)
-      each = polled[index].revents == 0 || exchange(*each) ? std::next(each) : running_.erase(each);
   }
   stop_helper();
 }

@@ -51,6 +51,8 @@ class Helpers {
   };
 
   void serve();
+  // Returns false when it is time to stop.
+  bool serve_once();
   void begin_errands();
   Ticket next_to_begin();
   void begin(const Ticket& job);
