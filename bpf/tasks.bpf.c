@@ -13,6 +13,11 @@ const volatile bool use_memory_cgroup = false;
 // Learned from the task that runs the first scan.
 __u32 own_level;
 void* own_namespace;
+int own_global_pid;
+
+struct task_struct___parent {
+  struct task_struct* real_parent;
+} __attribute__((preserve_access_index));
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -72,6 +77,16 @@ static __always_inline bool has_comm_prefix(const char* comm) {
   return true;
 }
 
+// kerntop's helper, its errands and their parsers.
+static __always_inline bool descends_from_kerntop(struct task_struct* task) {
+  bool found = false;
+  for (int depth = 0; depth < 3; ++depth) {
+    task = BPF_CORE_READ((struct task_struct___parent*)task, real_parent);
+    found |= BPF_CORE_READ(task, tgid) == own_global_pid;
+  }
+  return found;
+}
+
 static __always_inline bool is_wanted(const struct task_state* state, const struct task_record* record) {
   if (command_pid && !state->from_command) return false;
   if (filter_by_pid) return bpf_map_lookup_elem(&wanted_pids, &record->pid) != 0;
@@ -124,8 +139,8 @@ static __always_inline void describe(struct task_struct* task, struct task_state
     bpf_core_read_str(record->process_comm, COMM_BYTES, &leader->comm);
   }
 
-  const bool watched =
-      is_wanted(state, record) && has_comm_prefix(record->process_comm) && in_filter_cgroup(cgroup);
+  const bool watched = is_wanted(state, record) && (command_pid || !descends_from_kerntop(task)) &&
+                       has_comm_prefix(record->process_comm) && in_filter_cgroup(cgroup);
   if (watched && !state->watched) {
     __builtin_memset(&state->clock, 0, sizeof state->clock);
     __builtin_memset(state->cpu_stall_ns, 0, sizeof state->cpu_stall_ns);
@@ -173,7 +188,7 @@ SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct* task) {
   struct task_state* state = adopt(task);
   if (state && command_pid && local_id(task) == command_pid) state->from_command = true;
-  return announce(task, state, 0, 0);
+  return announce(task, state, 0, TASK_FLAG_EXECED);
 }
 
 SEC("tp_btf/task_rename")
@@ -194,12 +209,23 @@ int BPF_PROG(on_exit, struct task_struct* task) {
   return announce(task, state_of(task), 0, TASK_FLAG_EXITED | last * TASK_FLAG_PROCESS_EXITED);
 }
 
+// The hook above comes before a task closes its files, where it can hang for ever.
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(on_free, struct task_struct* task) {
+  // This runs in an interrupt, where older kernels may refuse the look-up.
+  const struct task_state* state = state_of(task);
+  struct gone_record record = {ANNOUNCE_GONE, 0, state ? state->key : key_of(task), bpf_ktime_get_ns()};
+  if (publish(&announcements, &record, sizeof record) != 0) count_lost();
+  return 0;
+}
+
 SEC("iter/task")
 int scan(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!own_namespace) {
     struct task_struct* reader = bpf_get_current_task_btf();
     struct pid* pid = BPF_CORE_READ(reader, thread_pid);
+    own_global_pid = reader->tgid;
     own_level = BPF_CORE_READ(pid, level);
     struct upid* upid = upid_at(pid, own_level);
     own_namespace = BPF_CORE_READ(upid, ns);

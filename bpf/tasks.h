@@ -18,6 +18,7 @@ enum announcement {
   ANNOUNCE_TASK,
   ANNOUNCE_CGROUP,
   ANNOUNCE_FILE,
+  ANNOUNCE_GONE,
 };
 
 enum task_flag {
@@ -25,6 +26,7 @@ enum task_flag {
   TASK_FLAG_EXITED = 2,
   TASK_FLAG_PROCESS_EXITED = 4,
   TASK_FLAG_SIBLINGS_CHANGED = 8,  // the process's other threads changed too, unannounced
+  TASK_FLAG_EXECED = 16,
 };
 
 struct task_record {
@@ -43,6 +45,14 @@ struct task_record {
   __u32 padding;
   char comm[COMM_BYTES];
   char process_comm[COMM_BYTES];
+};
+
+// The kernel has let go of the task. This can be long after its exit began.
+struct gone_record {
+  __u32 type;
+  __u32 padding;
+  __u64 key;
+  __u64 time_ns;
 };
 
 struct size_record {

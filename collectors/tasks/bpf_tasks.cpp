@@ -20,6 +20,13 @@ bool is_in_pid_namespace() {
 
 std::string comm_text(const char* comm) { return {comm, strnlen(comm, COMM_BYTES)}; }
 
+// A zombie has finished exiting. This file takes no lock of the task's.
+bool is_still_exiting(int32_t tid) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  const size_t at = status.find("\nState:\t");
+  return at != std::string::npos && status[at + 8] != 'Z' && status[at + 8] != 'X';
+}
+
 }  // namespace
 
 BpfTasks::BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int64_t>& interval_ns)
@@ -38,8 +45,12 @@ BpfTasks::BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int
     bpf_map_update_elem(bpf_map__fd(bpf->maps.wanted_pids), &pid, &present, BPF_ANY);
   }
   ring_.emplace(bpf->maps.announcements, [this](std::string_view record) {
-    if (load<uint32_t>(record.data()) == ANNOUNCE_TASK) {
+    const auto type = load<uint32_t>(record.data());
+    if (type == ANNOUNCE_TASK) {
       apply(load<task_record>(record.data()));
+    } else if (type == ANNOUNCE_GONE) {
+      const auto gone = load<gone_record>(record.data());
+      table().let_go(gone.key, static_cast<int64_t>(gone.time_ns));
     } else {
       names_.learn(record, monotonic_ns());
     }
@@ -48,7 +59,11 @@ BpfTasks::BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int
   scan_.emplace(bpf->progs.scan);
   sizes_.emplace(bpf->progs.sizes);
   rescan();
-  thread_ = std::thread([this] { keep_up(); });
+  try {
+    thread_ = std::thread([this] { keep_up(); });
+  } catch (const std::system_error& error) {
+    fail("cannot start a thread: {} (see pids.max, ulimit -u and ulimit -v)", error.code().message());
+  }
 }
 
 BpfTasks::~BpfTasks() {
@@ -101,6 +116,8 @@ void BpfTasks::apply(const task_record& record) {
   update.cgroup = names_.cgroup(record.cgroup);
   update.watched = (record.flags & TASK_FLAG_WATCHED) != 0;
   update.exited = (record.flags & TASK_FLAG_EXITED) != 0;
+  update.execed = (record.flags & TASK_FLAG_EXECED) != 0;
+  update.lingers = true;
   update.process_exited = (record.flags & TASK_FLAG_PROCESS_EXITED) != 0;
   update.peak_rss_bytes = static_cast<Value>(record.peak_rss_pages) * page_bytes();
   table().apply(update);
@@ -131,14 +148,16 @@ void BpfTasks::keep_up() {
   for (unsigned round = 0; !wait_readable({stop_.fd()}, 0);) {
     wait_readable({stop_.fd(), ring_->fd()}, kRound);
     const std::lock_guard lock(mutex_);
-    ring_->drain();
     const int64_t now = monotonic_ns();
-    if (now - last_round < kRound) continue;
-    const int64_t missed = bpf_->take_lost();
-    lost_ += missed;
     try {
+      ring_->drain();
+      if (now - last_round < kRound) continue;
+      const int64_t missed = bpf_->take_lost();
+      lost_ += missed;
       if (missed > 0 || stale_) rescan();
-    } catch (const Failure&) {
+      table().revive_hung(now - kRound, is_still_exiting);
+    } catch (const std::exception&) {
+      // Descriptors or memory have run out. A later listing makes up for what was missed.
       stale_ = true;
     }
     // After kerntop was stopped, the collectors have yet to ask about what happened meanwhile.

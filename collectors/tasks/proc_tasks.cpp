@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/failure.hpp"
 #include "base/units.hpp"
 
 namespace kerntop {
@@ -19,6 +20,17 @@ Value kilobytes(const std::string& status, const char* key) {
   return amount ? *amount * 1024 : kUnknown;
 }
 
+int32_t parent_of(int32_t pid) {
+  return static_cast<int32_t>(
+      number_after(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "PPid:").value_or(0));
+}
+
+// kerntop itself, or one of its helpers.
+bool is_kerntops(int32_t pid, const std::string& comm) {
+  for (int depth = 0; depth < 3 && comm.starts_with("kt-") && pid != getpid(); ++depth) pid = parent_of(pid);
+  return pid == getpid();
+}
+
 }  // namespace
 
 ProcTasks::ProcTasks(const Capture& capture, const Cgroups& cgroups, std::string why_no_bpf)
@@ -33,12 +45,10 @@ std::string ProcTasks::caveat() const {
 bool ProcTasks::is_wanted(int32_t pid, const std::string& comm) const {
   const std::vector<int32_t>& pids = capture_.filter.pids;
   if (!pids.empty() && std::find(pids.begin(), pids.end(), pid) == pids.end()) return false;
-  if (capture_.command_pid == 0) return !pids.empty() || (pid != getpid() && pid != capture_.watchdog_pid);
+  if (capture_.command_pid == 0)
+    return !pids.empty() || (!is_kerntops(pid, comm) && pid != capture_.watchdog_pid);
   if (pid == capture_.command_pid) return comm != comm_of(getpid());
-  while (pid > 1 && pid != capture_.command_pid) {
-    pid = static_cast<int32_t>(
-        number_after(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "PPid:").value_or(0));
-  }
+  while (pid > 1 && pid != capture_.command_pid) pid = parent_of(pid);
   return pid == capture_.command_pid;
 }
 
@@ -69,8 +79,11 @@ std::optional<std::string> ProcTasks::learn(int32_t tid, int64_t now_ns) {
 }
 
 void ProcTasks::list_all(int64_t now_ns) {
+  const std::vector<std::string> entries = list_directory("/proc");
+  if (entries.empty() && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+    fail("cannot list /proc: {}", error_text(errno));
   sizes_.clear();
-  for (const std::string& entry : list_directory("/proc")) {
+  for (const std::string& entry : entries) {
     const auto pid = static_cast<int32_t>(number_after(entry, "").value_or(0));
     const auto status = pid > 0 ? learn(pid, now_ns) : std::nullopt;
     if (!status) continue;

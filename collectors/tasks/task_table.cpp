@@ -9,9 +9,9 @@ LabelPtr task_label(uint64_t key, const std::string& name, int32_t pid, int32_t 
   return label;
 }
 
-LabelPtr exited_copy(const LabelPtr& label) {
+LabelPtr exited_copy(const LabelPtr& label, bool exited = true) {
   auto copy = std::make_shared<Label>(*label);
-  copy->exited = true;
+  copy->exited = exited;
   return copy;
 }
 
@@ -40,26 +40,43 @@ void TaskTable::update_process(Process& process, const TaskUpdate& update) {
     process.comm = last_comm_;
     process.admitted = filter_.admits_comm(update.process_comm);
   }
+  if (update.execed) ++process.execs;
   if (!process.cgroup || update.tid == update.pid) process.cgroup = update.cgroup;
+}
+
+// Events under the thread's old tid may be yet to be read, so a copy of it stays there for a while.
+void TaskTable::leave_tid(const TaskUpdate& update) {
+  Thread copy = *threads_.find(update.key);
+  const uint64_t key = mix(update.key, static_cast<uint32_t>(copy.global_tid));
+  uint64_t* holder = keys_by_tid_.find(static_cast<uint32_t>(copy.global_tid));
+  if (holder == nullptr || *holder != update.key || threads_.find(key) != nullptr) return;
+  *holder = key;
+  copy.gone = true;
+  ++processes_.find(copy.process_key)->threads;
+  threads_[key] = std::move(copy);
+  dead_.emplace_back(update.time_ns, key);
 }
 
 void TaskTable::apply(const TaskUpdate& update) {
   const std::lock_guard lock(mutex_);
   Process& process = processes_[update.process_key];
   update_process(process, update);
+  const Thread* known = threads_.find(update.key);
+  // A thread that calls exec takes over its leader's tid. A listing may still give its old one afterwards.
+  const bool moves = known != nullptr && known->global_tid != update.global_tid;
+  if (moves && (known->heard_ns > update.time_ns || known->gone || known->label->exited)) return;
+  if (moves) {
+    leave_tid(update);
+    process.heir = update.key;
+  }
   const auto [thread, created] = threads_.insert(update.key);
   if (created) {
     thread->process_key = update.process_key;
-    thread->start_ns = update.start_ns;
     ++process.threads;
     ++process.live_threads;
   }
-  // A thread that calls exec takes over its leader's tid.
-  if (created || thread->global_tid != update.global_tid) {
-    if (const uint64_t* holder = keys_by_tid_.find(static_cast<uint32_t>(thread->global_tid));
-        holder != nullptr && *holder == update.key) {
-      keys_by_tid_.erase(static_cast<uint32_t>(thread->global_tid));
-    }
+  if (created || moves) {
+    thread->start_ns = moves ? update.time_ns : update.start_ns;
     thread->predecessor = std::exchange(keys_by_tid_[static_cast<uint32_t>(update.global_tid)], update.key);
     thread->global_tid = update.global_tid;
   }
@@ -73,7 +90,13 @@ void TaskTable::apply(const TaskUpdate& update) {
   thread->watched = update.watched && filter_.admits_cgroup(update.cgroup ? update.cgroup->name : "");
   if (!update.exited) return;
 
-  bury(update.key, *thread, update.time_ns);
+  if (update.lingers) {
+    mark_exited(*thread);
+    exiting_.emplace_back(update.time_ns, update.key);
+    if (exiting_.size() > kMostDead) exiting_.pop_front();
+  } else {
+    bury(update.key, *thread, update.time_ns);
+  }
   if (update.process_exited && !process.label->exited) process.label = exited_copy(process.label);
   // Threads that exit together may each be the last; the largest peak wins when the facts merge.
   if (update.process_exited && keeps_obituaries_ && thread->watched && process.admitted &&
@@ -83,12 +106,47 @@ void TaskTable::apply(const TaskUpdate& update) {
   if (dead_.size() > kMostDead) forget_oldest();
 }
 
-void TaskTable::bury(uint64_t key, Thread& thread, int64_t time_ns) {
+void TaskTable::mark_exited(Thread& thread) {
   if (thread.label->exited) return;
   thread.label = exited_copy(thread.label);
-  dead_.emplace_back(time_ns, key);
   Process& process = *processes_.find(thread.process_key);
   if (--process.live_threads == 0 && !process.label->exited) process.label = exited_copy(process.label);
+}
+
+void TaskTable::bury(uint64_t key, Thread& thread, int64_t time_ns) {
+  if (std::exchange(thread.gone, true)) return;
+  mark_exited(thread);
+  dead_.emplace_back(time_ns, key);
+}
+
+void TaskTable::let_go(uint64_t key, int64_t time_ns) {
+  const std::lock_guard lock(mutex_);
+  if (Thread* thread = threads_.find(key)) bury(key, *thread, time_ns);
+  if (dead_.size() > kMostDead) forget_oldest();
+}
+
+void TaskTable::revive_hung(int64_t time_ns, const std::function<bool(int32_t)>& hangs) {
+  constexpr int kMostQuestions = 256;
+  std::unique_lock lock(mutex_);
+  for (int asked = 0; asked < kMostQuestions && !exiting_.empty() && exiting_.front().first < time_ns;) {
+    const uint64_t key = exiting_.front().second;
+    exiting_.pop_front();
+    Thread* thread = threads_.find(key);
+    if (thread == nullptr || thread->gone || thread->label->tid == 0) continue;
+    const uint64_t* holder = keys_by_tid_.find(static_cast<uint32_t>(thread->global_tid));
+    if (holder == nullptr || *holder != key) continue;
+    const int32_t tid = thread->label->tid;
+    ++asked;
+    lock.unlock();
+    const bool hung = hangs(tid);
+    lock.lock();
+    thread = threads_.find(key);
+    if (!hung || thread == nullptr || thread->gone || !thread->label->exited) continue;
+    thread->label = exited_copy(thread->label, false);
+    Process& process = *processes_.find(thread->process_key);
+    ++process.live_threads;
+    if (process.label->exited) process.label = exited_copy(process.label, false);
+  }
 }
 
 void TaskTable::bury_unlisted(int64_t began_ns) {
@@ -119,6 +177,13 @@ ThreadInfo TaskTable::describe(const Thread& thread) {
   return {{process.label, process.comm, thread.cgroup, thread.label},
           thread.watched && process.admitted,
           thread.watched_since_ns};
+}
+
+uint64_t TaskTable::current_key(uint64_t key) {
+  const std::lock_guard lock(mutex_);
+  // A process has the key of its first leader.
+  const Process* process = processes_.find(key);
+  return process != nullptr && process->heir != 0 ? process->heir : key;
 }
 
 std::optional<ThreadInfo> TaskTable::by_key(uint64_t key) {
@@ -165,11 +230,18 @@ std::optional<Task> TaskTable::process(uint64_t process_key) {
   return Task{found->label, found->comm, found->cgroup, nullptr};
 }
 
+uint32_t TaskTable::execs(uint64_t process_key) {
+  const std::lock_guard lock(mutex_);
+  const Process* found = processes_.find(process_key);
+  return found != nullptr ? found->execs : 0;
+}
+
 std::vector<int32_t> TaskTable::global_tids(const std::vector<int32_t>& pids) {
   const std::lock_guard lock(mutex_);
   std::vector<int32_t> tids;
   threads_.for_each([&](uint64_t /*key*/, const Thread& thread) {
-    if (!thread.label->exited && std::find(pids.begin(), pids.end(), thread.label->pid) != pids.end())
+    if (!thread.label->exited && !thread.gone &&
+        std::find(pids.begin(), pids.end(), thread.label->pid) != pids.end())
       tids.push_back(thread.global_tid);
   });
   std::sort(tids.begin(), tids.end());

@@ -24,7 +24,9 @@ struct TaskUpdate {
   std::string process_comm;
   LabelPtr cgroup;
   bool watched = true;  // as far as the source can tell
+  bool execed = false;
   bool exited = false;
+  bool lingers = false;  // with `exited`: it has only begun to exit, and let_go() will follow
   bool process_exited = false;
   Value peak_rss_bytes = kUnknown;
 };
@@ -50,11 +52,19 @@ class TaskTable {
   explicit TaskTable(Filter filter) : filter_(std::move(filter)) {}
 
   void apply(const TaskUpdate& update);
+  // The kernel no longer has the task.
+  void let_go(uint64_t key, int64_t time_ns);
+  // Asks once about each task that began to exit before `time_ns` and still exists, given its tid. One that
+  // hangs there counts as alive again. `hangs` may use the table.
+  void revive_hung(int64_t time_ns, const std::function<bool(int32_t)>& hangs);
   // Marks as exited the tasks that a listing of all of them, begun at `began_ns`, did not mention.
   void bury_unlisted(int64_t began_ns);
-  // Forgets the tasks that exited before `time_ns`.
+  // Forgets the tasks that were gone before `time_ns`.
   void reclaim(int64_t time_ns);
 
+  // A thread that calls exec takes over its leader's id and start time, but keeps its key. Given a key that
+  // was worked out from those two, as a lock holder's is, this returns the one that the task goes by.
+  uint64_t current_key(uint64_t key);
   std::optional<ThreadInfo> by_key(uint64_t key);
   // The same for many keys, but faster. `visit` is given each key's index, and must not use the table.
   void by_keys(std::span<const uint64_t> keys,
@@ -62,6 +72,8 @@ class TaskTable {
   // The thread that had the global id at that time.
   std::optional<ThreadInfo> by_tid(int32_t global_tid, int64_t time_ns);
   std::optional<Task> process(uint64_t process_key);
+  // How often the process has been seen to call exec.
+  uint32_t execs(uint64_t process_key);
   // The live threads of these processes.
   std::vector<int32_t> global_tids(const std::vector<int32_t>& pids);
 
@@ -74,8 +86,10 @@ class TaskTable {
     LabelPtr label;
     LabelPtr comm;
     LabelPtr cgroup;
+    uint64_t heir = 0;     // the thread that replaced its leader
     uint32_t threads = 0;  // in the table, dead ones too
     uint32_t live_threads = 0;
+    uint32_t execs = 0;
     bool admitted = false;
   };
 
@@ -84,14 +98,17 @@ class TaskTable {
     LabelPtr cgroup;
     uint64_t process_key = 0;
     uint64_t predecessor = 0;  // the key of the task that had its tid before
-    int64_t start_ns = 0;
+    int64_t start_ns = 0;      // since when it has had its tid
     int64_t heard_ns = 0;
     int64_t watched_since_ns = 0;
     int32_t global_tid = 0;
     bool watched = false;
+    bool gone = false;
   };
 
   void update_process(Process& process, const TaskUpdate& update);
+  void leave_tid(const TaskUpdate& update);
+  void mark_exited(Thread& thread);
   void bury(uint64_t key, Thread& thread, int64_t time_ns);
   void forget_oldest();
   ThreadInfo describe(const Thread& thread);
@@ -101,7 +118,9 @@ class TaskTable {
   FlatMap<Thread> threads_;
   FlatMap<Process> processes_;
   FlatMap<uint64_t> keys_by_tid_;
-  std::deque<std::pair<int64_t, uint64_t>> dead_;  // exit time and key, oldest first
+  // Times and keys, oldest first.
+  std::deque<std::pair<int64_t, uint64_t>> exiting_;
+  std::deque<std::pair<int64_t, uint64_t>> dead_;
   LabelPtr last_comm_;
   bool keeps_obituaries_ = false;
   std::vector<Obituary> obituaries_;

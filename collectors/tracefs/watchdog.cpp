@@ -35,8 +35,8 @@ namespace {
     // A dying process closes its files one by one, so its instances may be busy a little longer.
     for (int attempt = 0; attempt < 600 && std::ranges::any_of(tracefs.sweep(), is_owners); ++attempt)
       wait_readable({}, 100 * kMillisecond);
-  } catch (const Failure&) {
-    // Then kerntop cannot have made an instance either.
+  } catch (const std::exception&) {
+    // Whatever is left, the next kerntop removes.
   }
   _exit(0);
 }
@@ -47,14 +47,16 @@ Watchdog::Watchdog() {
   auto [reading, writing] = make_pipe();
   const int32_t owner = getpid();
   pid_ = fork();
-  if (pid_ < 0) fail("cannot start the watchdog process: {}", error_text(errno));
+  if (pid_ < 0)
+    fail("cannot start the watchdog process: {} (see pids.max, ulimit -u and ulimit -v)", error_text(errno));
   if (pid_ == 0) watch(reading.get(), owner);
   lifeline_ = std::move(writing);
 }
 
 Watchdog::~Watchdog() {
   kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
 }
 
 }  // namespace kerntop

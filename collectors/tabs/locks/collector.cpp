@@ -103,7 +103,7 @@ class LocksCollector : public Collector {
 
   LabelPtr owner_label(const lock_key& key) {
     if (key.type == LOCK_SPINLOCK || key.type == LOCK_RWLOCK || key.owner == 0) return unknown_owner_;
-    const auto info = tasks_.table().by_key(key.owner);
+    const auto info = tasks_.table().by_key(tasks_.table().current_key(key.owner));
     if (!info) return unknown_owner_;
     auto label = std::make_shared<Label>(*info->task.thread);
     label->key = mix(label->key, key.owner_certain);

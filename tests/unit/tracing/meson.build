@@ -1,0 +1,1 @@
+unit_sources += files('task_life_test.cpp')
