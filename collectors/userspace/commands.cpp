@@ -14,12 +14,13 @@ std::string command_text(std::string cmdline) {
   return cmdline.size() > kCommandBytes ? cmdline.substr(0, kCommandBytes) + "..." : cmdline;
 }
 
-Commands::Commands(Kernel& kernel) : kernel_(kernel), reads_(kernel.part<Helpers>()) {}
+Commands::Commands(Kernel& kernel) : table_(kernel.tasks().table()), reads_(kernel.part<Helpers>()) {}
 
 std::optional<uint64_t> Commands::live_program(uint64_t process_key) const {
-  const std::optional<Task> task = kernel_.tasks().table().process(process_key);
+  const std::optional<Task> task = table_.process(process_key);
   if (!task || task->process->exited) return std::nullopt;
-  return hash_text(task->process->name);
+  // Without BPF no exec is heard of, and a new name is the only sign of one.
+  return mix(hash_text(task->process->name), table_.execs(process_key));
 }
 
 void Commands::accept(const std::vector<MemoryAnswer>& answers) {

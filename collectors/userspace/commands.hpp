@@ -7,11 +7,14 @@
 
 namespace kerntop {
 
+class TaskTable;
+
 // The command lines of processes, cut after kCommandBytes. For one thread at a time.
 class Commands {
  public:
   static constexpr size_t kMostReadsPerFrame = 512;
 
+  // Waits for the kernel's task table, if that is still being set up.
   explicit Commands(Kernel& kernel);
 
   // Call it once for each frame, with all its process labels, the most wanted first; repeats do no harm. It
@@ -38,7 +41,7 @@ class Commands {
   [[nodiscard]] std::optional<uint64_t> live_program(uint64_t process_key) const;
   void accept(const std::vector<MemoryAnswer>& answers);
 
-  Kernel& kernel_;
+  TaskTable& table_;
   MemoryReads reads_;
   std::unordered_map<uint64_t, Entry> entries_;
   std::unordered_map<int32_t, Asked> asked_;

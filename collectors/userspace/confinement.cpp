@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -17,21 +18,33 @@
 
 #include "base/failure.hpp"
 #include "base/handles.hpp"
+#include "collectors/userspace/registers.hpp"
 
 namespace kerntop {
 namespace {
 
-#if defined(__aarch64__)
-constexpr uint32_t kOwnArchitecture = AUDIT_ARCH_AARCH64;
-#else
-constexpr uint32_t kOwnArchitecture = AUDIT_ARCH_X86_64;
-#endif
+constexpr uint32_t kOwnArchitecture = kOwnMachine == Machine::arm64 ? AUDIT_ARCH_AARCH64 : AUDIT_ARCH_X86_64;
 
 void lower_limit(int resource, rlim_t value) {
   rlimit limit{};
   getrlimit(resource, &limit);
   limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_max, value);
   if (setrlimit(resource, &limit) != 0) fail("cannot set a resource limit: {}", error_text(errno));
+}
+
+// Puts all the permitted capabilities into effect, or none.
+bool use_capabilities(bool all) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (syscall(SYS_capget, &header, sets.data()) != 0) return false;
+  for (__user_cap_data_struct& set : sets) set.effective = all ? set.permitted : 0;
+  return syscall(SYS_capset, &header, sets.data()) == 0;
+}
+
+// A change of user resets these.
+void restore_protections() {
+  prctl(PR_SET_DUMPABLE, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 void filter_system_calls() {
@@ -45,8 +58,9 @@ void filter_system_calls() {
     program.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
   };
   // The C library's fstat() is newfstatat, which can tell of a path no more than nobody may know.
-  for (const uint32_t call : {SYS_read, SYS_pread64, SYS_write, SYS_recvmsg, SYS_lseek, SYS_close, SYS_fstat,
-                              SYS_newfstatat, SYS_mmap, SYS_munmap, SYS_mremap, SYS_brk, SYS_exit_group})
+  for (const uint32_t call :
+       {SYS_read, SYS_pread64, SYS_write, SYS_recvmsg, SYS_lseek, SYS_dup, SYS_close, SYS_fstat,
+        SYS_newfstatat, SYS_mmap, SYS_munmap, SYS_mremap, SYS_brk, SYS_exit_group})
     allow_if(call);
   // libelf checks a descriptor with F_GETFL. Other commands could send signals.
   program.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 1, 0));
@@ -92,10 +106,26 @@ void give_up_everything(pid_t parent) {
   std::ignore = setresgid(kNobody, kNobody, kNobody);
   std::ignore = setresuid(kNobody, kNobody, kNobody);
   if (!drop_capabilities()) fail("cannot drop capabilities: {}", error_text(errno));
-  // A change of user resets both of these.
-  prctl(PR_SET_DUMPABLE, 0);
+  restore_protections();
   die_with_parent(parent);
   filter_system_calls();
+}
+
+ActingAs::ActingAs(uid_t user, gid_t group) {
+  // Without the right to change groups, a user's own files are still that user's to read.
+  const bool grouped = setgroups(0, nullptr) == 0 || user == getuid();
+  setfsgid(group);
+  setfsuid(user);
+  // It returns the id from before the call, and no error.
+  succeeded_ = grouped && static_cast<uid_t>(setfsuid(user)) == user && use_capabilities(false);
+  restore_protections();
+}
+
+ActingAs::~ActingAs() {
+  setfsuid(geteuid());
+  setfsgid(getegid());
+  use_capabilities(true);
+  restore_protections();
 }
 
 }  // namespace kerntop

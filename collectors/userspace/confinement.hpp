@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-// The limits that a helper's children put on themselves. Each throws Failure if it cannot be set.
+// The limits that a helper's children put on themselves. Those that return nothing throw Failure.
 namespace kerntop {
 
 constexpr int kErrandSeconds = 10;
@@ -18,5 +18,19 @@ void limit_time();
 // Leaves the process no user, no capability, bounded memory, and no system calls but those that work on its
 // own memory and on the descriptors that it has or is sent.
 void give_up_everything(pid_t parent);
+
+// While it lives, this thread opens files as that user, in that group alone, and without capabilities.
+class ActingAs {
+ public:
+  ActingAs(uid_t user, gid_t group);
+  ActingAs(const ActingAs&) = delete;
+  ActingAs& operator=(const ActingAs&) = delete;
+  ~ActingAs();
+
+  [[nodiscard]] bool succeeded() const { return succeeded_; }
+
+ private:
+  bool succeeded_ = false;
+};
 
 }  // namespace kerntop

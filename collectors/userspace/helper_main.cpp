@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -14,6 +15,7 @@
 #include "collectors/userspace/channel.hpp"
 #include "collectors/userspace/confinement.hpp"
 #include "collectors/userspace/memory_errand.hpp"
+#include "collectors/userspace/name_errand.hpp"
 
 namespace kerntop {
 namespace {
@@ -39,14 +41,24 @@ void become_ordinary() {
   if (getauxval(AT_SECURE) != 0 && (setuid(getuid()) != 0 || !drop_capabilities())) _exit(1);
 }
 
+// Were the signal ignored instead, their CPU time would be counted nowhere.
+void reap_errands(int /*signal*/) {
+  const int saved = errno;
+  while (waitpid(-1, nullptr, WNOHANG) > 0) {
+  }
+  errno = saved;
+}
+
 [[noreturn]] void run_errand(Errand errand, int socket, pid_t helper) {
   try {
     // Once the helper is gone, nobody may keep its socket open.
     dup2(STDOUT_FILENO, STDIN_FILENO);
+    signal(SIGCHLD, SIG_DFL);
     die_with_parent(helper);
     limit_time();
     const std::string request = read_to_end(socket);
     if (errand == Errand::read_memory) run_memory_errand(request, socket);
+    if (errand == Errand::name_code) run_name_errand(request, socket);
   } catch (const std::exception&) {
     _exit(1);
   }
@@ -60,7 +72,7 @@ std::optional<int> run_helper_if_asked(int argc, char** argv) {
   if (argc != 1 || std::string_view(argv[0]) != kHelperName) return std::nullopt;
   become_ordinary();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  signal(SIGCHLD, SIG_IGN);
+  signal(SIGCHLD, reap_errands);
   const pid_t helper = getpid();
   while (const std::optional<Parcel> order = receive_parcel(STDIN_FILENO)) {
     if (order->file && fork() == 0)

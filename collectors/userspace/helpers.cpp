@@ -14,6 +14,7 @@
 #include "base/thread.hpp"
 #include "base/units.hpp"
 #include "collectors/userspace/helper_main.hpp"
+#include "collectors/userspace/target_memory.hpp"
 
 namespace kerntop {
 namespace {
@@ -66,7 +67,7 @@ Helpers::Ticket Helpers::submit(Errand errand, std::string request) {
   const std::lock_guard lock(mutex_);
   try {
     if (!wakeup_) wakeup_.emplace();
-    if (!thread_.joinable()) thread_ = start_thread("kt-helpers", [this] { serve(); });
+    if (!thread_.joinable()) thread_ = start_thread("helpers", [this] { serve(); });
     queue_.push_back(job);
     wakeup_->signal();
   } catch (const Failure& error) {
@@ -91,6 +92,16 @@ std::string Helpers::trouble() {
   return trouble_;
 }
 
+int64_t Helpers::cpu_ns() const {
+  constexpr size_t kUserTime = 11;
+  const std::vector<std::string> fields = stat_fields(helper_pid_);
+  int64_t ticks = 0;
+  // User and system time, its own and then its children's.
+  for (size_t index = kUserTime; index < std::min(kUserTime + 4, fields.size()); ++index)
+    ticks += std::stoll(fields[index]);
+  return ticks * (kSecond / sysconf(_SC_CLK_TCK));
+}
+
 void Helpers::end(Job& job, std::string trouble) {
   const std::lock_guard lock(mutex_);
   job.progress.ended = true;
@@ -102,9 +113,11 @@ void Helpers::start_helper() {
   if (!can_be_helper()) fail("this program has no helper");
   if (monotonic_ns() < next_start_ns_) fail("the helper process could not be kept running");
   auto [ours, theirs] = make_socket_pair(SOCK_SEQPACKET);
-  if (const int error = spawn_helper(theirs.get(), helper_pid_))
+  pid_t pid = 0;
+  if (const int error = spawn_helper(theirs.get(), pid))
     fail("cannot start a helper process: {}", task_error_text(error));
   helper_ = std::move(ours);
+  helper_pid_ = pid;
   // It is the first that the OOM killer takes, and must not come back at once to feed it.
   next_start_ns_ = monotonic_ns() + 5 * kSecond;
 }
@@ -113,7 +126,8 @@ void Helpers::start_helper() {
 void Helpers::stop_helper() {
   if (!helper_) return;
   helper_ = Fd();
-  for (int tries = 0; tries < 100 && waitpid(helper_pid_, nullptr, WNOHANG) == 0; ++tries)
+  const pid_t pid = helper_pid_.exchange(0);
+  for (int tries = 0; tries < 100 && waitpid(pid, nullptr, WNOHANG) == 0; ++tries)
     wait_readable({}, kMillisecond);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -39,6 +40,9 @@ class Helpers {
   Progress collect(const Ticket& ticket, int64_t deadline_ns);
   // Why errands cannot be run at present, or empty.
   std::string trouble();
+  // The CPU time of the helper and its finished errands, in steps of a clock tick. It is 0 while there is no
+  // helper, and starts again with a new one.
+  [[nodiscard]] int64_t cpu_ns() const;
 
  private:
   struct Running {
@@ -70,10 +74,11 @@ class Helpers {
   std::optional<Wakeup> wakeup_;
   std::thread thread_;
 
+  std::atomic<pid_t> helper_pid_{0};
+
   // Only the thread uses these.
   std::list<Running> running_;
   Fd helper_;
-  pid_t helper_pid_ = 0;
   int64_t next_start_ns_ = 0;
 };
 

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "collectors/userspace/helpers.hpp"
+#include "collectors/userspace/name_messages.hpp"
+
+namespace kerntop {
+
+// Lets CPU time be spent at a twentieth of the time that passes, after a first burst.
+class CpuAllowance {
+ public:
+  explicit CpuAllowance(int64_t burst_ns) : burst_ns_(burst_ns) {}
+
+  void spend(int64_t cpu_ns, int64_t now_ns) { paid_ns_ = std::max(paid_ns_, now_ns) + cpu_ns * kRatio; }
+  [[nodiscard]] bool is_spent(int64_t now_ns) const { return paid_ns_ - now_ns > burst_ns_ * kRatio; }
+  [[nodiscard]] bool is_whole(int64_t now_ns) const { return paid_ns_ <= now_ns; }
+
+ private:
+  static constexpr int64_t kRatio = 20;
+
+  int64_t burst_ns_;
+  int64_t paid_ns_ = 0;  // when all that has been spent will have been earned
+};
+
+// Sends the errands that name code: at most one at a time for each process, none for a while after one has
+// failed, and no more than their share of CPU time allows. For one thread at a time.
+class NameErrands {
+ public:
+  using Done = std::function<void(NameAnswer&)>;
+
+  explicit NameErrands(Helpers& helpers);
+
+  // Why a request about that process would not be sent now, or empty.
+  [[nodiscard]] std::string obstacle(int32_t pid) const;
+  // Only if there is no obstacle. `done` is called from finish(), with as many results as were asked for.
+  void send(const NameRequest& request, Done done);
+  // Hands over the answers that have come. It waits only for those that were sent since the last call, and
+  // not for a process that failed the last time.
+  void finish(int64_t deadline_ns);
+
+ private:
+  struct Process {
+    CpuAllowance allowance;
+    std::string trouble;  // of its latest errand
+    int64_t retry_ns = 0;
+
+    // Of the errand that is under way.
+    Helpers::Ticket ticket;
+    bool awaited = false;
+    size_t stacks = 0;
+    size_t variables = 0;
+    Done done;
+    std::vector<std::string> records;
+  };
+
+  void conclude(Process& process);
+
+  Helpers& helpers_;
+  CpuAllowance allowance_;
+  std::map<int32_t, Process> processes_;
+  size_t under_way_ = 0;
+};
+
+// For a tab's note.
+std::string missing_names_text(const char* what, int32_t pid, const std::string& why);
+
+}  // namespace kerntop
