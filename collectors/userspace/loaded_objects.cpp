@@ -54,7 +54,10 @@ std::string build_id_of(const Fd& file) {
 }
 
 // CRC-32, which is all that ties a debug file to an object without a build id.
-uint32_t checksum_of(const Fd& file) {
+std::optional<uint32_t> checksum_of(const Fd& file) {
+  // To read more would push others' pages out of the cache.
+  constexpr off_t kMostBytes = 256 << 20U;
+  if (lseek(file.get(), 0, SEEK_END) > kMostBytes || lseek(file.get(), 0, SEEK_SET) != 0) return std::nullopt;
   std::array<uint32_t, 256> table{};
   for (uint32_t byte = 0; byte < table.size(); ++byte) {
     uint32_t& entry = table.at(byte) = byte;

@@ -46,6 +46,7 @@ std::string without_rust_escapes(std::string name) {
 void apply_perf_line(std::string_view line, AddressNames& names) {
   const uint64_t start = take_hex(line);
   const uint64_t size = take_hex(line);
+  if (line.empty()) return;
   for (auto each = names.lower_bound(start); each != names.end() && each->first - start < size; ++each)
     each->second = line;
 }
@@ -83,14 +84,20 @@ bool is_better_alias(std::string_view one, std::string_view other) {
 void read_perf_map(int file, AddressNames& names) {
   constexpr size_t kLongestLine = 2 * kLongestSymbol;
   std::array<char, 65536> block{};
+  // To read a file of any size would push others' pages out of the cache. The newest lines are at the end.
+  constexpr off_t kMostBytes = 64 << 20U;
+  const off_t start = std::max<off_t>(lseek(file, 0, SEEK_END) - kMostBytes, 0);
+  lseek(file, start, SEEK_SET);
   std::string line;
-  for (ssize_t count = 0; (count = read(file, block.data(), block.size())) > 0;) {
+  bool whole = start == 0;
+  off_t left = kMostBytes;
+  for (ssize_t count = 0; left > 0 && (count = read(file, block.data(), block.size())) > 0; left -= count) {
     for (std::string_view rest(block.data(), static_cast<size_t>(count));;) {
       const size_t end = rest.find('\n');
       line += rest.substr(0, std::min(end, kLongestLine - line.size()));
       // A last line without its end is still being written.
       if (end == std::string::npos) break;
-      apply_perf_line(line, names);
+      if (std::exchange(whole, true)) apply_perf_line(line, names);
       line.clear();
       rest.remove_prefix(end + 1);
     }
