@@ -58,9 +58,10 @@ void filter_system_calls() {
     program.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
   };
   // The C library's fstat() is newfstatat, which can tell of a path no more than nobody may know.
-  for (const uint32_t call :
-       {SYS_read, SYS_pread64, SYS_write, SYS_recvmsg, SYS_lseek, SYS_dup, SYS_close, SYS_fstat,
-        SYS_newfstatat, SYS_mmap, SYS_munmap, SYS_mremap, SYS_brk, SYS_exit_group})
+  // To throw an exception takes futex, and under AddressSanitizer sigaltstack.
+  for (const uint32_t call : {SYS_read, SYS_pread64, SYS_write, SYS_recvmsg, SYS_lseek, SYS_dup, SYS_close,
+                              SYS_fstat, SYS_newfstatat, SYS_mmap, SYS_munmap, SYS_mremap, SYS_brk, SYS_futex,
+                              SYS_sigaltstack, SYS_exit_group})
     allow_if(call);
   // libelf checks a descriptor with F_GETFL. Other commands could send signals.
   program.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 1, 0));

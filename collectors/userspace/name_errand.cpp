@@ -70,15 +70,17 @@ void sample_stacks(const std::vector<UserStack*>& stacks) {
 }
 
 void copy_stacks(NameRequest& request, const TargetMemory& memory, const Mappings& mappings) {
-  constexpr size_t kAllStacksBytes = 16 << 20U;
-  const size_t most =
-      std::min<size_t>(kAllStacksBytes / std::max<size_t>(request.stacks.size(), 1), 256 << 10U);
+  // After so much, the rest get only their innermost frames.
+  constexpr size_t kAmpleBytes = 8 << 20U;
+  size_t copied = 0;
   std::vector<UserStack*> moving;
   for (UserStack& stack : request.stacks) {
     if (stack.tid == 0) continue;
     const uint64_t sp = stack.registers.sp;
+    const uint64_t most = copied < kAmpleBytes ? 256 << 10U : 16 << 10U;
     if (const Mapping* mapping = mappings.find(sp))
       stack.bytes = memory.read(sp, std::min(most, mapping->end - sp));
+    copied += stack.bytes.size();
     if (stack.registers.pc == 0 || has_run_since(stack)) moving.push_back(&stack);
   }
   sample_stacks(moving);
@@ -97,6 +99,8 @@ void keep_only(int one, int other) {
   NameAnswer answer;
   try {
     keep_only(opener, socket);
+    // Its parent may hang beyond the reach of SIGKILL, and timers are not inherited.
+    limit_time();
     give_up_everything(parent);
     answer = unwind_and_name(request, mappings, [&](const FileWish& wish) {
       write_all(opener, wish.encode());

@@ -55,7 +55,9 @@ void NameErrands::conclude(Process& process) {
   allowance_.spend(answer.cpu_ns, now);
   process.allowance.spend(answer.cpu_ns, now);
   process.trouble = answer.trouble;
-  process.retry_ns = now + kRetryNs;
+  // Processes that hang for good must not keep all the places for errands taken.
+  process.retry_ns = now + (kRetryNs << std::min(process.failures, 5U));
+  process.failures = answer.trouble.empty() ? 0 : process.failures + 1;
   process.ticket = nullptr;
   --under_way_;
   answer.stacks.resize(process.stacks);

@@ -43,7 +43,8 @@ class NameErrands {
  private:
   struct Process {
     CpuAllowance allowance;
-    std::string trouble;  // of its latest errand
+    std::string trouble;    // of its latest errand
+    unsigned failures = 0;  // in a row
     int64_t retry_ns = 0;
 
     // Of the errand that is under way.

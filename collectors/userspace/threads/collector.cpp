@@ -45,8 +45,9 @@ class ThreadsCollector : public Collector {
   }
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
-    // The page is all that its reader asked for, so it waits longer for names than a tab does.
-    const int64_t deadline = monotonic_ns() + kSecond;
+    // The first frame that counts is the only one that --explain gets. On a machine without an idle CPU its
+    // names are worth a longer wait, provided that the process has just proved readable.
+    const int64_t deadline = monotonic_ns() + (++takes_ == 2 && readable_ ? 4 : 1) * kSecond;
     const std::vector<ThreadState> threads = probe_.threads_of(process_key_, true);
     std::string caveat;
     const std::shared_ptr<Profile> profile = start_naming(profiler_.take(), threads);
@@ -59,8 +60,9 @@ class ThreadsCollector : public Collector {
     if (caveat.empty() && !profile->named)
       caveat = missing_names_text("user stacks", profile->pid, sample_errands_.obstacle(profile->pid));
 
+    readable_ = caveat.empty();
     // Sampling begins with the first interval that counts.
-    if (polls_ == 0) profiler_.follow(threads);
+    if (takes_ == 1) profiler_.follow(threads);
     for (const std::string& each : {caveat, user_.caveat(), profiler_.caveat(), labels_.caveat()}) {
       std::string& note = into.health().note;
       if (!each.empty()) note += (note.empty() ? "" : "; ") + each;
@@ -139,6 +141,8 @@ class ThreadsCollector : public Collector {
   NameErrands sample_errands_;
   Profiler profiler_;
   uint64_t polls_ = 0;
+  uint64_t takes_ = 0;
+  bool readable_ = false;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "base/failure.hpp"
 #include "base/units.hpp"
 #include "collectors/userspace/confinement.hpp"
 #include "collectors/userspace/name_errands.hpp"
@@ -27,7 +28,11 @@ TEST_CASE("a parser can open nothing, reach nobody, and take only so much memory
     const std::array<bool, 6> allowed{open("/", O_RDONLY) >= 0,  socket(AF_UNIX, SOCK_STREAM, 0) >= 0,
                                       kill(self, 0) == 0,        fcntl(writing.get(), F_SETOWN, self) == 0,
                                       can_map(2 * kParserBytes), can_map(4096)};
-    write_all(writing.get(), {reinterpret_cast<const char*>(allowed.data()), allowed.size()});
+    try {
+      fail("it must still be able to throw");
+    } catch (const Failure&) {
+      write_all(writing.get(), {reinterpret_cast<const char*>(allowed.data()), allowed.size()});
+    }
     _exit(0);
   }
   int status = -1;
