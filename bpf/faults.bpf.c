@@ -14,13 +14,30 @@ const volatile bool follow = false;
 
 enum { VM_SHARED = 8 };
 
-static __always_inline int enter(struct task_struct* task, enum fault_mode mode) {
+struct pt_regs___faults {
+  unsigned long ip;
+  __u64 pc;
+} __attribute__((preserve_access_index));
+
+static __always_inline const void* saved_instruction_pointer(struct pt_regs___faults* registers) {
+  if (bpf_core_field_exists(registers->ip)) return __builtin_preserve_access_index(&registers->ip);
+  return bpf_core_field_exists(registers->pc) ? __builtin_preserve_access_index(&registers->pc) : 0;
+}
+
+static __always_inline int enter(struct task_struct* task, enum fault_mode mode, const void* witness) {
   // The kernel gives such a fault up at once.
   if (mode == FAULT_FROM_KERNEL && task->pagefault_disabled) return 0;
   struct task_state* state = mode == FAULT_FROM_USER ? watched_or_outsider(task) : watched_state(task);
   if (!state) return 0;
   const __u64 now = bpf_ktime_get_ns();
   state->fault_open = mode;
+  state->fault_witness = (__u64)witness;
+  if (witness) state->fault_witness_value = read_word(witness);
+  // A task that ran in user mode waits for no kernel lock, so the end of that wait was missed.
+  if (mode == FAULT_FROM_USER && state->lock.address) {
+    state->lock.address = state->cpu_mark_ns[CPU_LOCK] = 0;
+    count_lost();
+  }
   state->faults_before = task->min_flt + task->maj_flt;
   state->fault_since_ns = now;
   state->fault_sleeps = task->nvcsw;
@@ -33,15 +50,23 @@ static __always_inline int enter(struct task_struct* task, enum fault_mode mode)
 SEC("tp_btf/page_fault_user")
 int BPF_PROG(on_user_fault, unsigned long address) {
   struct task_struct* task = bpf_get_current_task_btf();
-  return is_fresh_page(task, address) ? 0 : enter(task, FAULT_FROM_USER);
+  return is_fresh_page(task, address) ? 0 : enter(task, FAULT_FROM_USER, 0);
 }
 
+// A fault on a bad address is never counted as finished. The kernel ends it by changing the saved
+// instruction pointer to that of the code which returns EFAULT.
 SEC("tp_btf/page_fault_kernel")
-int on_kernel_fault(void* context) { return enter(bpf_get_current_task_btf(), FAULT_FROM_KERNEL); }
+int BPF_PROG(on_kernel_fault, unsigned long address, struct pt_regs___faults* registers) {
+  return enter(bpf_get_current_task_btf(), FAULT_FROM_KERNEL, saved_instruction_pointer(registers));
+}
 
-// For architectures without the two tracepoints above.
+// For architectures without the two tracepoints above. It is given only a copy of the fault's registers, so
+// the user's stand in: they change with the next system call.
 SEC("perf_event")
-int on_any_fault(void* context) { return enter(bpf_get_current_task_btf(), FAULT_FROM_KERNEL); }
+int on_any_fault(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  return enter(task, FAULT_FROM_KERNEL, saved_instruction_pointer((void*)bpf_task_pt_regs(task)));
+}
 
 // A fault that ends in SIGSEGV or SIGBUS is never counted as finished.
 SEC("tp_btf/signal_deliver")

@@ -32,6 +32,15 @@ enum task_state_bit {
   TASK_FROZEN = 0x8000,
 };
 
+// Of task_struct's `flags`.
+enum process_flag {
+  PROCESS_IO_WORKER = 0x10,
+  PROCESS_WORKQUEUE = 0x20,
+  PROCESS_RECLAIMING = 0x800,
+  PROCESS_LOCAL_THROTTLE = 0x100000,
+  PROCESS_KERNEL_THREAD = 0x200000,
+};
+
 enum cgroup_subsys_id { memory_cgrp_id };
 
 // clang-format off
@@ -100,7 +109,7 @@ struct pglist_data { struct zone node_zones[1]; int nr_zones; };
 struct cfs_rq { struct rq *rq; int throttle_count; __u64 throttled_clock_pelt; __u64 throttled_clock_pelt_time;
                 __u64 throttled_clock_self; __u64 throttled_clock_self_time; };
 struct rq { raw_spinlock_t __lock; struct cfs_rq cfs; __u64 clock; __u64 clock_task; __u64 clock_pelt;
-            unsigned long lost_idle_time; int cpu; };
+            unsigned long lost_idle_time; int cpu; __u64 prev_steal_time; __u64 prev_steal_time_rq; };
 struct sched_entity { __u64 exec_start; struct cfs_rq *cfs_rq; };
 
 struct upid { int nr; void *ns; };
@@ -108,14 +117,14 @@ struct pid { unsigned int level; struct upid numbers[1]; };
 struct signal_struct { atomic_t live; int nr_threads; unsigned long maxrss; };
 struct sighand_struct { spinlock_t siglock; };
 struct task_io_accounting { __u64 read_bytes; };
-struct thread_info { unsigned long flags; __u32 status; };
+struct thread_info { unsigned long flags; __u32 status; __u32 cpu; };
 struct task_struct {
   struct thread_info thread_info; unsigned int __state; int exit_state; unsigned int on_cpu; struct sched_entity se;
   struct mm_struct *mm; unsigned int in_iowait : 1; unsigned int in_memstall : 1; unsigned int frozen : 1;
   int pid; int tgid; struct task_struct *group_leader; struct pid *thread_pid; unsigned long nvcsw, nivcsw;
   __u64 start_time; unsigned long min_flt; unsigned long maj_flt; char comm[16]; struct files_struct *files;
   struct signal_struct *signal; struct sighand_struct *sighand; struct task_io_accounting ioac;
-  struct css_set *cgroups; int pagefault_disabled;
+  struct css_set *cgroups; int pagefault_disabled; unsigned int flags; __u64 utime, stime; void *reclaim_state;
 };
 
 struct pt_regs___x86 { unsigned long di, si, dx, bx, cx, orig_ax; };

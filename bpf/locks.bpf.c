@@ -155,8 +155,54 @@ int BPF_PROG(on_begin, void* lock, unsigned int flags) {
     asm volatile("" ::: "memory");
     wait->address = address;
   }
-  if (!state->watched || !active_table()) return 0;
+  if (!state->watched) return 0;
   if (!wait->owner) wait->owner = owner_of(address, type, &wait->owner_certain);
-  if (!wait->stack) wait->stack = save_stack(ctx);
+  if (!wait->stack && active_table()) wait->stack = save_stack(ctx);
   return 0;
 }
+
+// Linux 6.9 moved these fields into a structure of their own, which comes first in a file_lock.
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct file_lock___blocked {
+  void* fl_blocker;
+  unsigned int fl_pid;
+};
+struct file_lock_core___blocked {
+  void* flc_blocker;
+  int flc_pid;
+};
+#pragma clang attribute pop
+
+// Not inlined, or the compiler would move the use of a missing field out of its branch.
+static __noinline void* blocker_of(struct file_lock___blocked* lock) {
+  if (bpf_core_field_exists(lock->fl_blocker)) return BPF_CORE_READ(lock, fl_blocker);
+  return BPF_CORE_READ((struct file_lock_core___blocked*)lock, flc_blocker);
+}
+
+static __noinline __u32 pid_of(struct file_lock___blocked* lock) {
+  if (bpf_core_field_exists(lock->fl_pid)) return BPF_CORE_READ(lock, fl_pid);
+  return BPF_CORE_READ((struct file_lock_core___blocked*)lock, flc_pid);
+}
+
+// Notes who is in the way of a file lock, for waits that are over before anything else looks at them.
+static __always_inline int note_file_lock(struct file_lock___blocked* lock, int result) {
+  enum { FILE_LOCK_DEFERRED = 1, MOST_WAITERS_AHEAD = 4 };
+  struct task_state* state =
+      lock && result == FILE_LOCK_DEFERRED ? watched_state(bpf_get_current_task_btf()) : 0;
+  if (!state) return 0;
+  state->file_lock_holder = 0;
+  // Waiters queue behind each other, and the one that waits for nobody holds the lock.
+  for (int step = 0; step < MOST_WAITERS_AHEAD; ++step) {
+    lock = blocker_of(lock);
+    if (!lock || blocker_of(lock)) continue;
+    state->file_lock_holder = pid_of(lock);
+    break;
+  }
+  return 0;
+}
+
+SEC("tp_btf/flock_lock_inode")
+int BPF_PROG(on_flock, void* inode, void* lock, int result) { return note_file_lock(lock, result); }
+
+SEC("tp_btf/posix_lock_inode")
+int BPF_PROG(on_posix_lock, void* inode, void* lock, int result) { return note_file_lock(lock, result); }

@@ -1,9 +1,12 @@
 // Marks the stretches in which a task reclaims or compacts memory itself.
 #include "bpf/task_state.bpf.h"
 
-static __always_inline int begin(void) {
-  struct task_state* state = watched_state(bpf_get_current_task_btf());
-  if (state && state->reclaim_depth++ == 0) begin_cpu_stall(state, CPU_RECLAIM, bpf_ktime_get_ns());
+static __always_inline int begin(bool compaction) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_state* state = watched_state(task);
+  if (!state || state->reclaim_depth++ != 0) return 0;
+  state->compacts_on_request = compaction && !(task->flags & PROCESS_RECLAIMING);
+  begin_cpu_stall(state, CPU_RECLAIM, bpf_ktime_get_ns());
   return 0;
 }
 
@@ -15,13 +18,13 @@ static __always_inline int end(void) {
 }
 
 // Programs attach in this order. The end goes first, so that no stretch is left open.
-#define STRETCH(name)                             \
+#define STRETCH(name, compaction)                 \
   SEC("tp_btf/" #name "_end")                     \
   int name##_end(void* context) { return end(); } \
   SEC("tp_btf/" #name "_begin")                   \
-  int name##_begin(void* context) { return begin(); }
+  int name##_begin(void* context) { return begin(compaction); }
 
-STRETCH(mm_vmscan_direct_reclaim)
-STRETCH(mm_vmscan_memcg_reclaim)
-STRETCH(mm_vmscan_node_reclaim)
-STRETCH(mm_compaction)
+STRETCH(mm_vmscan_direct_reclaim, false)
+STRETCH(mm_vmscan_memcg_reclaim, false)
+STRETCH(mm_vmscan_node_reclaim, false)
+STRETCH(mm_compaction, true)

@@ -1,5 +1,7 @@
 // Keeps each watched thread's clock: which state it is in, and why.
-#include "bpf/task_state.bpf.h"
+#include "bpf/sched_evidence.bpf.h"
+#include "bpf/sched_quota.bpf.h"
+#include "bpf/sched_sleeps.bpf.h"
 
 // Final readings of threads that have exited.
 struct {
@@ -23,53 +25,9 @@ struct {
   __type(value, struct sleeper);
 } sleepers SEC(".maps");
 
-// The moment that the iterator reports on, the same for all threads.
-__u64 sample_ns;
 __u64 previous_sample_ns;
-
-// No quota pauses a queue for less than this, so shorter waits are not looked into.
-#define SHORTEST_THROTTLE_NS 100000
-
-static __always_inline bool has_quotas(void) {
-  return bpf_core_field_exists(((struct cfs_rq*)0)->throttle_count);
-}
-
-// Before Linux 6.6, only the load-tracking clock covers throttling by a parent group.
-static __always_inline bool has_self_clock(void) {
-  return bpf_core_field_exists(((struct cfs_rq*)0)->throttled_clock_self_time);
-}
-
-#define THROTTLED_SO_FAR(read, queue, clock)                                                                \
-  ({                                                                                                        \
-    __u64 total =                                                                                           \
-        has_self_clock() ? read(queue, throttled_clock_self_time) : read(queue, throttled_clock_pelt_time); \
-    if (read(queue, throttle_count)) {                                                                      \
-      const __u64 since =                                                                                   \
-          has_self_clock() ? read(queue, throttled_clock_self) : read(queue, throttled_clock_pelt);         \
-      if (since && (clock) > since) total += (clock)-since;                                                 \
-    }                                                                                                       \
-    total;                                                                                                  \
-  })
-#define READ_DIRECTLY(pointer, field) ((pointer)->field)
-
-static __always_inline void note_queue(struct task_state* state, struct task_struct* task) {
-  if (!has_quotas()) return;
-  struct cfs_rq* queue = task->se.cfs_rq;
-  const __u64 clock = has_self_clock() ? queue->rq->clock : queue->rq->clock_pelt - queue->rq->lost_idle_time;
-  state->queue = queue;
-  state->queue_clock_ns = clock;
-  state->queue_throttled_ns = THROTTLED_SO_FAR(READ_DIRECTLY, queue, clock);
-}
-
-// How much of a wait for a CPU its queue spent throttled. The task may have left that queue since.
-static __always_inline __u64 throttled_part(const struct task_state* state, __u64 waited) {
-  if (!has_quotas() || waited < SHORTEST_THROTTLE_NS || !state->queue) return 0;
-  struct cfs_rq* queue = state->queue;
-  const __s64 part =
-      THROTTLED_SO_FAR(BPF_CORE_READ, queue, state->queue_clock_ns + waited) - state->queue_throttled_ns;
-  if (part <= 0) return 0;
-  return part < waited ? part : waited;
-}
+// Switches and wake-ups that the programs did not see, as the next event showed.
+__u64 missed_events;
 
 // Books the current stretch up to `now`, and returns its length.
 static __always_inline __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {
@@ -86,52 +44,33 @@ static __always_inline __u64 advance(struct thread_clock* clock, const struct ta
   return length;
 }
 
-static __always_inline enum wait_reason reason_for(struct task_struct* task, const struct task_state* state,
-                                                   bool blocked) {
-  if (state->lock.address) return WAIT_LOCK;
-  if (state->reclaim_depth) return WAIT_RECLAIM;
-  // A fault is under way until the kernel counts it. One that the kernel takes on a bad address is
-  // never counted, so those do not claim an ordinary sleep.
-  if (state->fault_open && state->faults_before == (__u32)(task->min_flt + task->maj_flt) &&
-      (blocked || state->fault_open == FAULT_FROM_USER)) {
-    return WAIT_FAULT;
-  }
-  if (BPF_CORE_READ_BITFIELD(task, in_iowait)) return WAIT_IO;
-  // The penalty for exceeding memory.high has no tracepoint.
-  if (blocked && bpf_core_field_exists(task->in_memstall) && BPF_CORE_READ_BITFIELD(task, in_memstall))
-    return WAIT_RECLAIM;
-  return WAIT_OTHER;
-}
-
-static __always_inline __u32 sleep_kind(struct task_struct* task, const struct task_state* state,
-                                        unsigned int bits) {
-  if (bits & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) return TIME_STOPPED;
-  if (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen)) return TIME_STOPPED;
-  const bool blocked = is_blocked_state(bits);
-  return (blocked ? TIME_BLOCKED : TIME_SLEEP) + reason_for(task, state, blocked);
-}
-
-static __always_inline void read_stalls(const struct task_state* state, struct thread_sample* sample) {
+static __always_inline void read_totals(struct task_struct* task, const struct task_state* state,
+                                        struct thread_sample* sample) {
   __u64 clock = sample->clock.time_ns[TIME_RUN];
 #pragma unroll
-  for (int stall = 0; stall < CPU_STALLS; ++stall) {
-    // Whether a fault is major is not known until it ends.
-    const __u64 mark = stall == CPU_FAULT ? 0 : state->cpu_mark_ns[stall];
-    sample->cpu_stall_ns[stall] = state->cpu_stall_ns[stall] + (mark && clock > mark ? clock - mark : 0);
+  for (int stall = 0; stall < CPU_STALLS; ++stall) sample->cpu_stall_ns[stall] = state->cpu_stall_ns[stall];
+    // Stalls that are under way count too. Whether a fault is major is not known until it ends.
+#pragma unroll
+  for (int stall = CPU_LOCK; stall <= CPU_RECLAIM; ++stall) {
+    const __u64 mark = state->cpu_mark_ns[stall];
+    sample->cpu_stall_ns[stall] += mark && clock > mark ? clock - mark : 0;
     clock -= clock > sample->cpu_stall_ns[stall] ? sample->cpu_stall_ns[stall] : clock;
   }
+  sample->user_ticks_ns = task->utime;
+  sample->system_ticks_ns = task->stime;
+  sample->is_kernel_thread = task->flags & PROCESS_KERNEL_THREAD;
 }
 
-static __always_inline void report_exit(struct task_state* state) {
+static __always_inline void report_exit(struct task_struct* task, struct task_state* state) {
   const bool urgent =
       bpf_ringbuf_query(&exits, BPF_RB_AVAIL_DATA) * 4 > bpf_ringbuf_query(&exits, BPF_RB_RING_SIZE);
   struct thread_sample* sample = bpf_ringbuf_reserve(&exits, sizeof *sample, 0);
   state->watched = false;
   if (!sample) return count_lost();
   sample->key = state->key;
-  sample->blocked_ns = 0;
+  sample->blocked_ns = sample->unbroken_ns = 0;
   sample->clock = state->clock;
-  read_stalls(state, sample);
+  read_totals(task, state, sample);
   bpf_ringbuf_submit(sample, urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
@@ -142,6 +81,7 @@ static __always_inline struct task_state* followed(struct task_struct* task) {
 static __always_inline void leave_cpu(struct task_struct* task, struct task_state* state, unsigned int bits,
                                       __u64 now) {
   struct thread_clock* clock = &state->clock;
+  if (clock->kind != TIME_RUN) __sync_fetch_and_add(&missed_events, 1);
   clock->kind = TIME_RUN;
   advance(clock, state, now);
   state->spin_address = 0;
@@ -151,33 +91,65 @@ static __always_inline void leave_cpu(struct task_struct* task, struct task_stat
     note_queue(state, task);
   } else if (bits & TASK_DEAD) {
     clock->switches[SWITCH_OTHER]++;
-    report_exit(state);
+    report_exit(task, state);
   } else {
-    const __u32 kind = sleep_kind(task, state, bits);
+    const __u32 kind = sleep_kind(task, state, bits, true);
     clock->kind = kind;
-    clock->switches[kind == TIME_STOPPED  ? SWITCH_OTHER
-                    : kind < TIME_BLOCKED ? SWITCH_SLEEP
-                                          : SWITCH_BLOCKED]++;
+    clock->switches[kind == TIME_STOPPED    ? SWITCH_OTHER
+                    : IS_BLOCKED_TIME(kind) ? SWITCH_BLOCKED
+                                            : SWITCH_SLEEP]++;
   }
+}
+
+static __always_inline void enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
+  struct thread_clock* clock = &state->clock;
+  const __u64 throttled_before = clock->time_ns[TIME_THROTTLED];
+  const __u64 waited = advance(clock, state, now);
+  if (clock->kind == TIME_RUNNABLE) {
+    __u64 slot = log2_floor(waited >> LATENCY_FIRST_OCTAVE);
+    barrier_var(slot);
+    clock->latency[slot < LATENCY_SLOTS ? slot : LATENCY_SLOTS - 1]++;
+    // A queue that is let go has yet to wait its turn, so the throttled part is taken to come first.
+    sample_cpu_wait(state, cpu, now - waited + clock->time_ns[TIME_THROTTLED] - throttled_before, now);
+  } else if (clock->kind >= TIME_SLEEP && clock->since_ns - waited != clock->first_ns) {
+    __sync_fetch_and_add(&missed_events, 1);
+  }
+  clock->kind = TIME_RUN;
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_struct* next,
              unsigned int prev_state) {
   struct task_state* leaving = followed(prev);
-  struct task_state* entering = followed(next);
-  if (!leaving && !entering) return 0;
+  struct task_state* entering = next->pid ? state_of(next) : 0;
+  const __u32 number = bpf_get_smp_processor_id();
+  struct cpu* cpu = followed_cpu(number);
+  if (!cpu && !leaving && !(entering && entering->watched)) return 0;
   const __u64 now = bpf_ktime_get_ns();
+  if (cpu) measure_turn(cpu, prev, leaving, now);
   // With a signal pending, a task that meant to sleep is already back to running.
   if (leaving) leave_cpu(prev, leaving, preempt || !prev->__state ? 0 : prev_state, now);
-  if (!entering) return 0;
-  const __u64 waited = advance(&entering->clock, entering, now);
-  if (entering->clock.kind == TIME_RUNNABLE) {
-    __u64 slot = log2_floor(waited >> LATENCY_FIRST_OCTAVE);
-    barrier_var(slot);
-    entering->clock.latency[slot < LATENCY_SLOTS ? slot : LATENCY_SLOTS - 1]++;
-  }
-  entering->clock.kind = TIME_RUN;
+  if (entering && entering->watched) enter_cpu(entering, number, now);
+  if (cpu) begin_turn(cpu, entering ? entering->key : next->pid ? NO_TASK_KEY : IDLE_TASK_KEY, now);
+  return 0;
+}
+
+// Reports a wait that goes on, on the CPU that the task is queued on.
+static __always_inline void report_queued(struct task_struct* task, struct task_state* state, __u64 now) {
+  const __u64 since = state->clock.since_ns;
+  const __u64 begin = since > state->sampled_until_ns ? since : state->sampled_until_ns;
+  if (begin >= now) return;
+  state->sampled_until_ns = now;
+  const __u64 throttled = throttled_part(state, now - since);
+  // A wait that was mostly the quota's says little about who else wanted the CPU.
+  if (throttled < (now - since) / 2)
+    report_cpu_wait(state->key, task->thread_info.cpu, begin, now, now - begin);
+}
+
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_migration, struct task_struct* task) {
+  struct task_state* state = blaming && !task->__state ? followed(task) : 0;
+  if (state && state->clock.kind == TIME_RUNNABLE) report_queued(task, state, bpf_ktime_get_ns());
   return 0;
 }
 
@@ -186,7 +158,9 @@ static __always_inline int wake(struct task_struct* task) {
   if (!state) return 0;
   // A task can be woken before it has left its CPU.
   if (state->clock.since_ns ? state->clock.kind <= TIME_RUNNABLE : task->on_cpu) return 0;
-  advance(&state->clock, state, bpf_ktime_get_ns());
+  const __u64 now = bpf_ktime_get_ns();
+  const __u64 slept = advance(&state->clock, state, now);
+  sample_sleep(task, state, now - slept, now);
   state->clock.kind = TIME_RUNNABLE;
   note_queue(state, task);
   return 0;
@@ -201,10 +175,10 @@ int BPF_PROG(on_first_wakeup, struct task_struct* task) { return wake(task); }
 // Starts the clock of a thread that has not passed through the scheduler since it became watched.
 static __always_inline void start_clock(struct task_struct* task, struct task_state* state) {
   const unsigned int bits = task->__state & ~TASK_WAKING;
-  __u32 kind = bits ? sleep_kind(task, state, bits) : TIME_RUNNABLE;
+  __u32 kind = bits ? sleep_kind(task, state, bits, false) : TIME_RUNNABLE;
   if (task->on_cpu) kind = TIME_RUN;
   if (kind == TIME_RUNNABLE) note_queue(state, task);
-  if (kind >= TIME_BLOCKED && bpf_core_field_exists(task->se.cfs_rq) && task->se.exec_start) {
+  if (IS_BLOCKED_TIME(kind) && bpf_core_field_exists(task->se.cfs_rq) && task->se.exec_start) {
     const __s64 since_it_ran = task->se.cfs_rq->rq->clock_task - task->se.exec_start;
     state->blocked_before_ns = since_it_ran > 0 ? since_it_ran : 0;
   }
@@ -237,6 +211,32 @@ static __always_inline int report_sleeper(struct seq_file* output, __u64 key) {
   return 0;
 }
 
+static __noinline int report_thread(struct seq_file* output, struct task_struct* task,
+                                    struct task_state* state) {
+  struct thread_sample sample = {.key = state->key, .blocked_ns = blocked_for(state, sample_ns)};
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    bpf_probe_read_kernel(&sample.clock, sizeof sample.clock, &state->clock);
+    if (is_consistent(&sample.clock)) break;
+  }
+  if (!sample.clock.since_ns) return 0;
+  sample.unbroken_ns = advance(&sample.clock, state, sample_ns);
+  read_totals(task, state, &sample);
+  if (sample.clock.kind == TIME_RUN) add_turn_so_far(task, &sample);
+  // A record that does not fit is asked for again.
+  if (bpf_seq_write(output, &sample, sizeof sample) == 0) state->clock.max_runnable_ns = 0;
+  return 0;
+}
+
+static __noinline void report_unfinished_wait(struct task_struct* task, struct task_state* state) {
+  const __u64 now = bpf_ktime_get_ns();
+  if (state->clock.kind == TIME_RUNNABLE) return report_queued(task, state, now);
+  const __u64 since = state->clock.since_ns;
+  const __u64 begin = since > state->sampled_until_ns ? since : state->sampled_until_ns;
+  if (!is_stalled_sleep(state->clock.kind) || begin >= now) return;
+  state->sampled_until_ns = now;
+  report_sleep(task, state, begin, now, now - begin);
+}
+
 SEC("iter/task")
 int sample(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
@@ -247,23 +247,17 @@ int sample(struct bpf_iter__task* context) {
   const __u64 mark = sleep_mark(task);
   if (sleeper->mark == mark) return report_sleeper(context->meta->seq, sleeper->key);
 
-  struct task_state* state = watched_state(task);
+  struct task_state* state = state_of(task);
   if (!state) return 0;
+  if (task->on_cpu) adopt_cpu(task, state->key);
+  if (!state->watched) return 0;
   if (!state->clock.since_ns) start_clock(task, state);
   if (is_still_asleep(&state->clock)) {
     if (task->__state & (TASK_INTERRUPTIBLE | TASK_NOLOAD)) *sleeper = (struct sleeper){mark, state->key};
     return report_sleeper(context->meta->seq, state->key);
   }
 
-  struct thread_sample sample = {.key = state->key, .blocked_ns = blocked_for(state, sample_ns)};
-  for (int attempt = 0; attempt < 3; ++attempt) {
-    bpf_probe_read_kernel(&sample.clock, sizeof sample.clock, &state->clock);
-    if (is_consistent(&sample.clock)) break;
-  }
-  if (!sample.clock.since_ns) return 0;
-  advance(&sample.clock, state, sample_ns);
-  read_stalls(state, &sample);
-  // A record that does not fit is asked for again.
-  if (bpf_seq_write(context->meta->seq, &sample, sizeof sample) == 0) state->clock.max_runnable_ns = 0;
-  return 0;
+  heal_reclaim(task, state, false);
+  if (blaming) report_unfinished_wait(task, state);
+  return report_thread(context->meta->seq, task, state);
 }

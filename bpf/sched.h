@@ -9,15 +9,28 @@ enum time_kind {
   TIME_RUNNABLE,
   TIME_THROTTLED,
   TIME_STOPPED,
-  TIME_SLEEP,  // plus a wait_reason
-  TIME_BLOCKED = TIME_SLEEP + 5,
-  TIME_KINDS = TIME_BLOCKED + 5,
+  // Interruptible or idle sleep.
+  TIME_SLEEP,  // for no reason that the programs can see
+  TIME_SLEEP_LOCK,
+  TIME_SLEEP_RECLAIM,
+  TIME_SLEEP_FAULT,
+  TIME_SLEEP_IO,
+  TIME_SLEEP_USER_LOCK,  // a file lock or a pthread mutex
+  TIME_SLEEP_ASYNC,      // in io_getevents or io_uring_enter, with or without requests in flight
+  // D state.
+  TIME_BLOCKED_OTHER,
+  TIME_BLOCKED_LOCK,
+  TIME_BLOCKED_RECLAIM,
+  TIME_BLOCKED_FAULT,
+  TIME_BLOCKED_IO,
+  TIME_KINDS,
 };
 
-enum wait_reason { WAIT_OTHER, WAIT_LOCK, WAIT_RECLAIM, WAIT_FAULT, WAIT_IO, WAIT_REASONS };
+#define IS_BLOCKED_TIME(kind) ((kind) >= TIME_BLOCKED_OTHER)
+#define IS_SLEEP_TIME(kind) ((kind) >= TIME_SLEEP && !IS_BLOCKED_TIME(kind))
 
 // The parts of TIME_RUN that are not work.
-enum cpu_stall { CPU_LOCK, CPU_RECLAIM, CPU_FAULT, CPU_STALLS };
+enum cpu_stall { CPU_LOCK, CPU_RECLAIM, CPU_FAULT, CPU_INTERRUPTS, CPU_STOLEN, CPU_STALLS };
 
 enum switch_kind { SWITCH_PREEMPTED, SWITCH_SLEEP, SWITCH_BLOCKED, SWITCH_OTHER, SWITCH_KINDS };
 
@@ -45,5 +58,9 @@ struct thread_sample {
   __u64 key;
   __u64 blocked_ns;  // how long it has been in D state or on a lock
   __u64 cpu_stall_ns[CPU_STALLS];
+  __u64 user_ticks_ns;  // the kernel's own split of CPU time, which it samples at timer ticks
+  __u64 system_ticks_ns;
+  __u64 is_kernel_thread;
+  __u64 unbroken_ns;  // the length of its latest stretch so far
   struct thread_clock clock;
 };

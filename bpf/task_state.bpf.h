@@ -15,6 +15,8 @@ struct lock_wait {
   __u32 owner_certain;
 };
 
+enum wait_class { WAITS_FOR_CPU, WAITS_ASLEEP, WAIT_CLASSES };
+
 struct task_state {
   __u64 key;
   bool watched;
@@ -27,11 +29,18 @@ struct task_state {
   struct cfs_rq* queue;
   __u64 queue_clock_ns;
   __u64 queue_throttled_ns;
+  // For sampling its waits: how long they have been since the tick `sampled_tick_ns`.
+  __u64 sampled_tick_ns;
+  __u64 waited_ns[WAIT_CLASSES];
+  __u64 sampled_until_ns;  // what lies before this, of an unfinished wait, has been reported
   struct thread_clock clock;
 
   // Only the task itself writes these. Each mark is a reading of cpu_clock() when that stall began.
   __u64 cpu_stall_ns[CPU_STALLS];
-  __u64 cpu_mark_ns[CPU_STALLS];
+  __u64 cpu_mark_ns[CPU_FAULT + 1];
+  // A word of the task's kernel stack, and what it holds for as long as a fault from the kernel lasts.
+  __u64 fault_witness;
+  __u64 fault_witness_value;
   __u64 fault_since_ns;
   __u32 fault_sleeps;
   __u32 fault_read_bytes;
@@ -39,6 +48,11 @@ struct task_state {
   struct lock_wait lock;
   __u64 spin_address;
   __u64 spin_since_ns;
+  __u32 file_lock_holder;  // the global pid that the latest file lock to block it was taken under
+  __u32 disk;              // the device that it last sent a request to, or dirtied a page of
+  __u8 user_lock;          // enum user_lock, while it sleeps on one
+  bool compacts_on_request;
+  bool announced_as_writer;
 
   __u64 blocked_before_ns;  // time in D state before it was first followed, at least
   __u64 watched_since_ns;
@@ -125,15 +139,27 @@ static __always_inline void end_cpu_stall(struct task_state* state, enum cpu_sta
   state->cpu_mark_ns[stall] = 0;
 }
 
+// The event that ends a stretch of reclaim can be missed. The kernel marks the task for as long as it lasts,
+// unless it compacts because somebody asked it to.
+static __always_inline void heal_reclaim(struct task_struct* task, struct task_state* state, bool idle) {
+  if (!state->reclaim_depth || task->reclaim_state || task->flags & PROCESS_RECLAIMING) return;
+  if (state->compacts_on_request && !idle) return;
+  // Seen from another CPU, the stretch may have ended in good order just now.
+  if (!*(volatile __u8*)&state->reclaim_depth) return;
+  state->reclaim_depth = 0;
+  state->cpu_mark_ns[CPU_RECLAIM] = 0;
+  count_lost();
+}
+
 // How long the task has been on a lock or in D state, or 0.
 static __always_inline __u64 blocked_for(const struct task_state* state, __u64 now) {
   __u64 since = now;
-  if (state->lock.address) {
+  if (state->lock.address && state->clock.kind != TIME_SLEEP) {
     since = state->lock.since_ns;
   } else if (state->spin_address && state->clock.kind == TIME_RUN &&
              state->spin_since_ns >= state->clock.since_ns) {
     since = state->spin_since_ns;
-  } else if (state->clock.since_ns && state->clock.kind >= TIME_BLOCKED) {
+  } else if (state->clock.since_ns && IS_BLOCKED_TIME(state->clock.kind)) {
     since = state->clock.since_ns -
             (state->clock.since_ns == state->clock.first_ns ? state->blocked_before_ns : 0);
   }

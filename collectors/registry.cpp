@@ -1,5 +1,7 @@
 #include "collectors/registry.hpp"
 
+#include "collectors/tabs/blame/tab.hpp"
+#include "collectors/tabs/disk/tab.hpp"
 #include "collectors/tabs/faults/tab.hpp"
 #include "collectors/tabs/io/tab.hpp"
 #include "collectors/tabs/locks/tab.hpp"
@@ -20,6 +22,8 @@ std::vector<TabEntry> registry(const Capture& capture) {
       locks_tab(capture),
       io_tab(capture),
       memory_tab(capture),
+      blame_tab(capture),
+      disk_tab(capture),
   };
   // clang-format on
 }

@@ -8,22 +8,30 @@ namespace {
 
 constexpr uint32_t kSlot = 0;
 
-}  // namespace
-
-void drain_map(int map_fd, size_t key_bytes, size_t value_bytes, const EntryVisitor& visit) {
+void visit_batches(decltype(&bpf_map_lookup_batch) fetch, int map_fd, size_t key_bytes, size_t value_bytes,
+                   const EntryVisitor& visit) {
   constexpr uint32_t kBatch = 256;
   std::vector<char> keys(kBatch * key_bytes);
   std::vector<char> values(kBatch * value_bytes);
   uint64_t position = 0;
   for (void* from = nullptr;; from = &position) {
     uint32_t count = kBatch;
-    const int result =
-        bpf_map_lookup_and_delete_batch(map_fd, from, &position, keys.data(), values.data(), &count, nullptr);
+    const int result = fetch(map_fd, from, &position, keys.data(), values.data(), &count, nullptr);
     if (result != 0 && result != -ENOENT) fail("cannot read a BPF table: {}", error_text(-result));
     for (size_t index = 0; index < count; ++index)
       visit(&keys[index * key_bytes], &values[index * value_bytes]);
     if (result != 0) return;
   }
+}
+
+}  // namespace
+
+void read_map(int map_fd, size_t key_bytes, size_t value_bytes, const EntryVisitor& visit) {
+  visit_batches(bpf_map_lookup_batch, map_fd, key_bytes, value_bytes, visit);
+}
+
+void drain_map(int map_fd, size_t key_bytes, size_t value_bytes, const EntryVisitor& visit) {
+  visit_batches(bpf_map_lookup_and_delete_batch, map_fd, key_bytes, value_bytes, visit);
 }
 
 AlternatingTableBase::AlternatingTableBase(const bpf_map* slot, size_t entries,

@@ -12,6 +12,8 @@ namespace kerntop {
 
 using EntryVisitor = std::function<void(const char* key, const char* value)>;
 
+// Hands over each entry of a BPF hash map.
+void read_map(int map_fd, size_t key_bytes, size_t value_bytes, const EntryVisitor& visit);
 // Empties a BPF hash map, handing over each entry.
 void drain_map(int map_fd, size_t key_bytes, size_t value_bytes, const EntryVisitor& visit);
 

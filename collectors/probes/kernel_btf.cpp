@@ -40,6 +40,7 @@ btrfs_layout find_btrfs_layout(btf* kernel) {
 KernelBtf::KernelBtf(bool with_lock_functions) {
   constexpr const char* kPath = "/sys/kernel/btf/vmlinux";
   const Btf kernel(access(kPath, R_OK) == 0 ? btf__parse_raw(kPath) : nullptr);
+  if (!kernel && errno != ENOENT) fail("cannot read the kernel's BTF in {}: {}", kPath, error_text(errno));
   if (!kernel) fail("this kernel has no BTF in {} (it needs CONFIG_DEBUG_INFO_BTF, and /sys mounted)", kPath);
 
   constexpr std::string_view kTracepoint = "btf_trace_";

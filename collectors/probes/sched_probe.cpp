@@ -14,6 +14,7 @@ constexpr size_t kSleeperBytes = offsetof(thread_sample, cpu_stall_ns);
 SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<Bpf<sched_bpf>>()) {
   if (!tasks.btf().switch_has_state())
     fail("this kernel's sched_switch tracepoint lacks the task's state (Linux 5.18 or later has it)");
+  bpf_map__set_max_entries((*bpf_)->maps.cpus, static_cast<uint32_t>(libbpf_num_possible_cpus()));
   tasks.launch(*bpf_);
   exits_.emplace((*bpf_)->maps.exits, [this](std::string_view record) {
     unsettled_exits_.push_back(load<thread_sample>(record.data()));
@@ -27,9 +28,27 @@ SchedProbe::~SchedProbe() = default;
 
 std::shared_ptr<SchedProbe::Batches> SchedProbe::subscribe() {
   const std::lock_guard lock(mutex_);
-  auto inbox = std::make_shared<Batches>();
-  inboxes_.push_back(inbox);
-  return inbox;
+  return inboxes_.subscribe();
+}
+
+void SchedProbe::follow_cpus() {
+  const std::lock_guard lock(mutex_);
+  Bpf<sched_bpf>& bpf = *bpf_;
+  if (std::exchange(bpf->bss->following_cpus, true)) return;
+  const auto attach = [&](bpf_program* program, const std::string& tracepoint) {
+    if (!tasks_.btf().has_tracepoint(tracepoint)) return;
+    Link link(bpf_program__attach_raw_tracepoint(program, tracepoint.c_str()));
+    if (!link) fail("cannot attach to the tracepoint {}: {}", tracepoint, error_text(errno));
+    interrupt_hooks_.push_back(std::move(link));
+  };
+  // On x86, timers and calls from other CPUs pass by irq_handler. Each exit goes first, so that none is
+  // missed.
+  for (const std::string source : {"irq_handler", "local_timer", "call_function", "call_function_single"}) {
+    attach(bpf->progs.on_irq_exit, source + "_exit");
+    attach(bpf->progs.on_irq_entry, source + "_entry");
+  }
+  attach(bpf->progs.on_softirq_exit, "softirq_exit");
+  attach(bpf->progs.on_softirq_entry, "softirq_entry");
 }
 
 void SchedProbe::settle(const thread_sample& sample, int64_t tick_ns, std::vector<ThreadTimes>& into) {
@@ -43,28 +62,25 @@ void SchedProbe::settle(const thread_sample& sample, int64_t tick_ns, std::vecto
 }
 
 size_t SchedProbe::settle_walked(std::string_view records, Batch& batch) {
-  const auto key_at = [&](size_t at) { return load<uint64_t>(&records[at]); };
-  const auto size_at = [&](size_t at) {
-    const bool asleep = load<uint64_t>(&records[at + offsetof(thread_sample, blocked_ns)]) == STILL_ASLEEP;
-    return asleep ? kSleeperBytes : sizeof(thread_sample);
-  };
-  size_t end = 0;
-  for (; end + kSleeperBytes <= records.size() && end + size_at(end) <= records.size(); end += size_at(end))
-    ledgers_.prefetch(key_at(end));
-
-  for (size_t at = 0; at < end; at += size_at(at)) {
-    if (size_at(at) != kSleeperBytes) {
-      const auto sample = load<thread_sample>(&records[at]);
-      settle(sample, batch.tick_ns, batch.threads);
-      batch.any_stuck = batch.any_stuck || sample.blocked_ns >= STUCK_AFTER_NS;
-    } else if (Entry* entry = ledgers_.find(key_at(at))) {
-      entry->seen_ns = batch.tick_ns;
-      batch.threads.push_back(entry->ledger->sleep_until(batch.tick_ns));
-      unnamed_keys_.push_back(entry->key);
+  size_t at = 0;
+  while (at + kSleeperBytes <= records.size()) {
+    if (load<uint64_t>(&records[at + offsetof(thread_sample, blocked_ns)]) == STILL_ASLEEP) {
+      if (Entry* entry = ledgers_.find(load<uint64_t>(&records[at]))) {
+        entry->seen_ns = batch.tick_ns;
+        batch.threads.push_back(entry->ledger->sleep_until(batch.tick_ns));
+        unnamed_keys_.push_back(entry->key);
+      }
+      at += kSleeperBytes;
+      continue;
     }
+    if (at + sizeof(thread_sample) > records.size()) break;
+    const auto sample = load<thread_sample>(&records[at]);
+    settle(sample, batch.tick_ns, batch.threads);
+    batch.any_stuck = batch.any_stuck || sample.blocked_ns >= STUCK_AFTER_NS;
+    at += sizeof sample;
   }
   name_settled(batch.threads);
-  return end;
+  return at;
 }
 
 void SchedProbe::name_settled(std::vector<ThreadTimes>& threads) {
@@ -128,14 +144,13 @@ void SchedProbe::sample_all(int64_t tick_ns) {
   exited_.clear();
   if (other_exited_) batch->threads.push_back(*std::exchange(other_exited_, std::nullopt));
   batch->lost = bpf_->take_lost();
+  const auto missed = static_cast<int64_t>(globals.missed_events);
+  batch->missed = missed - std::exchange(missed_, missed);
   // A thread that is exiting is out of the iterator's reach, but has yet to send its last reading.
   ledgers_.erase_if([&](const Entry& entry) {
     return entry.seen_ns < tick_ns - 10 * kSecond && !tasks_.table().by_key(entry.key);
   });
-
-  for (const auto& each : inboxes_) {
-    if (const auto inbox = each.lock()) inbox->push_back(batch);
-  }
+  inboxes_.post(batch);
 }
 
 SchedProbe::Batches SchedProbe::take(Batches& inbox, int64_t tick_ns) {

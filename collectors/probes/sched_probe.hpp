@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectors/probes/inboxes.hpp"
 #include "collectors/probes/thread_times.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 
@@ -19,15 +20,19 @@ class SchedProbe {
     std::vector<ThreadTimes> threads;
     bool any_stuck = false;
     int64_t lost = 0;
+    int64_t missed = 0;  // switches and wake-ups
   };
-  using Batches = std::vector<std::shared_ptr<const Batch>>;
+  using Batches = Inboxes<Batch>::Inbox;
 
   explicit SchedProbe(BpfTasks& tasks);
   SchedProbe(const SchedProbe&) = delete;
   SchedProbe& operator=(const SchedProbe&) = delete;
   ~SchedProbe();
 
-  // A reader is given every later batch, once, for as long as it holds its inbox.
+  Bpf<sched_bpf>& bpf() { return *bpf_; }
+  // From now on, keeps who runs on each CPU and times interrupts. Throws Failure.
+  void follow_cpus();
+
   std::shared_ptr<Batches> subscribe();
   // The reader's batches up to this tick, or up to a later one if another reader is ahead.
   Batches take(Batches& inbox, int64_t tick_ns);
@@ -49,7 +54,9 @@ class SchedProbe {
   std::optional<TaskIterator> sampler_;
   std::optional<RingReader> exits_;
   std::mutex mutex_;
-  std::vector<std::weak_ptr<Batches>> inboxes_;
+  std::vector<Link> interrupt_hooks_;
+  Inboxes<Batch> inboxes_;
+  int64_t missed_ = 0;
   int64_t sampled_ns_ = 0;
 
   struct Entry {

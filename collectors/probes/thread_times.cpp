@@ -19,6 +19,21 @@ void ThreadTimes::add(const ThreadTimes& other) {
   add_each(switches, other.switches);
   max_runnable_ns = std::max(max_runnable_ns, other.max_runnable_ns);
   latency.merge(other.latency);
+  system_ns += other.system_ns;
+}
+
+// The kernel looks at each timer tick where a thread is. One that no tick has caught goes by its whole life.
+Value ThreadLedger::system_part(const thread_sample& sample, Value run_ns) {
+  uint64_t user = sample.user_ticks_ns - std::exchange(user_ticks_ns_, sample.user_ticks_ns);
+  uint64_t system = sample.system_ticks_ns - std::exchange(system_ticks_ns_, sample.system_ticks_ns);
+  if (sample.is_kernel_thread != 0) return run_ns;
+  if (user + system == 0) {
+    user = sample.user_ticks_ns;
+    system = sample.system_ticks_ns;
+  }
+  if (system == 0) return 0;
+  const double part = static_cast<double>(system) / (static_cast<double>(user) + static_cast<double>(system));
+  return std::min(run_ns, static_cast<Value>(static_cast<double>(run_ns) * part));
 }
 
 ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
@@ -52,6 +67,14 @@ ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
     unclaimed -= times.cpu_stall_ns[stall];
   }
   add_each(cpu_stall_ns_, times.cpu_stall_ns);
+  // These two overlap the others, so what finds no room is not owed to a later interval.
+  for (const size_t stall : {CPU_INTERRUPTS, CPU_STOLEN})
+    cpu_stall_ns_.at(stall) =
+        std::max(cpu_stall_ns_.at(stall), static_cast<Value>(sample.cpu_stall_ns[stall]));
+  times.system_ns = system_part(sample, times.time_ns[TIME_RUN]);
+  times.kernel_thread = sample.is_kernel_thread != 0;
+  times.latest_kind = std::min<uint32_t>(clock.kind, TIME_KINDS - 1);
+  times.unbroken_ns = static_cast<Value>(sample.unbroken_ns);
 
   for (size_t kind = 0; kind < SWITCH_KINDS; ++kind) {
     times.switches[kind] = clock.switches[kind] - std::exchange(switches_[kind], clock.switches[kind]);
@@ -68,6 +91,7 @@ ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
 ThreadTimes ThreadLedger::sleep_until(int64_t tick_ns) {
   ThreadTimes times;
   times.time_ns[TIME_SLEEP] = std::max<Value>(tick_ns - settled_ns_, 0);
+  times.unbroken_ns = times.time_ns[TIME_SLEEP];
   settled_ns_ += times.time_ns[TIME_SLEEP];
   time_ns_[TIME_SLEEP] += times.time_ns[TIME_SLEEP];
   return times;

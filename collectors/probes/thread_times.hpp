@@ -18,6 +18,11 @@ struct ThreadTimes {
   std::array<Value, SWITCH_KINDS> switches{};
   Value max_runnable_ns = 0;
   Histogram latency;
+  Value system_ns = 0;  // a part of time_ns[TIME_RUN]
+  bool kernel_thread = false;
+  // The stretch that it was in when it was read, and how long that had lasted, at least.
+  uint32_t latest_kind = TIME_SLEEP;
+  Value unbroken_ns = 0;
 
   void add(const ThreadTimes& other);
 };
@@ -31,8 +36,12 @@ class ThreadLedger {
   ThreadTimes sleep_until(int64_t tick_ns);
 
  private:
+  Value system_part(const thread_sample& sample, Value run_ns);
+
   uint64_t first_ns_ = 0;
   int64_t settled_ns_ = 0;
+  uint64_t user_ticks_ns_ = 0;
+  uint64_t system_ticks_ns_ = 0;
   std::array<Value, TIME_KINDS> time_ns_{};
   std::array<Value, CPU_STALLS> cpu_stall_ns_{};
   std::array<uint32_t, SWITCH_KINDS> switches_{};

@@ -16,6 +16,8 @@ int64_t ThreadTimesCollector::take(int64_t tick_ns, SnapshotBuilder& into) {
   for (const auto& batch : batches) {
     report_lost(into.health(), batch->lost,
                 "scheduler events were lost, so some threads' times are incomplete");
+    // Each of these puts one stretch of one thread under the wrong heading: counted, but no cause for doubt.
+    into.health().lost += batch->missed;
     reached_ns_ = batch->tick_ns;
   }
   const int64_t tasks_lost = tasks_.lost();

@@ -22,14 +22,8 @@ class ThreadTimesCollector : public Collector {
 
   template <typename Visit>
   static void each_thread(const SchedProbe::Batches& batches, Visit visit) {
-    // Each thread's label is somewhere else in memory.
-    constexpr size_t kAhead = 8;
     for (const auto& batch : batches) {
-      const std::vector<ThreadTimes>& threads = batch->threads;
-      for (size_t index = 0; index < threads.size(); ++index) {
-        if (index + kAhead < threads.size()) __builtin_prefetch(threads[index + kAhead].task.thread.get(), 1);
-        visit(threads[index]);
-      }
+      for (const ThreadTimes& times : batch->threads) visit(times);
     }
   }
 

@@ -2,8 +2,9 @@
 
 #include <condition_variable>
 #include <optional>
-#include <thread>
 #include <utility>
+
+#include "base/thread.hpp"
 
 namespace kerntop {
 
@@ -20,7 +21,7 @@ struct CgroupDetails::Shared {
 };
 
 CgroupDetails::CgroupDetails(const Cgroups& cgroups) : shared_(std::make_shared<Shared>(cgroups)) {
-  std::thread(answer, shared_).detach();
+  start_thread("cgroups", [shared = shared_] { answer(shared); }).detach();
 }
 
 CgroupDetails::~CgroupDetails() {
@@ -36,8 +37,13 @@ void CgroupDetails::answer(const std::shared_ptr<Shared>& shared) {
     if (shared->abandoned) return;
     std::vector<LabelPtr> labels = *std::exchange(shared->question, std::nullopt);
     lock.unlock();
-    for (LabelPtr& label : labels)
-      label = keyed_label(label->key, label->name, shared->cgroups.read_details(label->name));
+    try {
+      for (LabelPtr& label : labels)
+        label = keyed_label(label->key, label->name, shared->cgroups.read_details(label->name));
+    } catch (const std::exception&) {
+      // Descriptors or memory have run out, and details can be done without.
+      labels.clear();
+    }
     lock.lock();
     shared->answer = std::move(labels);
     ++shared->answers;

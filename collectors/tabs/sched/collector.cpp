@@ -6,8 +6,8 @@
 namespace kerntop {
 namespace {
 
-Value sum_of_reasons(const ThreadTimes& times, size_t kind) {
-  return std::accumulate(&times.time_ns[kind], &times.time_ns[kind] + WAIT_REASONS, Value{0});
+Value sum_of_kinds(const ThreadTimes& times, time_kind first, time_kind end) {
+  return std::accumulate(times.time_ns.begin() + first, times.time_ns.begin() + end, Value{0});
 }
 
 class SchedCollector : public ThreadTimesCollector {
@@ -23,14 +23,15 @@ class SchedCollector : public ThreadTimesCollector {
                    {{"threads", times.threads},
                     {"run_ns", times.time_ns[TIME_RUN]},
                     {"runnable_ns", times.time_ns[TIME_RUNNABLE] + times.time_ns[TIME_THROTTLED]},
-                    {"sleep_ns", sum_of_reasons(times, TIME_SLEEP)},
-                    {"uninterruptible_ns", sum_of_reasons(times, TIME_BLOCKED)},
+                    {"sleep_ns", sum_of_kinds(times, TIME_SLEEP, TIME_BLOCKED_OTHER)},
+                    {"uninterruptible_ns", sum_of_kinds(times, TIME_BLOCKED_OTHER, TIME_KINDS)},
                     {"stopped_ns", times.time_ns[TIME_STOPPED]},
                     {"switches", std::accumulate(switches.begin(), switches.end(), Value{0})},
                     {"preemptions", switches[SWITCH_PREEMPTED]},
                     {"sleeps", switches[SWITCH_SLEEP]},
                     {"uninterruptible_sleeps", switches[SWITCH_BLOCKED]},
-                    {"max_runnable_ns", times.max_runnable_ns}});
+                    {"max_runnable_ns", times.max_runnable_ns},
+                    {"system_ns", times.system_ns}});
       into.histogram(fact).merge(times.latency);
     });
   }

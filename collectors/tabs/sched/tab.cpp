@@ -20,10 +20,14 @@ SpecPtr sched_spec() {
       columns::counter("uninterruptible_sleeps", "DSLEEPS", Unit::count, 10, "times it went into D state"),
       columns::largest("max_runnable_ns", "MAXRUNQ", Unit::nanoseconds, 6,
                        "the longest single wait for a CPU"),
+      columns::counter("system_ns", "SYS", Unit::nanoseconds, 5, "the part of RUN that was in the kernel"),
   };
   spec->levels = {"process", "thread"};
   spec->sort = "run_ns";
   spec->histogram = "run-queue latency";
+  spec->presentation.parts = {"run_ns", "runnable_ns", "sleep_ns", "uninterruptible_ns", "stopped_ns"};
+  spec->presentation.idle_measures = {"threads", "sleep_ns"};
+  spec->presentation.late_measures = {"system_ns"};
   spec->presentation.sort_keys = {{'P', "run_ns", false}, {'T', "run_ns", true}};
   return spec;
 }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "collectors/probes/oom_findings.hpp"
 #include "collectors/tabs/why/tab.hpp"
 #include "model/headline.hpp"
 #include "model/view.hpp"
@@ -48,8 +49,10 @@ std::string stall_evidence(const Frame& frame, const Filter& victim, const Measu
   return !cgroup.empty() && is_named(*cgroup[0]) ? " in cgroup " + caption(*cgroup[0]) : "";
 }
 
-// Names a victim alone, so it is the headline only where no other tab knows the culprit.
-std::vector<Finding> why_findings(const Frame& frame, const Filter& filter) {
+// Names a victim alone, so it is only for frames in which no other tab deals stalls out to culprits.
+std::vector<Finding> worst_victim(const Frame& frame, const Filter& filter) {
+  const SnapshotPtr blame = frame.tab("blame");
+  if (blame && blame->health.collected() && blame->interval_ns > 0) return {};
   std::optional<View> view = view_of(frame, "why", filter, {"process"});
   if (!view) return {};
   const Snapshot& why = view->snapshot();
@@ -72,6 +75,47 @@ std::vector<Finding> why_findings(const Frame& frame, const Filter& filter) {
            .urgency = static_cast<double>(largest.time_ns) / static_cast<double>(why.interval_ns)}};
 }
 
+std::vector<Finding> why_findings(const Frame& frame, const Filter& filter) {
+  std::vector<Finding> found = oom_findings(frame.tab("why"), filter);
+  for (Finding& finding : worst_victim(frame, filter)) found.push_back(std::move(finding));
+  return found;
+}
+
+// Work is split as `sched` splits all time on a CPU, since stalls on a CPU are in the kernel.
+std::vector<std::pair<std::string, Value>> split_work(const Frame& frame, const Filter& process,
+                                                      Value work_ns) {
+  std::optional<View> sched = view_of(frame, "sched", process, {});
+  const Value run_ns = sched ? sched->value(View::kRoot, "run_ns") : kUnknown;
+  const Value system_ns = sched ? sched->value(View::kRoot, "system_ns") : kUnknown;
+  if (system_ns < 0 || run_ns < system_ns) return {{"running", work_ns}};
+  const Value user_ns = std::min(run_ns - system_ns, work_ns);
+  return {{"running in user mode", user_ns}, {"running in the kernel", work_ns - user_ns}};
+}
+
+std::vector<Section> explain_time(const Frame& frame, const Filter& process) {
+  std::optional<View> view = view_of(frame, "why", process, {});
+  if (!view || view->facts(View::kRoot).empty()) return {};
+  std::vector<std::pair<std::string, Value>> parts =
+      split_work(frame, process, std::max<Value>(view->value(View::kRoot, "work_ns"), 0));
+  for (const Measure& measure : view->spec().measures) {
+    const Value time_ns = view->value(View::kRoot, measure.id);
+    if (measure.symbol == 0 || measure.id == "work_ns" || time_ns <= 0) continue;
+    const char* other = measure.id == "idle_ns" ? "idle, or stopped" : "in other stalls";
+    const bool named = measure.id != "idle_ns" && measure.id != "other_wait_ns";
+    parts.emplace_back(measure.id == "lock_wait_ns" ? "waiting for locks"
+                       : named                      ? activity(measure)
+                                                    : other,
+                       time_ns);
+  }
+  Value total_ns = 0;
+  for (const auto& part : parts) total_ns = saturating_sum(total_ns, part.second);
+  Section budget{"Time budget", {}};
+  for (const auto& [words, time_ns] : parts)
+    budget.lines.push_back(
+        fmt::format("{:>7} {:>6}  {}", format_duration(time_ns), format_percent(time_ns, total_ns), words));
+  return {std::move(budget)};
+}
+
 std::string why_calm(const Frame& frame, const Filter& filter) {
   std::optional<View> view = view_of(frame, "why", filter, {"process"});
   if (!view) return {};
@@ -84,6 +128,6 @@ std::string why_calm(const Frame& frame, const Filter& filter) {
 
 }  // namespace
 
-Sentences why_sentences() { return {.findings = why_findings, .calm = why_calm}; }
+Sentences why_sentences() { return {.findings = why_findings, .calm = why_calm, .explain = explain_time}; }
 
 }  // namespace kerntop

@@ -1,0 +1,1 @@
+executable('culprit', 'culprit.cpp', include_directories: root, dependencies: threads)

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "collectors/probes/alternating_table.hpp"
+#include "collectors/probes/disk_batch.hpp"
+#include "collectors/probes/inboxes.hpp"
+#include "collectors/tasks/bpf_tasks.hpp"
+
+struct disk_bpf;
+
+namespace kerntop {
+
+class Kernel;
+
+// The block I/O programs. However many tabs read them, their table is emptied once a tick.
+// Safe to use from any thread.
+class DiskProbe {
+ public:
+  explicit DiskProbe(Kernel& kernel);
+  DiskProbe(const DiskProbe&) = delete;
+  DiskProbe& operator=(const DiskProbe&) = delete;
+  ~DiskProbe();
+
+  std::shared_ptr<DiskBatches> subscribe();
+  // The reader's batches up to this tick, or up to a later one if another reader is ahead.
+  DiskBatches take(DiskBatches& inbox, int64_t tick_ns);
+  // To be called a few times a second.
+  void poll();
+  // For moments_between().
+  [[nodiscard]] uint32_t moment_shift() const { return moment_shift_; }
+  // Estimated time in the hooks since anybody last asked.
+  int64_t take_hook_ns() { return hook_ns_.exchange(0); }
+
+ private:
+  struct Writer {
+    ThreadInfo info;
+    int64_t alive_ns = 0;
+  };
+
+  void begin_interval();
+  void remember_writers(int64_t now_ns);
+  void forget_writers(int64_t now_ns);
+  DiskUse use_of(const disk_source& source);
+  // Returns the files' labels by their inodes' addresses.
+  FlatMap<LabelPtr> add_completed(DiskBatch& batch);
+  void add_in_flight(DiskBatch& batch, FlatMap<LabelPtr>& files);
+  void add_throttles(DiskBatch& batch);
+
+  Kernel& kernel_;
+  BpfTasks& tasks_;
+  std::unique_ptr<Bpf<disk_bpf>> bpf_;
+  std::optional<AlternatingTable<disk_key, disk_totals>> table_;
+  std::optional<RingReader> writer_ring_;
+  std::atomic<uint32_t> moment_shift_{0};
+  std::atomic<int64_t> hook_ns_{0};
+
+  std::mutex mutex_;
+  Inboxes<DiskBatch> inboxes_;
+  int64_t sampled_ns_ = 0;
+  bool ever_lost_ = false;
+  std::shared_ptr<const Disks> disks_;
+  int64_t hotplug_count_ = 0;
+  std::vector<uint64_t> new_writers_;
+  FlatMap<Writer> writers_;  // outlive the task table's entries
+  int64_t writers_checked_ns_ = 0;
+  FlatMap<DiskThrottle> throttles_;
+};
+
+}  // namespace kerntop

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "bpf/sched_evidence.h"
+#include "collectors/probes/kernel.hpp"
+#include "collectors/probes/sched_probe.hpp"
+#include "collectors/tabs/blame/wait_words.hpp"
+
+namespace kerntop {
+
+class DiskProbe;
+
+// What the samples of one thread's waits came to in one interval. Only the weights' proportions count.
+struct ThreadEvidence {
+  struct Rival {
+    uint64_t key = 0;
+    double weight = 0;
+  };
+  struct Sleep {
+    uint32_t kind = 0;
+    WaitWords words;
+    uint64_t holder = 0;
+    bool holder_certain = false;
+    int32_t file_lock_holder = 0;
+    uint32_t user_lock = 0;
+    uint32_t disk = 0;
+    uint64_t moments = 0;
+    double weight = 0;
+  };
+
+  // Of its waits for a CPU.
+  std::vector<Rival> rivals;
+  double interrupted = 0;
+  double stolen = 0;
+  std::vector<Sleep> sleeps;
+};
+
+// Reads the scheduler programs' samples of single waits, which they take for as long as this exists.
+class Evidence {
+ public:
+  // `disks` may be null.
+  Evidence(Kernel& kernel, const DiskProbe* disks);
+  Evidence(const Evidence&) = delete;
+  Evidence& operator=(const Evidence&) = delete;
+  ~Evidence();
+
+  [[nodiscard]] int wake_fd() const { return ring_.fd(); }
+  void poll();
+  // By the thread's key, up to the tick. The threads must have been walked for that tick.
+  FlatMap<ThreadEvidence> take(int64_t tick_ns);
+  // Samples that found no room, since the last call.
+  int64_t take_dropped();
+  // Why waits have no words, or empty.
+  std::string caveat();
+
+ private:
+  struct Interval {
+    FlatMap<ThreadEvidence> threads;
+    FlatMap<size_t> places;  // of like samples, in their thread's lists
+  };
+
+  void add_record(std::string_view record);
+  static void add(const cpu_wait& sample, double part, Interval& into);
+  void add(const sleep_wait& sample, double part, Interval& into);
+  const WaitWords& words_of(const kernel_stack& stack);
+  void pace();
+
+  Bpf<sched_bpf>& bpf_;
+  LockLabels& stacks_;
+  const DiskProbe* disks_;
+  RingReader ring_;
+  int64_t boundary_ns_ = INT64_MAX;  // between the two intervals
+  Interval present_;
+  Interval next_;
+  FlatMap<WaitWords> words_;  // by a hash of the stack
+  int64_t samples_ = 0;       // since `paced_ns_`
+  int64_t paced_ns_ = 0;
+  int64_t dropped_ = 0;
+};
+
+}  // namespace kerntop

@@ -1,0 +1,66 @@
+#include "collectors/probes/disk_probe.hpp"
+#include "collectors/probes/kernel.hpp"
+#include "collectors/tabs/disk/tab.hpp"
+#include "collectors/tasks/attribution.hpp"
+
+namespace kerntop {
+namespace {
+
+class DiskCollector : public Collector {
+ public:
+  explicit DiskCollector(Kernel& kernel)
+      : probe_(kernel.part<DiskProbe>()),
+        inbox_(probe_.subscribe()),
+        attribution_(kernel.bpf_tasks().table()) {}
+
+  [[nodiscard]] int64_t patience_ns() const override { return 250 * kMillisecond; }
+  void poll() override { probe_.poll(); }
+  int64_t take_hook_ns() override { return probe_.take_hook_ns(); }
+
+  int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
+    const DiskBatches batches = probe_.take(*inbox_, tick_ns);
+    for (const auto& batch : batches) {
+      report_lost(into.health(), batch->lost,
+                  "some requests were missed or have no process; a larger --table-size has room for more");
+      for (const DiskUse& use : batch->uses) {
+        if (use.watched) add(use, *batch->disks, batch == batches.back(), into);
+      }
+      reached_ns_ = batch->tick_ns;
+    }
+    attribution_.announce_changes(into);
+    return reached_ns_ != 0 ? reached_ns_ : tick_ns;
+  }
+
+ private:
+  void add(const DiskUse& use, const Disks& disks, bool latest, SnapshotBuilder& into) {
+    const bool overflow = use.device == 0;
+    if (overflow)
+      into.health().note = "some requests found no room and are under [other]; raise --table-size";
+    const size_t fact = into.add(attribution_.refresh(use.task),
+                                 {{"device", overflow ? other_label() : disks.label(use.device)},
+                                  {"operation", overflow ? other_label() : operations_.at(use.operation)},
+                                  {"file", use.file}},
+                                 {{"requests", use.requests},
+                                  {"bytes", use.bytes},
+                                  {"wait_ns", use.wait_ns},
+                                  {"max_wait_ns", use.max_wait_ns},
+                                  {"in_flight", latest ? use.in_flight : 0},
+                                  {"errors", use.errors}});
+    into.histogram(fact).merge(use.latency);
+  }
+
+  DiskProbe& probe_;
+  std::shared_ptr<DiskBatches> inbox_;
+  Attribution attribution_;
+  std::array<LabelPtr, DISK_OPERATIONS> operations_{named_label("read"), named_label("write"),
+                                                    named_label("flush"), named_label("discard")};
+  int64_t reached_ns_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> make_disk_collector(Kernel& kernel) {
+  return std::make_unique<DiskCollector>(kernel);
+}
+
+}  // namespace kerntop

@@ -1,0 +1,5 @@
+collectors_sources += files(
+  'collector.cpp',
+  'sentences.cpp',
+  'tab.cpp',
+)

@@ -1,0 +1,63 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import MIB, rows, shell, total
+from scenes import Scene, flatten
+
+pytestmark = pytest.mark.guest_only
+
+
+def disk_counts(name):
+    counts = list(map(int, Path(f"/sys/class/block/{name}/stat").read_text().split()))
+    return counts[0] + counts[4], (counts[2] + counts[6]) * 512
+
+
+@pytest.fixture(scope="module")
+def requests(tmp_path_factory):
+    with Scene(tmp_path_factory.mktemp("requests")) as scene:
+        os.chdir(scene.folder)
+        scene.change("modprobe -a dm-mod loop && truncate -s 16M image && losetup /dev/loop7 image", "losetup -d /dev/loop7")
+        scene.change("""DM_DISABLE_UDEV=1 dmsetup create --noudevsync stacked --table '0 65536 linear /dev/vdb 8192'""",
+                     "DM_DISABLE_UDEV=1 dmsetup remove --noudevsync stacked")
+        shell("sync")
+        kerntop = scene.watch("-t", "disk", "--cumulative", "-d", 0.3, "-g", "device,process,operation,file")
+        before = {name: disk_counts(name) for name in ("vda", "vdc")}
+        shell("cp /usr/bin/dd scribe && ./scribe if=/dev/zero of=notes bs=1M count=12 status=none")
+        scene.fio = json.loads(shell("fio --name=probe --thread --filename=/dev/vdc --direct=1 --rw=randread --bs=8k --size=64M "
+                                     "--number_ios=800 --ioengine=libaio --iodepth=16 --output-format=json"))["jobs"][0]["read"]
+        shell("""for device in dm-0 loop7; do dd if=/dev/zero of=/dev/$device bs=64k count=20 oflag=direct status=none; done
+                 dd if=/dev/vdc of=/dev/null bs=8M count=2 iflag=direct status=none; sync""")
+        scene.expected = {name: [now - then for now, then in zip(disk_counts(name), before[name])] for name in before}
+        kerntop.catch_up()
+        kerntop.next()
+        scene.frames = kerntop.stop()[-1:]
+    return scene
+
+
+def requests_of(scene, **names):
+    return [each["leaf"] for each in flatten(rows(scene.frames, "disk"))
+            if all(each.get(level, {}).get("name") == name for level, name in names.items())]
+
+
+def test_disk_agrees_with_diskstats_and_with_fio(requests):
+    found = requests_of(requests, device="vdc")
+    assert [total(found, "requests"), total(found, "bytes")] == pytest.approx(requests.expected["vdc"], rel=0.01)
+    fio, = requests_of(requests, process="fio", device="vdc")
+    assert fio["bytes"] == requests.fio["io_bytes"] and fio["in_flight"] == fio["errors"] == 0
+    assert fio["wait_ns"] / fio["requests"] == pytest.approx(requests.fio["lat_ns"]["mean"], rel=0.1)
+    assert 0 < fio["p50_ns"] <= fio["p99_ns"] <= fio["max_wait_ns"]
+
+
+def test_a_writer_that_has_exited_gets_its_bytes_when_another_syncs(requests):
+    assert total(requests_of(requests, process="scribe", operation="write", file=str(requests.folder / "notes")), "bytes") == 12 * MIB
+
+
+def test_a_request_counts_once_on_the_device_that_it_was_sent_to(requests):
+    for device in ("dm-0", "loop7"):
+        found = requests_of(requests, device=device, process="dd", operation="write")
+        assert (total(found, "requests"), total(found, "bytes")) == (20, 20 * 65536)
+    assert not requests_of(requests, device="vdb") and not requests_of(requests, file=str(requests.folder / "image"))
+    assert total(requests_of(requests, device="vda"), "bytes") == pytest.approx(requests.expected["vda"][1] - 20 * 65536, rel=0.01)
