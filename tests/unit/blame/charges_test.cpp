@@ -14,11 +14,18 @@ namespace {
 constexpr uint32_t kDisk = 8U << 20U;
 
 DiskBatches requests_of(std::vector<DiskUse> uses, std::vector<DiskThrottle> throttles = {}) {
-  return {std::make_shared<DiskBatch>(DiskBatch{0, std::move(uses), std::move(throttles), std::make_shared<Disks>()})};
+  return {std::make_shared<DiskBatch>(
+      DiskBatch{0, std::move(uses), std::move(throttles), std::make_shared<Disks>()})};
 }
 
-DiskUse disk_use(const Task& task, Value on_device_ns, uint64_t moments = UINT64_MAX, disk_owner type = OWNER_TASK) {
-  return {.task = task, .owner_type = type, .device = kDisk, .on_device_ns = on_device_ns, .busy_ns = on_device_ns, .moments = moments};
+DiskUse disk_use(const Task& task, Value on_device_ns, uint64_t moments = UINT64_MAX,
+                 disk_owner type = OWNER_TASK) {
+  return {.task = task,
+          .owner_type = type,
+          .device = kDisk,
+          .on_device_ns = on_device_ns,
+          .busy_ns = on_device_ns,
+          .moments = moments};
 }
 
 long percent_for(const std::vector<Charge>& charges, const std::string& culprit) {
@@ -33,8 +40,9 @@ TEST_CASE("a stall is dealt out to the nanosecond, among few culprits") {
     std::vector<Charge> charges;
     for (uint64_t count = random() % 60; count > 0; --count) {
       const auto pid = static_cast<int32_t>(1 + random() % 40);
-      charges.push_back({.culprit = Culprit::of(facts::task(pid, pid, "rival", "/" + std::to_string(pid % 9)), true),
-                         .weight = static_cast<double>(random() % 3 * (random() % 1000))});
+      charges.push_back(
+          {.culprit = Culprit::of(facts::task(pid, pid, "rival", "/" + std::to_string(pid % 9)), true),
+           .weight = static_cast<double>(random() % 3 * (random() % 1000))});
     }
     const auto stall_ns = static_cast<Value>(1 + (random() >> (24 + random() % 40)));
     const std::vector<Charge> dealt = deal(stall_ns, charges, {Culprit::unknown()});
@@ -71,7 +79,8 @@ TEST_CASE("a wait for a disk goes to those who used it meanwhile") {
 TEST_CASE("io.max gets the part of a wait that was not spent on the device") {
   const Task job = facts::task(1, 1, "job", "/batch/job");
   const Task outsider = facts::task(2, 2, "outsider", "/batched");
-  DiskShares shares(requests_of({disk_use(job, 100), disk_use(outsider, 100)}, {{named_label("/batch"), kDisk, false, kUnknown, 20}}));
+  DiskShares shares(requests_of({disk_use(job, 100), disk_use(outsider, 100)},
+                                {{named_label("/batch"), kDisk, false, kUnknown, 20}}));
   shares.note_waiting(job, 1000);
   shares.note_waiting(outsider, 1000);
   CHECK(percent_for(shares.charges(job, {}), "[io.max]") == 90);
@@ -111,7 +120,8 @@ TEST_CASE("volumes on one disk compete") {
 }
 
 TEST_CASE("a stack's purpose names a wait before its means") {
-  CHECK(words_for({"folio_wait_writeback", "shrink_folio_list", "try_to_free_pages"}).words->name == "memory reclaim");
+  CHECK(words_for({"folio_wait_writeback", "shrink_folio_list", "try_to_free_pages"}).words->name ==
+        "memory reclaim");
   CHECK(words_for({"jbd2_log_wait_commit", "ext4_sync_file"}).words->name == "journal commit");
   CHECK(words_for({"filemap_read", "nfs_file_read"}).subject == WaitWords::Subject::elsewhere);
   CHECK(words_for({"msleep", "probe"}).words->name == "msleep");
