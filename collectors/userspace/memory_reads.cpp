@@ -41,7 +41,7 @@ std::vector<MemoryAnswer> MemoryReads::ask(std::vector<MemoryAsk> asks, int64_t 
   std::erase_if(asks, [&](const MemoryAsk& each) { return !may_ask(each.pid); });
   if (asks.empty()) return {};
   const auto is_prompt = [&](int32_t pid) { return !silent_.contains(pid); };
-  std::ranges::stable_partition(asks, is_prompt, &MemoryAsk::pid);
+  std::stable_partition(asks.begin(), asks.end(), [&](const MemoryAsk& each) { return is_prompt(each.pid); });
   Flight& flight = flights_.emplace_back();
   flight.ticket = helpers_.submit(Errand::read_memory, encode_memory_asks(asks));
   for (const MemoryAsk& each : asks) flight.unanswered.insert(each.pid);

@@ -49,7 +49,7 @@ NAMED void tick() {
 
 NAMED void audit(void (*work)()) {
   // A frame larger than a page, part of which is never touched.
-  std::array<volatile char, 20000> scratch;
+  std::array<volatile uint8_t, 20000> scratch;
   scratch[0] = 1;
   pthread_mutex_lock(&ledger_lock);
   work();
