@@ -12,6 +12,23 @@ namespace {
 
 constexpr size_t kBlock = 256 << 10U;
 
+// With --threads or --kcore, perf makes a folder. Its events are in the file `data`, or beside that in
+// `data.N`.
+std::string file_to_read(const std::string& path) {
+  const auto exists = [](const std::string& name) { return access(name.c_str(), F_OK) == 0; };
+  if (path == "-") return path;
+  const bool is_folder = exists(path + "/.");
+  std::string file = is_folder ? path + "/data" : path;
+  if (is_folder && !exists(file)) fail("it is a folder, not a file");
+  if (("/" + file).ends_with("/data") && exists(file + ".0")) {
+    fail(
+        "it is {}a folder that perf record --threads wrote; join its parts with perf inject -i FOLDER -o "
+        "perf.data",
+        is_folder ? "" : "one part of ");
+  }
+  return file;
+}
+
 Fd open_for_reading(const std::string& path) {
   Fd fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd) throw Failure(error_text(errno));
@@ -37,7 +54,7 @@ bool Inflater::inflate(std::string_view& packed, std::string& out, size_t most) 
   return input.pos + output.pos > 0;
 }
 
-Input::Input(const std::string& path) : Input(open_for_reading(path)) {}
+Input::Input(const std::string& path) : Input(open_for_reading(file_to_read(path))) {}
 
 Input::Input(Fd fd) : fd_(std::move(fd)) {
   struct stat status {};

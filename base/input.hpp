@@ -23,7 +23,7 @@ class Inflater {
 // All errors throw Failure.
 class Input {
  public:
-  // "-" is standard input.
+  // "-" is standard input. Of a folder that perf wrote, it reads the one file.
   explicit Input(const std::string& path);
   explicit Input(Fd fd);
 

@@ -1,27 +1,22 @@
 // Counts every acquisition of a mutex, rwsem or rwlock, and times the holds of the first two.
 // These are function hooks, which some kernels refuse.
+#include "bpf/holds.h"
+
 #include "bpf/lock_facts.bpf.h"
 #include "bpf/table.bpf.h"
 
 DEFINE_TABLE(struct lock_key, struct lock_holds)
 
-struct hold_key {
-  __u64 address;
-  __u64 task;
-};
-
-struct hold {
-  __u64 since_ns;
-  __u64 stack;
-};
-
-// LRU, because a lock that another task releases leaves its entry behind.
+// User space sizes it, and clears out the entries left behind by locks that another task released.
 struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 16384);
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
   __type(key, struct hold_key);
   __type(value, struct hold);
 } held SEC(".maps");
+
+// Holds that found it full.
+__u64 untimed;
 
 static __noinline void count(const struct hold_key* hold, __u64 stack, __u32 type, __s64 held_ns) {
   void* active = active_table();
@@ -48,6 +43,8 @@ static __always_inline bool own_hold(__u64* context, struct hold_key* key) {
   return true;
 }
 
+enum { TABLE_FULL = -7 };  // E2BIG
+
 enum success { ALWAYS, IF_ZERO, IF_TRUE };
 
 static __always_inline int acquire(__u64* context, enum lock_type type, enum success success) {
@@ -61,7 +58,12 @@ static __always_inline int acquire(__u64* context, enum lock_type type, enum suc
   count(&key, hold.stack, type, -1);
   if (type == LOCK_RWLOCK) return 0;
   hold.since_ns = bpf_ktime_get_ns();
-  if (bpf_map_update_elem(&held, &key, &hold, BPF_ANY) != 0) count_lost();
+  const int error = bpf_map_update_elem(&held, &key, &hold, BPF_ANY);
+  if (error == TABLE_FULL) {
+    __sync_fetch_and_add(&untimed, 1);
+  } else if (error) {
+    count_lost();
+  }
   return 0;
 }
 

@@ -13,6 +13,32 @@ const volatile __u64 loaded_ns = 0;
 
 enum { MOST_VECTOR_PARTS = 1024 };
 
+// A call that a signal has interrupted, until it is known whether it fails or starts again.
+struct interruption {
+  __u64 waited_ns;
+  __u32 call;
+  __s32 code;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct interruption);
+} interruptions SEC(".maps");
+
+// Stands in `io_since_ns` while the task's interruption is its latest call.
+enum { INTERRUPTED = 1 };
+
+struct sigaction___io {
+  void* sa_handler;
+  unsigned long sa_flags;
+} __attribute__((preserve_access_index));
+
+struct k_sigaction___io {
+  struct sigaction___io sa;
+} __attribute__((preserve_access_index));
+
 struct arguments {
   __u32 fd;
   __u64 buffer;
@@ -92,8 +118,31 @@ static __always_inline void note_file(struct task_state* state, struct file* fil
   if (!inode || kind == 0140000 || kind == 0010000) {
     state->io_file_key = !inode ? FILE_UNKNOWN : kind == 0140000 ? FILE_SOCKET : FILE_PIPE;
   } else {
-    state->io_file_key = key_of_inode(inode);
+    state->io_file_key = key_of_file(inode, BPF_CORE_READ(file, f_path.dentry));
+    // Files of many kinds share one anonymous inode.
+    if (is_anonymous(inode)) state->io_inode_number = ~0ULL;
   }
+}
+
+static __always_inline struct io_key key_for(const struct task_state* state, __u32 call, long result) {
+  return (struct io_key){state->key, state->io_file_key, call & CALL_INDEX_MASK, result < 0 ? -result : 0};
+}
+
+// `entry` is the key's, or null if it has none yet.
+static __always_inline void add_call(void* active, const struct io_key* key, struct io_totals* entry,
+                                     const struct io_totals* call) {
+  if (!entry) {
+    bpf_map_update_elem(active, key, &empty_value, BPF_NOEXIST);
+    entry = bpf_map_lookup_elem(active, key);
+  }
+  // A full table has an entry ready for each call, failed or not.
+  if (!entry)
+    entry = bpf_map_lookup_elem(active, &(struct io_key){.call = key->call, .error = key->error != 0});
+  if (!entry) return count_lost();
+  __sync_fetch_and_add(&entry->calls, 1);
+  __sync_fetch_and_add(&entry->requested_bytes, call->requested_bytes);
+  __sync_fetch_and_add(&entry->wait_ns, call->wait_ns);
+  if (call->bytes) __sync_fetch_and_add(&entry->bytes, call->bytes);
 }
 
 SEC("tp_btf/sys_exit")
@@ -107,27 +156,39 @@ int BPF_PROG(on_return, void* registers, long result) {
   const __u64 waited = bpf_ktime_get_ns() - state->io_since_ns;
   state->io_since_ns = 0;
   if (is_32_bit(task)) result = (int)result;
-  if (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE) return 0;
 
-  const struct io_key key = {state->key, state->io_file_key, call & CALL_INDEX_MASK,
-                             result < 0 ? -result : 0};
+  const struct io_key key = key_for(state, call, result);
   struct io_totals* entry = bpf_map_lookup_elem(active, &key);
-  if (!entry) {
-    if (key.file > FILE_PIPE) name_file(state->io_file);
-    bpf_map_update_elem(active, &key, &empty_value, BPF_NOEXIST);
-    entry = bpf_map_lookup_elem(active, &key);
-  }
-  // A full table has an entry ready for each call, failed or not.
-  if (!entry)
-    entry = bpf_map_lookup_elem(active, &(struct io_key){.call = key.call, .error = key.error != 0});
-  if (!entry) {
-    count_lost();
+  if (!entry && key.file > FILE_PIPE) name_file(state->io_file);
+  if (!IS_RESTART_CODE(result)) {
+    add_call(active, &key, entry,
+             &(struct io_totals){1, state->io_requested_bytes, result > 0 ? result : 0, waited});
     return 0;
   }
-  __sync_fetch_and_add(&entry->calls, 1);
-  __sync_fetch_and_add(&entry->requested_bytes, state->io_requested_bytes);
-  __sync_fetch_and_add(&entry->wait_ns, waited);
-  if (result > 0) __sync_fetch_and_add(&entry->bytes, result);
+  struct interruption* pending =
+      bpf_task_storage_get(&interruptions, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (pending) {
+    *pending = (struct interruption){waited, call, result};
+    state->io_since_ns = INTERRUPTED;
+  } else {
+    count_lost();
+  }
+  return 0;
+}
+
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(on_signal, int number, void* details, struct k_sigaction___io* action) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_state* state = watched_state(task);
+  if (!state || state->io_since_ns != INTERRUPTED) return 0;
+  if ((__u64)BPF_CORE_READ(action, sa.sa_handler) <= LAST_NON_HANDLER) return 0;
+  state->io_since_ns = 0;
+  const __u64 flags = BPF_CORE_READ(action, sa.sa_flags);
+  const struct interruption* pending = bpf_task_storage_get(&interruptions, task, 0, 0);
+  void* active = active_table();
+  if (!pending || !active || !FAILS_WHEN_HANDLED(pending->code, flags)) return 0;
+  const struct io_key key = key_for(state, pending->call, -INTERRUPTED_ERROR);
+  add_call(active, &key, 0, &(struct io_totals){1, state->io_requested_bytes, 0, pending->waited_ns});
   return 0;
 }
 

@@ -22,5 +22,15 @@ struct io_totals {
   __u64 wait_ns;
 };
 
-// A call that a signal interrupts returns one of these inside the kernel; the program never sees them.
-enum { FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
+// A call that a signal interrupts returns one of these codes inside the kernel; the program never sees them.
+// The call then starts again, unless a handler runs and the code and the handler's flags say otherwise.
+enum { RESTART_IF_ASKED = -512, RESTART_ALWAYS = -513, LAST_RESTART_CODE = -516 };
+enum {
+  LAST_NON_HANDLER = 1,
+  HANDLER_ASKS_TO_RESTART = 0x10000000,
+  INTERRUPTED_ERROR = 4
+};  // SIG_IGN, SA_RESTART, EINTR
+
+#define IS_RESTART_CODE(result) ((result) <= RESTART_IF_ASKED && (result) >= LAST_RESTART_CODE)
+#define FAILS_WHEN_HANDLED(code, flags) \
+  ((code) == RESTART_IF_ASKED ? ((flags)&HANDLER_ASKS_TO_RESTART) == 0 : (code) != RESTART_ALWAYS)

@@ -7,6 +7,7 @@
 enum {
   COMPONENT_BYTES = 256,
   MOST_COMPONENTS = 256,
+  ANON_INODE_FS_MAGIC = 0x09041934,
   TMPFS_MAGIC = 0x01021994,
   OVERLAYFS_MAGIC = 0x794c7630,
 };
@@ -22,6 +23,7 @@ struct announced {
   __u64 version;
 };
 
+// A name that is pushed out of this is just announced again.
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
   __uint(max_entries, 8192);
@@ -69,6 +71,8 @@ static __always_inline void end_name(struct spelling* spelling, __u64 version) {
   if (length <= sizeof spelling->text &&
       publish(&announcements, spelling, sizeof spelling->record + length) == 0) {
     bpf_map_update_elem(&announced_names, &spelling->record.key, &now, BPF_ANY);
+  } else {
+    count_lost();
   }
   spelling->busy = 0;
 }
@@ -165,6 +169,18 @@ static __always_inline __u64 key_of_inode(struct inode* inode) {
   return mix(mix(mix(2, device_of(inode)), BPF_CORE_READ(inode, i_ino)), BPF_CORE_READ(inode, i_generation));
 }
 
+static __always_inline bool is_anonymous(struct inode* inode) {
+  return BPF_CORE_READ(inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC;
+}
+
+// Files on anonymous inodes go by their kind, such as [eventfd], which only their name tells.
+static __always_inline __u64 key_of_file(struct inode* inode, struct dentry* dentry) {
+  if (!is_anonymous(inode)) return key_of_inode(inode);
+  __u64 kind[3] = {};
+  bpf_probe_read_kernel_str(kind, sizeof kind, BPF_CORE_READ(dentry, d_name.name));
+  return mix(mix(mix(3, kind[0]), kind[1]), kind[2]);
+}
+
 // Returns the key under which user space has the file's path.
 static __noinline __u64 name_file(struct file* file) {
   const struct path* path = user_path_of(file);
@@ -172,10 +188,11 @@ static __noinline __u64 name_file(struct file* file) {
   struct dentry* dentry = BPF_CORE_READ(path, dentry);
   struct inode* inode = BPF_CORE_READ(dentry, d_inode);
   if (!inode) return FILE_UNKNOWN;
-  const __u64 key = key_of_inode(inode);
+  const __u64 key = key_of_file(inode, dentry);
   struct dentry* parent = BPF_CORE_READ(dentry, d_parent);
   const bool deleted = parent != dentry && !BPF_CORE_READ(dentry, d_hash.pprev);
-  const __u64 version = mix(mix(deleted, (__u64)parent), BPF_CORE_READ(dentry, d_name.hash_len));
+  const __u64 version =
+      mix(mix(deleted, parent != dentry ? (__u64)parent : 0), BPF_CORE_READ(dentry, d_name.hash_len));
   struct spelling* spelling = begin_name(ANNOUNCE_FILE, key, version);
   if (!spelling) return key;
   spelling->record.inode = BPF_CORE_READ(inode, i_ino);

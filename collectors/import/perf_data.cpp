@@ -14,7 +14,7 @@ constexpr uint64_t kPipeHeaderBytes = 16;
 constexpr uint64_t kLargestSection = 64 << 20U;
 constexpr uint64_t kLargestAttribute = 4096;
 
-enum Feature : uint64_t { kTracingData = 1, kHostname = 3, kOsRelease = 4, kDirectory = 24, kClockData = 29 };
+enum Feature : uint64_t { kTracingData = 1, kHostname = 3, kOsRelease = 4, kClockData = 29 };
 // In the pipe form, these records carry what the file form has in its header.
 enum HeaderRecord : uint32_t {
   kAttribute = 64,
@@ -90,7 +90,6 @@ class PerfFile {
     for (uint64_t feature = 0; feature < 64; ++feature) {
       if ((header.features >> feature & 1U) == 0) continue;
       const auto section = in.native<Section>();
-      if (feature == kDirectory) fail("it is one part of a perf.data directory; record without --threads");
       if (feature == kTracingData || feature == kHostname || feature == kOsRelease || feature == kClockData) {
         use_feature(feature, read_section(section));
       } else if (!input_.compressed()) {
@@ -115,7 +114,6 @@ class PerfFile {
 
   // The same layout as the start of a trace.dat.
   void read_formats(ByteReader& in) {
-    constexpr uint64_t kLargestFormat = 1 << 20U;
     const auto sized = [&] { return in.take(in.native<uint64_t>()); };
     if (in.take(10) != "\x17\x08\x44tracing") fail("the descriptions of its trace events are damaged");
     in.c_string();  // version
@@ -128,8 +126,9 @@ class PerfFile {
     for (auto ftrace_events = in.native<uint32_t>(); ftrace_events > 0; --ftrace_events) sized();
     for (auto systems = in.native<uint32_t>(); systems > 0; --systems) {
       const std::string system(in.c_string().substr(0, 64));
-      for (auto events = in.native<uint32_t>(); events > 0; --events)
-        replay_.learn(EventFormat::parse(system, sized().substr(0, kLargestFormat)));
+      for (auto events = in.native<uint32_t>(); events > 0; --events) {
+        if (const auto format = EventFormat::parse(system, sized())) replay_.learn(*format);
+      }
     }
   }
 

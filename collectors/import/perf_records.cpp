@@ -11,7 +11,15 @@ namespace kerntop {
 namespace {
 
 // Records that perf itself adds to the kernel's.
-enum UserRecord : uint32_t { kFinishedRound = 68, kCompressed = 81, kCompressedAligned = 83 };
+enum UserRecord : uint32_t {
+  kFinishedRound = 68,
+  kThreadMap = 73,
+  kCompressed = 81,
+  kCompressedAligned = 83
+};
+
+constexpr const char* kOnlySomeTasks =
+    "only some tasks were recorded, so pages that others freed still count as held; record with -a";
 
 size_t words(uint64_t flags) { return static_cast<size_t>(std::popcount(flags)) * sizeof(uint64_t); }
 
@@ -44,6 +52,10 @@ void PerfRecords::add_event_type(std::string_view attribute, std::string_view id
   std::memcpy(&known, attribute.data(), PERF_ATTR_SIZE_VER0);
   for (ByteReader in(ids); in.left() >= sizeof(uint64_t);)
     types_by_id_[in.native<uint64_t>()] = static_cast<uint32_t>(types_.size());
+  // The period and the frequency share a field.
+  const bool traces = known.type == PERF_TYPE_TRACEPOINT;
+  if (traces && (known.freq != 0 || known.sample_period > 1)) replay_.mark_sampled(known.config);
+  if (traces && known.enable_on_exec != 0) replay_.memory_note = kOnlySomeTasks;
   types_.push_back({known.sample_type, known.read_format, known.sample_id_all != 0, name_of(known)});
 }
 
@@ -99,6 +111,20 @@ void PerfRecords::add_sample(std::string_view body) {
   hold(held, raw);
 }
 
+// The kernel reports lost records as it goes, and perf reports the same again at the end, as lost samples.
+void PerfRecords::add_loss(uint32_t type, std::string_view body) {
+  ByteReader in(body);
+  const uint64_t reported = std::max(lost_records_, lost_samples_);
+  if (type == PERF_RECORD_LOST) in.native<uint64_t>();
+  (type == PERF_RECORD_LOST ? lost_records_ : lost_samples_) +=
+      std::min<uint64_t>(in.native<uint64_t>(), 1ULL << 40U);
+  const uint64_t count = std::max(lost_records_, lost_samples_) - reported;
+  if (count == 0 || count > INT64_MAX) return;
+  const uint64_t time_ns = trailer_time(body);
+  hold({time_ns != 0 ? time_ns : latest_ns_, PERF_RECORD_LOST, 0, 0, 0, 0, 0},
+       {reinterpret_cast<const char*>(&count), sizeof count});
+}
+
 void PerfRecords::add_plain(uint32_t type, std::string_view body) {
   ByteReader in(body);
   Held held{0, type, 0, 0, 0, 0, 0};
@@ -119,9 +145,18 @@ void PerfRecords::add_plain(uint32_t type, std::string_view body) {
       held.time_ns = in.native<uint64_t>();
       return hold(held, {});
     case PERF_RECORD_LOST:
-      held.time_ns = trailer_time(body);
-      in.native<uint64_t>();
-      return hold(held, in.take(sizeof(uint64_t)));
+    case PERF_RECORD_LOST_SAMPLES:
+      return add_loss(type, body);
+    case PERF_RECORD_THROTTLE:
+      // The kernel does not say how many events it skips from here on.
+      held.time_ns = in.native<uint64_t>();
+      if (!types_.empty() && type_by_id(in.native<uint64_t>()).name.empty())
+        hold(held, std::string(sizeof(uint64_t), '\0'));
+      return;
+    case kThreadMap:
+      // A recording of whole CPUs lists one thread, with the id -1.
+      if (in.native<uint64_t>() > 0 && in.native<int32_t>() != -1) replay_.memory_note = kOnlySomeTasks;
+      return;
     case kFinishedRound:
       return flush(std::exchange(latest_of_last_round_ns_, latest_ns_));
     default:

@@ -48,6 +48,7 @@ class PerfRecords {
   };
 
   void add_plain(uint32_t type, std::string_view body);
+  void add_loss(uint32_t type, std::string_view body);
   void add_compressed(std::string_view packed);
   void add_sample(std::string_view body);
   const EventType& type_by_id(uint64_t id);
@@ -63,6 +64,8 @@ class PerfRecords {
   std::string unpacked_;
   std::vector<Held> held_;
   std::string held_bytes_;
+  uint64_t lost_records_ = 0;
+  uint64_t lost_samples_ = 0;
   uint64_t latest_ns_ = 0;
   uint64_t latest_of_last_round_ns_ = 0;
 };

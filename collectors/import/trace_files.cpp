@@ -4,10 +4,25 @@
 #include "recording/record_layout.hpp"
 
 namespace kerntop {
+namespace {
+
+void refuse_if_packed(std::string_view head) {
+  using namespace std::string_view_literals;
+  for (const auto& [magic, program] : {std::pair{"\x1f\x8b"sv, "gzip"},
+                                       {"\xfd\x37zXZ\0"sv, "xz"},
+                                       {"BZh"sv, "bzip2"},
+                                       {"\x04\x22\x4d\x18"sv, "lz4"}}) {
+    if (head.starts_with(magic))
+      fail("it is compressed with {0}; unpack it first, with {0} -dc <FILE >unpacked", program);
+  }
+}
+
+}  // namespace
 
 FileKind identify(Input& input) {
   const std::string_view head = input.peek(kFileHeaderBytes + kRecordMarker.size());
   if (head.empty()) fail("the file is empty");
+  refuse_if_packed(head);
   if (head.starts_with("PERFILE2")) return FileKind::perf_data;
   if (head.starts_with("2ELIFREP")) fail("this perf.data is from a machine of the other byte order");
   const bool is_trace_dat = head.starts_with("\x17\x08\x44tracing");

@@ -12,6 +12,7 @@ namespace {
 
 // Some 73 years, which leaves room to add an interval or an offset.
 constexpr int64_t kLatestTime = int64_t{1} << 61U;
+constexpr const char* kLoss = "events were lost while the file was recorded; record with larger buffers";
 
 }  // namespace
 
@@ -41,6 +42,24 @@ class TraceReplay::Tasks : public TaskSource {
     TaskUpdate& stored = threads_[static_cast<uint32_t>(tid)] = std::move(update);
     publish(stored);
     return stored;
+  }
+
+  // A leader that has exited is named again, though its process lives on: another thread has called exec.
+  bool replace_leader(const TaskUpdate& old, const std::string& comm, int64_t time_ns) {
+    const auto process = table().process(old.process_key);
+    if (old.tid != old.pid || !process || process->process->exited) return false;
+    TaskUpdate heir = old;
+    heir.key = mix(++created_, 0);
+    heir.comm = comm;
+    heir.exited = false;
+    publish(threads_[static_cast<uint32_t>(heir.tid)] = heir);
+    threads_.for_each([&](uint64_t /*tid*/, TaskUpdate& other) {
+      if (other.process_key != heir.process_key || other.key == heir.key || other.exited) return;
+      other.exited = true;
+      other.time_ns = time_ns;
+      publish(other);
+    });
+    return true;
   }
 
   void publish(TaskUpdate& update) {
@@ -79,12 +98,19 @@ void TraceReplay::set_page_size(uint64_t bytes) {
   const Filter& filter = settings_.filter;
   memory_.emplace(*tasks_, static_cast<int64_t>(bytes), settings_.page_limit_bytes,
                   filter.pids.empty() && filter.comm.empty());
-  decoder_.emplace(&io_, &*memory_);
+  decoder_.emplace();
+  decoder_->add(io_events_);
+  decoder_->add(memory_events_.emplace(*memory_));
 }
 
 void TraceReplay::learn(const EventFormat& format) {
   names_[format.id] = format.system + ":" + format.name;
   decoder_->learn(format);
+}
+
+void TraceReplay::distrust_clock(const std::string& clock) {
+  odd_clock_ = clock;
+  io_.distrust_times();
 }
 
 bool TraceReplay::knows_task(int32_t tid) { return tid <= 0 || tasks_->find(tid) != nullptr; }
@@ -93,7 +119,8 @@ void TraceReplay::name_task(int64_t time_ns, int32_t pid, int32_t tid, const std
   if (tid <= 0 || pid <= 0) return;
   TaskUpdate* known = tasks_->find(tid);
   if (known == nullptr || known->exited || known->pid != pid) {
-    tasks_->create(pid, tid, comm);
+    if (known == nullptr || known->pid != pid || !tasks_->replace_leader(*known, comm, time_ns))
+      tasks_->create(pid, tid, comm);
   } else {
     known->comm = comm;
     known->time_ns = time_ns;
@@ -120,7 +147,7 @@ void TraceReplay::exit_task(int64_t time_ns, int32_t tid) {
 void TraceReplay::event(int64_t time_ns, int32_t pid, int32_t tid, std::string_view raw) {
   constexpr int64_t kMostEmptyFrames = 1000;
   ++events_;
-  latest_ns_ = std::clamp(time_ns, latest_ns_, kLatestTime);
+  if (odd_clock_.empty()) latest_ns_ = std::clamp(time_ns, latest_ns_, kLatestTime);
   if (!frame_began_ns_) frame_began_ns_ = latest_ns_;
   while (decoder_ && latest_ns_ - *frame_began_ns_ > settings_.interval_ns) {
     const int64_t frames = (latest_ns_ - *frame_began_ns_ - 1) / settings_.interval_ns;
@@ -141,35 +168,63 @@ void TraceReplay::lose(int64_t events) {
   if (decoder_) decoder_->gap();
 }
 
-SnapshotPtr TraceReplay::finish_tab(SnapshotBuilder& tab, int64_t interval_ns) const {
-  tab.health().lost = saturating_sum(tab.health().lost, lost_);
-  tab.health().note = note;
+SnapshotPtr TraceReplay::finish_tab(SnapshotBuilder& tab, const EventSink& sink, int64_t interval_ns) const {
+  Health& health = tab.health();
+  health.lost = saturating_sum(health.lost, lost_);
+  health.note = note + (note.empty() || health.note.empty() ? "" : "; ") + health.note;
+  if (std::ranges::any_of(sampled_ids_, [&](uint64_t id) { return decoder_->sink_of(id) == &sink; }))
+    health.degrade(
+        "the file has only a sample of the events, so counts are far too low; record without -F, or with -c "
+        "1");
+  if (!odd_clock_.empty()) {
+    health.degrade(fmt::format(
+        "the file's clock, {}, does not count nanoseconds, so times are unknown and the file is one frame; "
+        "record with -C mono or --tsc2nsec",
+        odd_clock_));
+  }
   return tab.finish(interval_ns);
 }
 
+SnapshotPtr TraceReplay::take_io(int64_t interval_ns) {
+  SnapshotBuilder io(specs_[0]);
+  io_.take(io);
+  if (!io_events_.has_exits()) {
+    return empty_snapshot(specs_[0], State::unavailable,
+                          io_events_.has_entries()
+                              ? "the file has entries of system calls, but their exits are missing; record "
+                                "syscalls:sys_exit_read and the like too"
+                              : "the file has no syscalls:sys_exit_read or similar events");
+  }
+  if (lost_ > 0) io.health().degrade(kLoss);
+  if (const auto calls = io_events_.calls_without_exits(); !calls.empty()) {
+    io.health().degrade(
+        fmt::format("the exits of {} are missing, so those calls are not counted; record "
+                    "syscalls:sys_exit_{} too",
+                    join(calls, ", "), calls[0]));
+  }
+  if (io_events_.misses_signals())
+    io.health().note = "calls that failed with EINTR count only if the file has signal:signal_deliver events";
+  return finish_tab(io, io_events_, interval_ns);
+}
+
+SnapshotPtr TraceReplay::take_memory(int64_t interval_ns) {
+  SnapshotBuilder memory(specs_[1]);
+  memory_->take(memory);
+  if (!memory_events_->has_allocations())
+    return empty_snapshot(specs_[1], State::unavailable, "the file has no kmem:mm_page_alloc events");
+  if (ever_lost_) memory.health().degrade(kLoss);
+  if (!memory_events_->has_frees())
+    memory.health().degrade("the file has no kmem:mm_page_free events, so held memory is too high");
+  memory.health().note = memory_note;
+  return finish_tab(memory, *memory_events_, interval_ns);
+}
+
 void TraceReplay::cut(int64_t end_ns) {
-  constexpr const char* kLoss = "events were lost while the file was recorded; record with larger buffers";
   auto frame = std::make_shared<Frame>();
   frame->time_ns = std::max<int64_t>(end_ns + std::clamp(wall_offset_ns, -kLatestTime, kLatestTime), 0);
   frame->interval_ns = end_ns - *frame_began_ns_;
   frame->host = host;
-
-  SnapshotBuilder io(specs_[0]);
-  io_.take(io);
-  if (lost_ > 0) io.health().degrade(kLoss);
-  frame->tabs.push_back(decoder_->feeds_io()
-                            ? finish_tab(io, frame->interval_ns)
-                            : empty_snapshot(specs_[0], State::unavailable,
-                                             "the file has no syscalls:sys_exit_read or similar events"));
-  SnapshotBuilder memory(specs_[1]);
-  memory_->take(memory);
-  if (ever_lost_) memory.health().degrade(kLoss);
-  if (!decoder_->sees_frees())
-    memory.health().degrade("the file has no kmem:mm_page_free events, so held memory is too high");
-  frame->tabs.push_back(
-      decoder_->feeds_memory()
-          ? finish_tab(memory, frame->interval_ns)
-          : empty_snapshot(specs_[1], State::unavailable, "the file has no kmem:mm_page_alloc events"));
+  frame->tabs = {take_io(frame->interval_ns), take_memory(frame->interval_ns)};
 
   tasks_->forget_exited(*std::exchange(frame_began_ns_, end_ns));
   decoder_->recheck_tasks();

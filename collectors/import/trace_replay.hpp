@@ -2,8 +2,10 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
-#include "collectors/tracefs/event_decoder.hpp"
+#include "collectors/tabs/io/events.hpp"
+#include "collectors/tabs/memory/events.hpp"
 
 namespace kerntop {
 
@@ -31,10 +33,15 @@ class TraceReplay {
   Host host;
   int64_t wall_offset_ns = 0;  // from the file's clock to the time of day
   std::string note;            // for both tabs
+  std::string memory_note;
 
   // Must come before the formats. Only the first call counts.
   void set_page_size(uint64_t bytes);
   void learn(const EventFormat& format);
+  // Only some of the events with this id were recorded.
+  void mark_sampled(uint64_t id) { sampled_ids_.insert(id); }
+  // The file's clock does not count nanoseconds. All its events then make one frame, without times.
+  void distrust_clock(const std::string& clock);
 
   [[nodiscard]] bool knows_task(int32_t tid);
   void name_task(int64_t time_ns, int32_t pid, int32_t tid, const std::string& comm);
@@ -56,15 +63,21 @@ class TraceReplay {
   class Tasks;
 
   void cut(int64_t end_ns);
-  SnapshotPtr finish_tab(SnapshotBuilder& tab, int64_t interval_ns) const;
+  SnapshotPtr take_io(int64_t interval_ns);
+  SnapshotPtr take_memory(int64_t interval_ns);
+  SnapshotPtr finish_tab(SnapshotBuilder& tab, const EventSink& sink, int64_t interval_ns) const;
 
   Settings settings_;
   std::unique_ptr<Tasks> tasks_;
   IoLedger io_;
+  IoEvents io_events_{io_};
   std::optional<MemoryLedger> memory_;
+  std::optional<MemoryEvents> memory_events_;
   std::optional<EventDecoder> decoder_;
   std::vector<SpecPtr> specs_ = specs();
   std::map<int, std::string> names_;
+  std::set<uint64_t> sampled_ids_;
+  std::string odd_clock_;
   std::map<int, int64_t> unused_by_id_;
   std::map<std::string, int64_t> unused_by_name_;
   std::optional<int64_t> frame_began_ns_;

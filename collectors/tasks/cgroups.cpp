@@ -33,10 +33,9 @@ Cgroups::Cgroups() {
     if (type == "cgroup" && lists(words.back(), "memory")) memory = words[4];
     if (type == "cgroup" && lists(words.back(), "cpu")) cpu = words[4];
   }
-  const bool has_controllers =
-      !unified.empty() && read_file(unified + "/cgroup.controllers").value_or("").size() > 1;
+  // On a hybrid system v2 has what v1 left over, and nobody makes groups there.
   v1_ = true;
-  v1_ = !has_controllers && !path_in(read_file("/proc/self/cgroup").value_or("")).empty();
+  v1_ = !path_in(read_file("/proc/self/cgroup").value_or("")).empty();
   if (in_cgroup_namespace()) return;
   mount_ = v1_ ? memory : unified;
   cpu_mount_ = v1_ ? cpu : unified;

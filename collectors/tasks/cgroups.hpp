@@ -7,7 +7,7 @@
 
 namespace kerntop {
 
-// The hierarchy that names a task's cgroup: v2 where it has controllers, else v1's memory hierarchy.
+// The hierarchy that names a task's cgroup: the one with the memory controller, else v2.
 class Cgroups {
  public:
   Cgroups();

@@ -1,5 +1,6 @@
 #include "collectors/tasks/names.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/bytes.hpp"
@@ -9,8 +10,6 @@
 
 namespace kerntop {
 namespace {
-
-constexpr size_t kMostNames = 100'000;
 
 std::string path_of(const name_record& record, std::string_view components) {
   const std::vector<std::string> parts = split(components, {"\0", 1});
@@ -45,14 +44,30 @@ void Names::learn(std::string_view announcement, int64_t now_ns) {
   const auto record = load<name_record>(announcement.data());
   std::string path = path_of(record, announcement.substr(sizeof record));
   const std::lock_guard lock(mutex_);
-  if (entries_.size() >= kMostNames && entries_.find(record.key) == nullptr) return;
+  if (entries_.size() >= kMostNames) forget_older_files();
   Entry& entry = entries_[record.key];
   entry.heard_ns = now_ns;
+  entry.is_file = record.type == ANNOUNCE_FILE;
   if (entry.label && entry.label->name == path &&
       entry.label->flag("deleted") == ((record.flags & NAME_DELETED) != 0))
     return;
   entry.label =
       record.type == ANNOUNCE_FILE ? file_label(record, std::move(path)) : named_label(std::move(path));
+}
+
+void Names::forget_older_files() {
+  // Cgroups sort last, so they go only if they are the greater half.
+  std::vector<std::tuple<bool, int64_t, uint64_t>> ranked;
+  entries_.for_each(
+      [&](uint64_t key, const Entry& entry) { ranked.emplace_back(!entry.is_file, entry.heard_ns, key); });
+  const auto middle = ranked.begin() + kMostNames / 2;
+  std::nth_element(ranked.begin(), middle, ranked.end());
+  for (auto each = ranked.begin(); each != middle; ++each) entries_.erase(std::get<2>(*each));
+}
+
+bool Names::lacks(uint64_t key) {
+  const std::lock_guard lock(mutex_);
+  return key > FILE_PIPE && entries_.find(key) == nullptr;
 }
 
 void Names::reclaim(int64_t time_ns) {

@@ -1,77 +1,108 @@
 #pragma once
 
-#include "collectors/tabs/io/ledger.hpp"
-#include "collectors/tabs/memory/ledger.hpp"
+#include <array>
+#include <utility>
+
+#include "base/bytes.hpp"
 #include "collectors/tracefs/event_formats.hpp"
 
 namespace kerntop {
 
-// Hands raw trace events to the ledgers, whether they come from the kernel or from a file.
-class EventDecoder {
- public:
-  // Either ledger may be null.
-  EventDecoder(IoLedger* io, MemoryLedger* memory) : io_(io), memory_(memory) {}
-
-  // Looks up the event's fields. False if no ledger has a use for it.
-  bool learn(const EventFormat& format);
-  [[nodiscard]] bool feeds_io() const { return feeds_io_; }
-  [[nodiscard]] bool feeds_memory() const { return feeds_memory_; }
-  [[nodiscard]] bool sees_frees() const { return sees_frees_; }
-
-  // False if the event is not one of those learned, or is too short. `tid` replaces the event's own.
-  bool decode(int64_t time_ns, std::string_view event, std::optional<int32_t> tid = std::nullopt);
-  // Events have been lost.
-  void gap();
-  // The task table may have changed.
-  void recheck_tasks();
-  int64_t take_event_count() { return std::exchange(events_, 0); }
-
-  static uint16_t id_of(std::string_view event);
-  static int32_t tid_of(std::string_view event);
-
- private:
-  enum class Kind : uint8_t {
-    unused,
-    call,
-    call_return,
-    allocate,
-    free,
-    cache_add,
-    lru_add,
-    load_call,
-    load_return,
-    load,
-    module_put
-  };
-
+// What a sink wants of one kind of event: where its fields are, and a number to know it by.
+struct EventPlan {
   struct Slot {
     uint16_t offset = 0;
     uint8_t size = 0;  // 0 if the event lacks the field
   };
 
-  struct Layout {
-    Kind kind = Kind::unused;
-    uint8_t call = 0;
-    size_t least_bytes = 8;
-    std::array<Slot, 4> slots;
+  uint16_t kind = 0;
+  uint32_t least_bytes = 8;
+  std::array<Slot, 4> slots;
+
+  // Nothing if the event lacks one of the first `required` fields.
+  static std::optional<EventPlan> of(const EventFormat& format, uint16_t kind,
+                                     std::initializer_list<const char*> fields, size_t required);
+};
+
+// One event, long enough for its plan. Fields go by their place in the plan.
+struct TraceEvent {
+  int64_t time_ns;
+  int32_t tid;
+  std::string_view bytes;
+  const EventPlan& plan;
+
+  [[nodiscard]] bool has(size_t field) const { return plan.slots[field].size != 0; }
+  [[nodiscard]] uint64_t number(size_t field) const {
+    const char* at = bytes.data() + plan.slots[field].offset;
+    return plan.slots[field].size == 8 ? load<uint64_t>(at)
+                                       : static_cast<uint64_t>(int64_t{load<int32_t>(at)});
+  }
+  [[nodiscard]] std::string text(size_t field) const;
+  [[nodiscard]] bool in_interrupt() const {
+    constexpr unsigned kHardSoftOrNmi = 0x08 | 0x10 | 0x40;
+    return (static_cast<unsigned char>(bytes[2]) & kHardSoftOrNmi) != 0;
+  }
+};
+
+// A tab's reader of trace events, which come in time order.
+class EventSink {
+ public:
+  EventSink() = default;
+  EventSink(const EventSink&) = delete;
+  EventSink& operator=(const EventSink&) = delete;
+  virtual ~EventSink() = default;
+
+  // Hears that the source has such events. Nothing if they are of no use.
+  virtual std::optional<EventPlan> plan(const EventFormat& format) = 0;
+  virtual void take(const TraceEvent& event) = 0;
+  // Events have been lost.
+  virtual void gap() = 0;
+  // The task table may have changed.
+  virtual void recheck_tasks() = 0;
+};
+
+// Hands each raw trace event to the sink that wants it, whether it comes from the kernel or from a file.
+class EventDecoder {
+ public:
+  // Sinks must come before formats.
+  void add(EventSink& sink) { sinks_.push_back(&sink); }
+  // False if no sink has a use for the event.
+  bool learn(const EventFormat& format);
+  // Null if none.
+  [[nodiscard]] const EventSink* sink_of(uint64_t id) const {
+    return id < routes_.size() ? routes_[id].sink : nullptr;
+  }
+
+  // False if the event is not one of those learned, or is too short. `tid` replaces the event's own.
+  bool decode(int64_t time_ns, std::string_view event, std::optional<int32_t> tid = std::nullopt) {
+    const size_t id = id_of(event);
+    if (id >= routes_.size()) return false;
+    const Route& route = routes_[id];
+    if (route.sink == nullptr || event.size() < route.plan.least_bytes) return false;
+    ++events_;
+    route.sink->take({time_ns, tid ? *tid : tid_of(event), event, route.plan});
+    return true;
+  }
+  void gap();
+  void recheck_tasks();
+  int64_t take_event_count() { return std::exchange(events_, 0); }
+
+  // Every event begins with its id, flags, a preemption count and a tid.
+  static uint16_t id_of(std::string_view event) {
+    return event.size() >= 8 ? load<uint16_t>(event.data()) : 0;
+  }
+  static int32_t tid_of(std::string_view event) {
+    return event.size() >= 8 ? load<int32_t>(event.data() + 4) : 0;
+  }
+
+ private:
+  struct Route {
+    EventSink* sink = nullptr;
+    EventPlan plan;
   };
 
-  static bool locate(Layout& layout, const EventFormat& format, std::initializer_list<const char*> names,
-                     size_t required);
-  static uint64_t read(std::string_view event, Slot slot);
-  static std::string read_text(std::string_view event, Slot slot);
-  bool plan_io(Layout& layout, const EventFormat& format);
-  bool plan_memory(Layout& layout, const EventFormat& format);
-  void decode_memory(const Layout& layout, int64_t time_ns, std::string_view event, int32_t tid);
-
-  IoLedger* io_;
-  MemoryLedger* memory_;
-  std::vector<Layout> layouts_;  // by event id
-  std::array<bool, kIoCalls.size()> has_entries_{};
-  bool feeds_io_ = false;
-  bool feeds_memory_ = false;
-  bool sees_frees_ = false;
-  bool sees_load_returns_ = false;
+  std::vector<EventSink*> sinks_;
+  std::vector<Route> routes_;  // by event id
   int64_t events_ = 0;
 };
 

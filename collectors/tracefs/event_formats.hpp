@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,8 +23,8 @@ struct EventFormat {
   std::vector<Field> fields;
 
   static EventFormat of(const tep_event& event);
-  // Parses the text of a `format` file. Throws Failure.
-  static EventFormat parse(const std::string& system, std::string_view text);
+  // From the text of a `format` file, which may be untrusted. Nothing if it is malformed.
+  static std::optional<EventFormat> parse(const std::string& system, std::string_view text);
 };
 
 }  // namespace kerntop

@@ -3,6 +3,8 @@ collectors_sources += files(
   'event_formats.cpp',
   'raw_pipes.cpp',
   'stream_collector.cpp',
+  'sub_buffer.cpp',
+  'trace_instance.cpp',
   'tracefs.cpp',
   'watchdog.cpp',
 )

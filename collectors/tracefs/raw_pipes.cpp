@@ -7,13 +7,19 @@
 #include <algorithm>
 #include <array>
 
+#include "collectors/tracefs/libtracefs.hpp"
+
 namespace kerntop {
 
 RawPipes::RawPipes(Tracefs& tracefs, EventDecoder& decoder, int64_t buffer_bytes)
     : tracefs_(tracefs),
       decoder_(decoder),
       buffer_bytes_(buffer_bytes != 0 ? buffer_bytes : budgeted_bytes(sysconf(_SC_NPROCESSORS_ONLN))),
-      epoll_(epoll_create1(EPOLL_CLOEXEC)) {}
+      epoll_(epoll_create1(EPOLL_CLOEXEC)) {
+  if (!epoll_) Tracefs::fail_to("make an epoll descriptor", errno);
+}
+
+void RawPipes::release(tracefs_cpu* reader) { tracefs_cpu_free_fd(reader); }
 
 int64_t RawPipes::budgeted_bytes(int64_t cpus) {
   constexpr int64_t kMebibyte = 1 << 20U;
@@ -21,61 +27,95 @@ int64_t RawPipes::budgeted_bytes(int64_t cpus) {
 }
 
 TraceInstance& RawPipes::add_instance() {
-  TraceInstance& instance = *instances_.emplace_back(std::make_unique<TraceInstance>(tracefs_));
-  instance.write("tracing_on", "0");
-  instance.write("options/disable_on_free", "1");
-  instance.write("options/overwrite", "1");
-  instance.write("trace_clock", "mono");
-  instance.write("buffer_size_kb", std::to_string(std::max<int64_t>(buffer_bytes_ / 1024, 1)));
-  if (instance.has("buffer_percent")) instance.write("buffer_percent", "10");
-  // Newer kernels would otherwise copy what programs write into the buffer.
-  if (instance.has("syscall_user_buf_size")) instance.write("syscall_user_buf_size", "0");
-  // Options are inherited from the global buffer. These would add work to each event.
-  for (const std::string option :
-       {"options/stacktrace", "options/userstacktrace", "options/record-cmd", "options/record-tgid"}) {
-    if (instance.read(option) == "1\n") instance.write(option, "0");
-  }
-
-  const int64_t page =
-      number_after(instance.read("buffer_subbuf_size_kb"), "").value_or(page_bytes() / 1024) * 1024;
-  for (int cpu = 0; instance.has(fmt::format("per_cpu/cpu{}", cpu)) || cpu < sysconf(_SC_NPROCESSORS_CONF);
-       ++cpu) {
-    const std::string directory = fmt::format("per_cpu/cpu{}/", cpu);
-    Fd fd = instance.open(directory + "trace_pipe_raw", O_RDONLY | O_NONBLOCK);
-    if (!fd && errno != ENOENT && errno != ENODEV)
-      fail("cannot open the trace pipe of CPU {}: {}", cpu, error_text(errno));
-    if (fd)
-      pipes_.push_back(
-          {&instance, directory, std::move(fd), std::vector<char>(static_cast<size_t>(page)), {}});
-  }
+  TraceInstance& instance =
+      *instances_.emplace_back(std::make_unique<TraceInstance>(tracefs_, buffer_bytes_));
+  open_pipes(instance);
   return instance;
 }
 
+// tracefs_cpu_open() would keep the descriptor to itself, and epoll needs it.
+void RawPipes::open_pipes(TraceInstance& instance) {
+  const int64_t page =
+      number_after(instance.read("buffer_subbuf_size_kb"), "").value_or(page_bytes() / 1024) * 1024;
+  for (int cpu = 0;
+       instance.has(fmt::format("per_cpu/cpu{}/stats", cpu)) || cpu < sysconf(_SC_NPROCESSORS_CONF); ++cpu) {
+    const std::string directory = fmt::format("per_cpu/cpu{}/", cpu);
+    Fd fd = instance.open(directory + "trace_pipe_raw", O_RDONLY | O_NONBLOCK);
+    if (!fd && (errno == ENOENT || errno == ENODEV)) continue;
+    Owned<tracefs_cpu, release> reader(fd ? tracefs_cpu_alloc_fd(fd.get(), static_cast<int>(page), true)
+                                          : nullptr);
+    if (!reader) Tracefs::fail_to(fmt::format("open the trace pipe of CPU {}", cpu), errno);
+    pipes_.push_back({&instance,
+                      directory,
+                      std::move(fd),
+                      std::move(reader),
+                      std::vector<char>(static_cast<size_t>(page)),
+                      {}});
+  }
+}
+
 bool RawPipes::enable(TraceInstance& instance, const std::string& event, const std::string& filter) {
-  const std::string directory = "events/" + event + "/";
-  const std::string format = instance.read(directory + "format");
-  if (format.empty()) return false;
-  if (!decoder_.learn(EventFormat::parse(event.substr(0, event.find('/')), format)))
+  const std::string system = event.substr(0, event.find('/'));
+  const std::string name = event.substr(system.size() + 1);
+  const std::string text = instance.format(system, name);
+  if (text.empty()) return false;
+  const auto format = EventFormat::parse(system, text);
+  if (!format || !decoder_.learn(*format))
     fail("this kernel's {} event lacks a field that kerntop needs", event);
-  if (!filter.empty()) instance.write(directory + "filter", filter);
-  instance.write(directory + "enable", "1");
+  instance.enable(system, name, filter);
   return true;
+}
+
+void RawPipes::start() {
+  for (auto instance = instances_.rbegin(); instance != instances_.rend(); ++instance) (*instance)->start();
+}
+
+// The kernel counts the events that were read. If that is not what was read here, another tool has read
+// some or has emptied the buffer.
+void RawPipes::check_counts(Pipe& pipe) {
+  const std::string statistics = pipe.instance->read(pipe.directory + "stats");
+  int64_t overwritten = 0;
+  for (const char* key : {"overrun:", "commit overrun:", "dropped events:"})
+    overwritten += number_after(statistics, key).value_or(0);
+  lost_ += std::max<int64_t>(0, overwritten - std::exchange(pipe.lost, overwritten));
+  const auto all_read = number_after(statistics, "read events:");
+  if (!all_read) return;
+  const int64_t by_others = *all_read - pipe.events.events_loaded();
+  const int64_t taken = by_others - std::exchange(pipe.read_by_others, by_others);
+  lost_ += std::max<int64_t>(taken, 0);
+  disturbed_ = disturbed_ || taken != 0;
+}
+
+std::string RawPipes::restore() {
+  std::string change;
+  for (const auto& instance : instances_) {
+    if (const std::string file = instance->restore(); !file.empty()) change = "changed " + file + " in";
+  }
+  for (Pipe& pipe : pipes_) {
+    // An event that was stamped by another clock would hold up its pipe for ever.
+    if (pipe.pending && pipe.events.time_ns() > monotonic_ns()) {
+      while (pipe.events.next()) {
+      }
+      pipe.pending = false;
+    }
+    check_counts(pipe);
+  }
+  if (std::exchange(disturbed_, false) && change.empty()) change = "read or emptied";
+  if (!change.empty()) decoder_.gap();
+  return change;
 }
 
 bool RawPipes::advance(Pipe& pipe) {
   while (!pipe.events.next()) {
-    const ssize_t count = read(pipe.fd.get(), pipe.page.data(), pipe.page.size());
+    const int count = tracefs_cpu_read(pipe.reader.get(), pipe.page.data(), true);
     // A CPU that has never been online has no buffer to wait on.
     if (!pipe.polled && (count >= 0 || errno == EAGAIN)) {
       epoll_event interest{EPOLLIN | EPOLLET, {}};
       pipe.polled = epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, pipe.fd.get(), &interest) == 0;
     }
     if (count <= 0) return pipe.pending = false;
-    pipe.events = SubBuffer({pipe.page.data(), static_cast<size_t>(count)});
-    if (pipe.events.follows_gap()) {
-      pipe.had_gap = true;
-      decoder_.gap();
-    }
+    pipe.events.load({pipe.page.data(), static_cast<size_t>(count)});
+    if (pipe.events.follows_gap()) decoder_.gap();
   }
   return pipe.pending = true;
 }
@@ -109,17 +149,6 @@ void RawPipes::drain(int64_t until_ns) {
   }
 }
 
-int64_t RawPipes::take_lost() {
-  int64_t lost = 0;
-  for (Pipe& pipe : pipes_) {
-    if (!std::exchange(pipe.had_gap, false)) continue;
-    const std::string statistics = pipe.instance->read(pipe.directory + "stats");
-    int64_t total = 0;
-    for (const char* key : {"overrun:", "commit overrun:", "dropped events:"})
-      total += number_after(statistics, key).value_or(0);
-    lost += std::max<int64_t>(0, total - std::exchange(pipe.lost, total));
-  }
-  return lost;
-}
+int64_t RawPipes::take_lost() { return std::exchange(lost_, 0); }
 
 }  // namespace kerntop

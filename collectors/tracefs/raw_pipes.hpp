@@ -2,7 +2,9 @@
 
 #include "collectors/tracefs/event_decoder.hpp"
 #include "collectors/tracefs/sub_buffer.hpp"
-#include "collectors/tracefs/tracefs.hpp"
+#include "collectors/tracefs/trace_instance.hpp"
+
+struct tracefs_cpu;
 
 namespace kerntop {
 
@@ -16,29 +18,38 @@ class RawPipes {
   TraceInstance& add_instance();
   // Records an event such as "kmem/mm_page_alloc". False if the kernel lacks it.
   bool enable(TraceInstance& instance, const std::string& event, const std::string& filter = {});
+  // Starts every buffer, the newest first.
+  void start();
+  // Undoes what another tool has done to the buffers, and says what that was; empty if nothing.
+  std::string restore();
 
   // Readable when a buffer is filling up.
   [[nodiscard]] int wake_fd() const { return epoll_.get(); }
   // Decodes every event up to that time, which must have passed.
   void drain(int64_t until_ns);
-  // Events that the kernel overwrote since the last call.
+  // Events that restore() has found overwritten or taken since the last call.
   int64_t take_lost();
 
   static int64_t budgeted_bytes(int64_t cpus);
 
  private:
+  static void release(tracefs_cpu* reader);
+
   struct Pipe {
     TraceInstance* instance;
     std::string directory;
     Fd fd;
+    Owned<tracefs_cpu, release> reader;
     std::vector<char> page;
     SubBuffer events;
     bool pending = false;  // `events` stands on an event that has not been decoded
     bool polled = false;
-    bool had_gap = false;
     int64_t lost = 0;
+    int64_t read_by_others = 0;
   };
 
+  void open_pipes(TraceInstance& instance);
+  void check_counts(Pipe& pipe);
   bool advance(Pipe& pipe);
 
   Tracefs& tracefs_;
@@ -47,6 +58,8 @@ class RawPipes {
   std::vector<std::unique_ptr<TraceInstance>> instances_;
   std::vector<Pipe> pipes_;  // closed before their instances are removed
   Fd epoll_;
+  int64_t lost_ = 0;
+  bool disturbed_ = false;
 };
 
 }  // namespace kerntop

@@ -5,9 +5,8 @@
 
 namespace kerntop {
 
-StreamCollector::StreamCollector(Kernel& kernel, IoLedger* io, MemoryLedger* memory)
+StreamCollector::StreamCollector(Kernel& kernel)
     : capture_(kernel.capture()),
-      decoder_(io, memory),
       pipes_(kernel.tracefs(), decoder_, capture_.buffer_bytes),
       tasks_(kernel.tasks()) {}
 
@@ -16,22 +15,36 @@ int64_t StreamCollector::patience_ns() const { return 100 * kMillisecond; }
 TraceInstance& StreamCollector::add_filtered_instance() {
   TraceInstance& instance = pipes_.add_instance();
   if (!capture_.names_tasks()) return instance;
-  instance.write("options/event-fork", "1");
-  const std::vector<int32_t> pids =
-      capture_.command_pid != 0 ? std::vector{capture_.command_pid} : capture_.filter.pids;
-  // A thread that starts between the listing and the filter inherits nothing, so list until none is new.
-  std::vector<int32_t> listed;
-  for (int attempt = 0; attempt < 8; ++attempt) {
-    tasks_.sync();
-    const std::vector<int32_t> tids = tasks_.table().global_tids(pids);
-    if (attempt > 0 && std::includes(listed.begin(), listed.end(), tids.begin(), tids.end())) break;
-    // An empty list would let every task through. The idle task makes no system calls.
-    std::string text = tids.empty() ? "0\n" : "";
-    for (const int32_t tid : tids) text += fmt::format("{}\n", tid);
-    instance.write("set_event_pid", text);
-    listed = tids;
-  }
+  filtered_ = &instance;
+  follow_named_tasks();
   return instance;
+}
+
+std::vector<int32_t> StreamCollector::named_tids() {
+  tasks_.sync();
+  return tasks_.table().global_tids(capture_.command_pid != 0 ? std::vector{capture_.command_pid}
+                                                              : capture_.filter.pids);
+}
+
+// A thread that starts between the listing and the filter inherits nothing, so list until none is new.
+void StreamCollector::follow_named_tasks() {
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    const std::vector<int32_t> tids = named_tids();
+    if (attempt > 0 && std::includes(listed_.begin(), listed_.end(), tids.begin(), tids.end())) break;
+    filtered_->follow(tids);
+    listed_ = tids;
+  }
+}
+
+// The kernel's list changes as tasks come and go, but a listed thread leaves it only after it has exited.
+bool StreamCollector::still_follows() {
+  // /proc tells of an exit too late for this.
+  if (filtered_ == nullptr || !tasks_.caveat().empty()) return true;
+  const std::vector<int32_t> followed = filtered_->followed();
+  if (std::includes(followed.begin(), followed.end(), listed_.begin(), listed_.end())) return true;
+  const std::vector<int32_t> alive = named_tids();
+  std::erase_if(listed_, [&](int32_t tid) { return !std::binary_search(alive.begin(), alive.end(), tid); });
+  return std::includes(followed.begin(), followed.end(), listed_.begin(), listed_.end());
 }
 
 void StreamCollector::drain(int64_t until_ns) {
@@ -40,16 +53,28 @@ void StreamCollector::drain(int64_t until_ns) {
   pipes_.drain(until_ns);
 }
 
-int64_t StreamCollector::assess(int64_t tick_ns, Health& health, const char* advice) {
+bool StreamCollector::assess(int64_t tick_ns, Health& health, const char* overflow, const char* advice) {
   if (const std::string caveat = tasks_.caveat(); !caveat.empty()) health.degrade(caveat);
+  std::string meddling = pipes_.restore();
+  if (!still_follows()) {
+    follow_named_tasks();
+    meddling = "changed set_event_pid in";
+  }
   const int64_t lost = pipes_.take_lost();
+  health.lost += lost;
+  if (!meddling.empty()) {
+    health.degrade(fmt::format(
+        "another tool {} kerntop's tracefs instance, so events are missing; it has been restored", meddling));
+  } else if (lost > 0) {
+    health.degrade(overflow);
+  }
   const int64_t cost_ns = (decoder_.take_event_count() + lost) * hook_cost::kTraceEventNs;
   const int64_t interval_ns = tick_ns - std::exchange(assessed_ns_, tick_ns);
   hook_ns_ += cost_ns;
   if (cost_ns > interval_ns / 20)
     health.note =
         fmt::format("streaming costs about {} of a CPU; {}", format_percent(cost_ns, interval_ns), advice);
-  return lost;
+  return lost == 0 && meddling.empty();
 }
 
 }  // namespace kerntop

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collectors/probes/kernel.hpp"
+#include "collectors/tasks/task_table.hpp"
 #include "collectors/tracefs/raw_pipes.hpp"
 #include "model/collector.hpp"
 
@@ -15,14 +16,15 @@ class StreamCollector : public Collector {
   int64_t take_hook_ns() override { return std::exchange(hook_ns_, 0); }
 
  protected:
-  // The ledgers need not be constructed yet.
-  StreamCollector(Kernel& kernel, IoLedger* io, MemoryLedger* memory);
+  explicit StreamCollector(Kernel& kernel);
 
   // A buffer that takes only the tasks that the command line names, if it names any.
   TraceInstance& add_filtered_instance();
   void drain(int64_t until_ns);
-  // Reports the source's caveat, and gives `advice` if streaming has grown costly. Returns the events lost.
-  int64_t assess(int64_t tick_ns, Health& health, const char* advice);
+  // Reports the source's caveat, any meddling with the buffers, which it undoes, and lost events, for which
+  // it gives `overflow` as the reason. Gives `advice` if streaming has grown costly. Returns whether all
+  // events have arrived.
+  bool assess(int64_t tick_ns, Health& health, const char* overflow, const char* advice);
 
   const Capture& capture_;
   EventDecoder decoder_;
@@ -30,6 +32,12 @@ class StreamCollector : public Collector {
   TaskSource& tasks_;
 
  private:
+  std::vector<int32_t> named_tids();
+  void follow_named_tasks();
+  bool still_follows();
+
+  TraceInstance* filtered_ = nullptr;
+  std::vector<int32_t> listed_;
   int64_t hook_ns_ = 0;
   int64_t assessed_ns_ = 0;
 };

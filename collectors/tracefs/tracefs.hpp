@@ -1,11 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <mutex>
 
 #include "base/handles.hpp"
-
-struct tracefs_instance;
 
 namespace kerntop {
 
@@ -21,34 +18,18 @@ class Tracefs {
   std::vector<std::string> sweep() const;
   // What the names of this process's instances begin with.
   static std::string instance_prefix(int32_t pid);
+  // Throws a Failure that says what could not be done, and why.
+  [[noreturn]] static void fail_to(const std::string& action, int error);
 
  private:
   friend class TraceInstance;
 
+  // `mode` is flock's. Empty if the lock is not to be had.
+  [[nodiscard]] Fd lock_instances(int mode) const;
+
   Fd root_;
-  std::mutex library_;  // libtracefs has global state
+  std::mutex making_;  // each new instance is large at first, so they take turns
   int instances_made_ = 0;
-};
-
-// A private trace buffer. Global tracing settings are never touched. Destruction removes it.
-class TraceInstance {
- public:
-  explicit TraceInstance(Tracefs& tracefs);
-  TraceInstance(const TraceInstance&) = delete;
-  TraceInstance& operator=(const TraceInstance&) = delete;
-  ~TraceInstance();
-
-  [[nodiscard]] bool has(const std::string& file) const;
-  [[nodiscard]] std::string read(const std::string& file) const;
-  // Throws Failure.
-  void write(const std::string& file, const std::string& text);
-  [[nodiscard]] Fd open(const std::string& file, int flags) const;
-
- private:
-  Tracefs& tracefs_;
-  tracefs_instance* instance_ = nullptr;
-  std::string path_;
-  Fd free_buffer_;
 };
 
 }  // namespace kerntop

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "base/failure.hpp"
+#include "base/thread.hpp"
 #include "base/units.hpp"
 #include "collectors/tracefs/tracefs.hpp"
 
@@ -47,8 +48,7 @@ Watchdog::Watchdog() {
   auto [reading, writing] = make_pipe();
   const int32_t owner = getpid();
   pid_ = fork();
-  if (pid_ < 0)
-    fail("cannot start the watchdog process: {} (see pids.max, ulimit -u and ulimit -v)", error_text(errno));
+  if (pid_ < 0) fail("cannot start the watchdog process: {}", task_error_text(errno));
   if (pid_ == 0) watch(reading.get(), owner);
   lifeline_ = std::move(writing);
 }

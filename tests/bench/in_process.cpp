@@ -39,9 +39,10 @@ double events_per_second(size_t events) {
     pages.push_back(synthetic::page(pages.size() * kPerPage, batch));
   }
   synthetic::Pipeline pipeline;
+  SubBuffer each;
   const double time_ns = best_ns([&] {
     for (const std::string& page : pages) {
-      for (SubBuffer each(page); each.next();) pipeline.decoder.decode(each.time_ns(), each.event());
+      for (each.load(page); each.next();) pipeline.decoder.decode(each.time_ns(), each.event());
     }
     pipeline.take_io();
     pipeline.take_memory();

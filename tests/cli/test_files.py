@@ -1,5 +1,6 @@
 import gzip
 import json
+import lzma
 import os
 import shutil
 import struct
@@ -77,6 +78,53 @@ def test_a_file_that_cannot_be_used_is_named_with_the_cause(content, cause, tmp_
         (tmp_path / "input").write_bytes(content)
     done = run("-i", tmp_path / "input", status=1)
     assert f"{tmp_path}/input: " in done.stderr and cause in done.stderr and done.stdout == ""
+
+
+@pytest.mark.parametrize("pack, program", [(gzip.compress, "gzip"), (lzma.compress, "xz")])
+def test_a_packed_file_is_named_with_the_command_that_unpacks_it(pack, program, tmp_path):
+    (tmp_path / "packed").write_bytes(pack((FIXTURES / "dd.data").read_bytes()))
+    assert f"with {program} -dc" in run("-i", tmp_path / "packed", status=1).stderr
+    assert "is a folder, not a file" in run("-i", tmp_path, status=1).stderr
+
+
+def tab_of(tmp_path, content, tab):
+    (tmp_path / "changed").write_bytes(content)
+    return frames_of("-i", tmp_path / "changed", "--cumulative", "-t", "io,memory")[-1]["tabs"][tab]
+
+
+@pytest.mark.parametrize("damage", [b"name; sched_process_exec\nID: ", b"name: sched_process_exec\nID: \xff"])
+def test_an_event_whose_format_does_not_parse_is_ignored(damage, tmp_path):
+    content = (FIXTURES / "dd.data").read_bytes()
+    at = content.index(b"name: sched_process_exec")
+    io = tab_of(tmp_path, content[:at] + damage + content[at + len(damage):], "io")
+    assert io["state"] == "ok" and io["rows"][0]["writes"] == 30
+
+
+def test_an_event_may_have_a_long_name(tmp_path):
+    content = (FIXTURES / "dd.data").read_bytes()
+    start = content.index(b"name: sched_process_exec")
+    size, = struct.unpack_from("=Q", content, start - 8)
+    text = content[start:start + size].replace(b"sched_process_exec", b"x" * 239, 1)[:size]
+    assert tab_of(tmp_path, content[:start] + text + content[start + size:], "io")["rows"][0]["writes"] == 30
+
+
+def test_what_a_perf_file_lacks_is_said(tmp_path):
+    content = (FIXTURES / "dd.data").read_bytes()
+    assert "pages that others freed" in tab_of(tmp_path, content, "memory")["note"]
+    assert "exits are missing" in tab_of(tmp_path, content.replace(b"sys_exit_write", b"sys_exit_wrote"), "io")["reason"]
+    assert "exits of write are" in tab_of(tmp_path, content.replace(b"sys_exit_write", b"sys_exit_readv"), "io")["reason"]
+
+    first_attribute, = struct.unpack_from("=Q", content, 24)
+    sampled = bytearray(content)
+    struct.pack_into("=Q", sampled, first_attribute + 16, 100)
+    assert "only a sample" in tab_of(tmp_path, sampled, "io")["reason"] and tab_of(tmp_path, sampled, "memory")["state"] == "ok"
+
+    # The kernel's count of lost records, and perf's own count of the same loss.
+    piped = (FIXTURES / "dd-pipe-zstd.data").read_bytes()
+    records, samples = struct.pack("=IHHQQ", 2, 0, 72, 0, 5) + bytes(48), struct.pack("=IHHQ", 13, 0, 64, 7) + bytes(48)
+    for tail in (samples, records + samples):
+        io = tab_of(tmp_path, piped + tail, "io")
+        assert (io["state"], io["lost"]) == ("degraded", 7)
 
 
 def test_a_long_file_shows_progress():

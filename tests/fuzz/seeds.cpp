@@ -20,10 +20,16 @@ int main(int argc, char** argv) {
   }
   std::ofstream(folder + "/recording/all") << FrameEncoder().encode(*frame);
   using synthetic::event;
-  std::ofstream(folder + "/sub_buffer/events") << synthetic::page(
-      1000, {event(synthetic::kEnterRead, 1, {10}), event(synthetic::kExitRead, 1, {5}),
-             event(synthetic::kEnterLoad, 1, {}), synthetic::module_load(1, "dummy"),
-             event(synthetic::kAllocate, 1, {100, 2, 8}), event(synthetic::kCacheAdd, 1, {100}),
-             event(synthetic::kFree, 2, {101, 0}), event(synthetic::kExitLoad, 1, {})});
+  std::ofstream events(folder + "/sub_buffer/events");
+  for (const std::string& each :
+       {event(synthetic::kEnterRead, 1, {10}), event(synthetic::kExitRead, 1, {static_cast<uint64_t>(-512)}),
+        event(synthetic::kSignal, 1, {9, 0}), event(synthetic::kEnterLoad, 1, {}),
+        synthetic::module_load(1, "dummy"), event(synthetic::kAllocate, 1, {100, 2, 8}),
+        event(synthetic::kCacheAdd, 1, {100}), event(synthetic::kMigrationStart, 2, {}),
+        event(synthetic::kRemap, 2, {0x9001}), event(synthetic::kFree, 2, {101, 0}),
+        event(synthetic::kMigrationEnd, 2, {}), event(synthetic::kCollapseStart, 1, {9}),
+        event(synthetic::kCollapseEnd, 1, {1}), event(synthetic::kExitLoad, 1, {})}) {
+    events << static_cast<char>(each.size() / 4 - 1) << each;
+  }
   return 0;
 }

@@ -3,10 +3,14 @@
 // Most say "ready", wait for a line on standard input, do their work and print what they measured as JSON.
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,6 +65,110 @@ void restarts(const Arguments& arguments) {
   pause_for(0.05);
   must(write(ends[1], "x", 1));
   reader.join();
+}
+
+// COUNT: that many reads of 7 bytes from an empty pipe, each of which a signal ends with EINTR.
+void interrupted(const Arguments& arguments) {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  sigaction(SIGALRM, &action, nullptr);
+  std::array<int, 2> ends{};
+  must(pipe(ends.data()));
+  await_go();
+  const itimerval often{{0, 10'000}, {0, 10'000}};
+  must(setitimer(ITIMER_REAL, &often, nullptr));
+  std::array<char, 7> data{};
+  for (long round = 0; round < arguments.number(0); ++round) must(-read(ends[0], data.data(), data.size()));
+}
+
+// COUNT: calls readv that often.
+void read_vectors(const Arguments& arguments) {
+  const int zeros = must(open("/dev/zero", O_RDONLY));
+  char byte = 0;
+  const iovec part{&byte, 1};
+  for (long round = 0; round < arguments.number(0); ++round) must(readv(zeros, &part, 1));
+}
+
+// COUNT [WORKLOAD ARGUMENT]: a second thread does the above, and then execs that workload, or the above
+// again.
+void second_exec(const Arguments& arguments) {
+  await_go();
+  std::thread([&] {
+    read_vectors(arguments);
+    const bool other = arguments.size() > 1;
+    must(execl("/proc/self/exe", "workload", other ? arguments.text(1) : "readv",
+               arguments.text(other ? 2 : 0), nullptr));
+  }).join();
+}
+
+// PATH: the main thread holds the file's inode lock from one line of input to the next.
+void hold_itself(const Arguments& arguments) {
+  const int file = must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
+  const WithheldPage page;
+  std::thread releaser([&] {
+    page.await_reader();
+    await_go();
+    page.release();
+    await_line();
+  });
+  must(pwrite(file, page.data(), 100, 0));
+  releaser.join();
+}
+
+// COUNT: reads an eventfd that often, and a timerfd twice as often, in turns.
+void anonymous(const Arguments& arguments) {
+  const int event = must(eventfd(0, EFD_NONBLOCK));
+  const int timer = must(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK));
+  await_go();
+  uint64_t value = 0;
+  for (long round = 0; round < arguments.number(0); ++round) {
+    for (const int file : {event, timer, timer}) must(-read(file, &value, sizeof value));
+  }
+}
+
+// COUNT: reads from that many different files.
+void many_files(const Arguments& arguments) {
+  await_go();
+  char byte = 0;
+  for (long index = 0; index < arguments.number(0); ++index) {
+    const int file = must(memfd_create(fmt::format("file{}", index).c_str(), 0));
+    must(read(file, &byte, 1));
+    close(file);
+  }
+}
+
+// MIB, in four steps: takes that much in small pages with holes between them, and lists some of their frames;
+// migrates them and lists them again; lets khugepaged collapse them; frees them.
+void scattered(const Arguments& arguments) {
+  constexpr long kHuge = 2 << 20U;
+  const long bytes = arguments.number(0) << 20U;
+  const auto size = static_cast<size_t>(bytes);
+  char* area = map_anonymous(2 * bytes + kHuge);
+  madvise(area, 2 * size + kHuge, MADV_NOHUGEPAGE);
+  char* memory = area + (kHuge - reinterpret_cast<intptr_t>(area) % kHuge) % kHuge;
+  const int page_map = must(open("/proc/self/pagemap", O_RDONLY));
+  const auto list_frames = [&] {
+    std::string frames;
+    for (long offset = 0; offset < bytes; offset += 16 * page_size()) {
+      uint64_t entry = 0;
+      must(pread(page_map, &entry, sizeof entry,
+                 reinterpret_cast<intptr_t>(memory + offset) / page_size() * 8));
+      frames += fmt::format("{}{}", frames.empty() ? "" : ",", entry & ((uint64_t{1} << 55U) - 1));
+    }
+    say(R"({"frames":[)" + frames + "]}");
+    await_line();
+  };
+  await_go();
+  for (long offset = 0; offset < bytes; offset += page_size()) memory[offset] = memory[bytes + offset] = 1;
+  must(munmap(memory + bytes, size));
+  list_frames();
+  // No page is on a node of the empty set, so all of them move.
+  must(syscall(SYS_mbind, memory, size, MPOL_LOCAL, nullptr, 0, MPOL_MF_MOVE));
+  list_frames();
+  must(madvise(memory, size, MADV_HUGEPAGE));
+  await_go();
+  must(munmap(memory, size));
+  await_go();
 }
 
 // Reads 5 bytes, `count` times, the way that a 32-bit x86 program does.
@@ -217,6 +325,13 @@ int main(int argc, char** argv) {
   Workloads all = lock_workloads();
   all.insert({{"io", io},
               {"restarts", restarts},
+              {"interrupted", interrupted},
+              {"readv", read_vectors},
+              {"second-exec", second_exec},
+              {"hold-itself", hold_itself},
+              {"anonymous", anonymous},
+              {"many-files", many_files},
+              {"scattered", scattered},
               {"read32", read_32_bit},
               {"faults", faults},
               {"remap", remap},

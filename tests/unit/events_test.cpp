@@ -24,7 +24,9 @@ TEST_CASE("a sub-buffer gives each event with its time, the first one too") {
   std::string bytes = page(1000, {}) + body;
   bytes[8] = static_cast<char>(body.size());
   bytes[11] = '\x80';
-  SubBuffer events(bytes);
+  SubBuffer events;
+  events.load(bytes);
+  CHECK(events.events_loaded() == 2);
   CHECK(events.follows_gap());
   REQUIRE(events.next());
   CHECK((events.time_ns() == 1003 && events.event().size() == 4));
@@ -34,14 +36,14 @@ TEST_CASE("a sub-buffer gives each event with its time, the first one too") {
 }
 
 TEST_CASE("field offsets come from the event's format") {
-  const EventFormat format = EventFormat::parse(
+  const auto format = EventFormat::parse(
       "syscalls",
       "name: sys_exit_read\nID: 9\nformat:\n"
       "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
       "\tfield:long ret;\toffset:16;\tsize:8;\tsigned:1;\n\nprint fmt: \"0x%lx\", REC->ret\n");
-  REQUIRE(format.fields.size() == 1);
-  CHECK((format.id == 9 && format.name == "sys_exit_read" && format.fields[0].offset == 16));
-  CHECK_THROWS_AS(EventFormat::parse("syscalls", "nonsense"), Failure);
+  REQUIRE((format && format->fields.size() == 1));
+  CHECK((format->id == 9 && format->name == "sys_exit_read" && format->fields[0].offset == 16));
+  CHECK_FALSE(EventFormat::parse("syscalls", "nonsense"));
 }
 
 TEST_CASE("a call counts once, whole, when it returns") {

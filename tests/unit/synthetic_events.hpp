@@ -1,7 +1,9 @@
 #pragma once
 
 #include "base/bytes.hpp"
+#include "collectors/tabs/io/events.hpp"
 #include "collectors/tabs/io/tab.hpp"
+#include "collectors/tabs/memory/events.hpp"
 #include "collectors/tabs/memory/tab.hpp"
 #include "collectors/tracefs/event_decoder.hpp"
 
@@ -19,7 +21,13 @@ enum Id : uint16_t {
   kLruAdd,
   kEnterLoad,
   kLoad,
-  kExitLoad
+  kExitLoad,
+  kSignal,
+  kMigrationStart,
+  kMigrationEnd,
+  kRemap,
+  kCollapseStart,
+  kCollapseEnd
 };
 
 constexpr int64_t kPage = 4096;
@@ -79,9 +87,13 @@ struct Pipeline {
   Tasks tasks;
   IoLedger io{tasks};
   MemoryLedger memory{tasks, kPage, int64_t{64} << 30U, true};
-  EventDecoder decoder{&io, &memory};
+  IoEvents io_events{io};
+  MemoryEvents memory_events{memory};
+  EventDecoder decoder;
 
   Pipeline() {
+    decoder.add(io_events);
+    decoder.add(memory_events);
     const auto learn = [&](Id id, const char* name, std::initializer_list<const char*> fields) {
       EventFormat format{id, "test", name, {}};
       for (const char* field : fields)
@@ -99,6 +111,12 @@ struct Pipeline {
     learn(kEnterLoad, "sys_enter_finit_module", {});
     learn(kLoad, "module_load", {"name"});
     learn(kExitLoad, "sys_exit_finit_module", {});
+    learn(kSignal, "signal_deliver", {"sa_handler", "sa_flags"});
+    learn(kMigrationStart, "mm_migrate_pages_start", {});
+    learn(kMigrationEnd, "mm_migrate_pages", {});
+    learn(kRemap, "remove_migration_pte", {"pte"});
+    learn(kCollapseStart, "mm_collapse_huge_page_isolate", {"pfn"});
+    learn(kCollapseEnd, "mm_collapse_huge_page", {"isolated"});
   }
 
   SnapshotPtr take_io() {

@@ -59,10 +59,14 @@ class BpfIoCollector : public Collector {
           overflow ? other_label() : tasks_.names().file(key.file),
           {value(totals.calls), value(totals.requested_bytes), value(totals.bytes), value(totals.wait_ns)});
       hook_ns_ += value(totals.calls) * hook_cost::kBpfCallNs;
+      if (!overflow && tasks_.names().lacks(key.file))
+        report_lost(into.health(), 1,
+                    "files came faster than their names could be read, so some are [unknown]");
       if (overflow) into.health().note = "some calls found no room and are under [other]; raise --table-size";
     });
     attribution_.announce_changes(into);
-    report_lost(into.health(), bpf_.take_lost(), "the kernel skipped some hooks, so counts are a little low");
+    report_lost(into.health(), bpf_.take_lost(),
+                "the kernel skipped some hooks or names, so counts may be a little low");
     return tick_ns;
   }
 

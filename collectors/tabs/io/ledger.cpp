@@ -52,12 +52,16 @@ IoLedger::Thread& IoLedger::thread(int32_t tid, int64_t time_ns) {
 }
 
 void IoLedger::forget_calls() {
-  threads_.for_each([](uint64_t /*tid*/, Thread& thread) { thread.call = kIoCalls.size(); });
+  threads_.for_each([](uint64_t /*tid*/, Thread& thread) {
+    thread.call = kIoCalls.size();
+    thread.interruption.reset();
+  });
 }
 
 void IoLedger::enter(int32_t tid, int64_t time_ns, size_t call, Value requested_bytes) {
   Thread& caller = thread(tid, time_ns);
   caller.call = time_ns >= caller.info.watched_since_ns ? call : kIoCalls.size();
+  caller.interruption.reset();
   caller.entered_ns = time_ns;
   caller.requested_bytes = requested_bytes;
 }
@@ -66,12 +70,24 @@ void IoLedger::leave(int32_t tid, int64_t time_ns, size_t call, int64_t result, 
   constexpr int64_t kLargestErrno = 4095;
   Thread& caller = thread(tid, time_ns);
   const bool paired = std::exchange(caller.call, kIoCalls.size()) == call;
-  const bool restarts = result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE;
-  if ((source_has_entries && !paired) || restarts || !caller.info.watched) return;
+  caller.interruption.reset();
+  if ((source_has_entries && !paired) || !caller.info.watched) return;
+  const IoTotals once{1, paired ? caller.requested_bytes : kUnknown, std::max<Value>(result, 0),
+                      paired && timed_ ? std::max<Value>(time_ns - caller.entered_ns, 0) : kUnknown};
+  if (IS_RESTART_CODE(result)) {
+    caller.interruption = {static_cast<uint32_t>(call), result, once};
+    return;
+  }
   const auto error = static_cast<uint32_t>(result < 0 ? -std::max(result, -kLargestErrno) : 0);
-  totals(caller, static_cast<uint32_t>(call), error)
-      .add({1, paired ? caller.requested_bytes : kUnknown, std::max<Value>(result, 0),
-            paired ? std::max<Value>(time_ns - caller.entered_ns, 0) : kUnknown});
+  totals(caller, static_cast<uint32_t>(call), error).add(once);
+}
+
+void IoLedger::handle_signal(int32_t tid, uint64_t flags) {
+  Thread* caller = threads_.find(static_cast<uint32_t>(tid));
+  if (caller == nullptr) return;
+  const auto pending = std::exchange(caller->interruption, std::nullopt);
+  if (pending && FAILS_WHEN_HANDLED(pending->code, flags))
+    totals(*caller, pending->call, INTERRUPTED_ERROR).add(pending->totals);
 }
 
 void IoLedger::take(SnapshotBuilder& into) {
@@ -88,7 +104,7 @@ void IoLedger::take(SnapshotBuilder& into) {
     // The return of a call may be lost along with its task. Stand-ins have no tid, and are never in the
     // table.
     const Label& label = *thread.info.task.thread;
-    return thread.call == kIoCalls.size() || !thread.info.watched ||
+    return (thread.call == kIoCalls.size() && !thread.interruption) || !thread.info.watched ||
            (label.tid != 0 && !tasks_.table().by_key(label.key));
   });
   other_.info.task = Task::all(other_label());

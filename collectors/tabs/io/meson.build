@@ -1,6 +1,7 @@
 collectors_sources += files(
   'bpf_collector.cpp',
   'calls.cpp',
+  'events.cpp',
   'ledger.cpp',
   'tab.cpp',
   'tracefs_collector.cpp',

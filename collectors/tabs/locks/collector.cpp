@@ -1,5 +1,8 @@
 #include "bpf/locks.h"
 
+#include <bpf/bpf.h>
+
+#include "bpf/holds.h"
 #include "bpf/holds.skel.h"
 #include "bpf/locks.skel.h"
 #include "collectors/probes/alternating_table.hpp"
@@ -23,8 +26,30 @@ struct Holds {
     const size_t entries = kernel.table_entries() * 8;
     const std::lock_guard turn(kernel.loading());
     bpf_map__set_max_entries(bpf->maps.stacks, static_cast<uint32_t>(entries / 4 + 1));
+    bpf_map__set_max_entries(bpf->maps.held, static_cast<uint32_t>(std::min<size_t>(entries, 16384)));
     kernel.bpf_tasks().launch(bpf);
     table.emplace(bpf->maps.table, entries);
+  }
+
+  // Returns how many holds have gone untimed since the last call. If any have, it makes room by dropping
+  // those of tasks that are gone, and those so old that another task must have released the lock.
+  int64_t take_untimed(TaskTable& tasks, int64_t now_ns) const {
+    auto untimed = static_cast<int64_t>(__atomic_exchange_n(&bpf->bss->untimed, 0, __ATOMIC_RELAXED));
+    if (untimed == 0) return 0;
+    const int held = bpf_map__fd(bpf->maps.held);
+    std::vector<hold_key> stale;
+    hold_key key{};
+    // The walk starts over whenever its key is deleted, so it is bounded.
+    for (uint32_t step = 0; step < 2 * bpf_map__max_entries(bpf->maps.held) &&
+                            bpf_map_get_next_key(held, step == 0 ? nullptr : &key, &key) == 0;
+         ++step) {
+      hold entry{};
+      if (bpf_map_lookup_elem(held, &key, &entry) != 0) continue;
+      if (!tasks.by_key(key.task) || now_ns - static_cast<int64_t>(entry.since_ns) > 60 * kSecond)
+        stale.push_back(key);
+    }
+    for (const hold_key& each : stale) untimed += bpf_map_delete_elem(held, &each) == 0 ? 1 : 0;
+    return untimed;
   }
 };
 
@@ -53,6 +78,8 @@ class LocksCollector : public Collector {
       take_table(*holds_->table, holds_->bpf->maps.stacks, into,
                  [&](const lock_key& key, const lock_holds& holds) { add_holds(key, holds, into); });
       lost += holds_->bpf.take_lost();
+      report_lost(into.health(), holds_->take_untimed(tasks_.table(), tick_ns),
+                  "too many locks were held at once, so some holds were not timed; narrow it with -p");
     }
     // These are nearly all an interrupt's waits inside one of the hooks: counted, but no cause for doubt.
     into.health().lost += lost;

@@ -1,4 +1,5 @@
 #include "base/units.hpp"
+#include "collectors/tabs/memory/events.hpp"
 #include "collectors/tabs/memory/module_areas.hpp"
 #include "collectors/tabs/memory/tab.hpp"
 #include "collectors/tracefs/stream_collector.hpp"
@@ -13,8 +14,9 @@ Value image_bytes(const std::string& module) {
 class MemoryCollector : public StreamCollector {
  public:
   explicit MemoryCollector(Kernel& kernel)
-      : StreamCollector(kernel, nullptr, &ledger_),
+      : StreamCollector(kernel),
         ledger_(tasks_, page_bytes(), capture_.page_limit_bytes, capture_.watches_all()) {
+    decoder_.add(events_);
     TraceInstance& own = add_filtered_instance();
     // Anyone may free a watched page, or move it to the LRU list.
     TraceInstance& anyone = capture_.names_tasks() ? pipes_.add_instance() : own;
@@ -22,6 +24,13 @@ class MemoryCollector : public StreamCollector {
       fail("this kernel has no page allocator events");
     pipes_.enable(own, "filemap/mm_filemap_add_to_page_cache");
     pipes_.enable(anyone, "pagemap/mm_lru_insertion", "flags & 16 && !(flags & 10)");
+    for (const char* event :
+         {"migrate/mm_migrate_pages_start", "migrate/mm_migrate_pages", "migrate/remove_migration_pte",
+          "thp/remove_migration_pmd", "huge_memory/mm_collapse_huge_page_isolate",
+          "huge_memory/mm_collapse_huge_page", "huge_memory/mm_khugepaged_collapse_file"}) {
+      pipes_.enable(anyone, event);
+    }
+    if (&anyone != &own) pipes_.enable(anyone, "kmem/mm_page_alloc", "order > 0 && comm == \"khugepaged\"");
     has_modules_ = pipes_.enable(own, "module/module_load");
     if (has_modules_) {
       bool sees_calls = false;
@@ -32,8 +41,7 @@ class MemoryCollector : public StreamCollector {
       if (!sees_calls) pipes_.enable(own, "module/module_put");
       scan_areas({});
     }
-    anyone.write("tracing_on", "1");
-    own.write("tracing_on", "1");
+    pipes_.start();
   }
 
   void poll() override {
@@ -49,14 +57,13 @@ class MemoryCollector : public StreamCollector {
       if (!loads.empty() || (areas_.follows_any() && overdue)) scan_areas(loads);
     }
     ledger_.take(into);
-    const int64_t lost = assess(tick_ns, into.health(), "narrow it with -p, or stop the tab");
-    into.health().lost += lost;
+    constexpr const char* kInexact =
+        "events were lost, so held memory is inexact; if the trace buffer overflowed, restart with -p or a "
+        "larger --buffer-size";
     // A missed allocation or free stays wrong for as long as the page is in use.
-    ever_lost_ = ever_lost_ || lost > 0;
-    if (ever_lost_)
-      into.health().degrade(
-          "the trace buffer overflowed, so held memory is inexact; restart with -p or a larger "
-          "--buffer-size");
+    ever_lost_ =
+        !assess(tick_ns, into.health(), kInexact, "narrow it with -p, or stop the tab") || ever_lost_;
+    if (ever_lost_) into.health().degrade(kInexact);
     if (blind_to_vmalloc_)
       into.health().degrade("modules' vmalloc memory is missing, because /proc/vmallocinfo cannot be read");
     return tick_ns;
@@ -74,6 +81,7 @@ class MemoryCollector : public StreamCollector {
   }
 
   MemoryLedger ledger_;
+  MemoryEvents events_{ledger_};
   ModuleAreas areas_;
   int64_t scanned_ns_ = 0;
   int64_t hotplug_count_ = 0;

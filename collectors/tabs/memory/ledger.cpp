@@ -5,12 +5,6 @@
 #include "base/units.hpp"
 
 namespace kerntop {
-namespace {
-
-constexpr uint64_t kLargestOrder = 13;
-constexpr uint64_t kFailedAllocation = UINT64_MAX;
-
-}  // namespace
 
 MemoryLedger::MemoryLedger(TaskSource& tasks, int64_t page_size, int64_t limit_bytes, bool count_interrupts)
     : tasks_(tasks),
@@ -30,7 +24,8 @@ uint32_t MemoryLedger::open_account(const Task& task) {
   }
   const uint32_t index = free_accounts_.back();
   free_accounts_.pop_back();
-  accounts_[index].task = {task.process, task.comm, task.cgroup, nullptr};
+  accounts_[index].task = task;
+  accounts_[index].task.thread = nullptr;
   return index;
 }
 
@@ -70,20 +65,42 @@ void MemoryLedger::release(uint64_t pfn) {
 
 void MemoryLedger::allocate(int32_t tid, int64_t time_ns, uint64_t pfn, uint64_t order, PageKind kind) {
   if (pfn == kFailedAllocation || order > kLargestOrder) return;
-  const uint32_t index = payer(tid, time_ns);
-  Account& account = accounts_[index];
-  for (uint64_t page = 0; page < uint64_t{1} << order; ++page) {
+  credit({payer(tid, time_ns), kind}, pfn, uint64_t{1} << order);
+}
+
+void MemoryLedger::credit(PageOwners::Owner owner, uint64_t pfn, uint64_t pages) {
+  Account& account = accounts_[owner.account];
+  for (uint64_t page = 0; page < pages; ++page) {
     // A page that still has an owner was freed unseen.
     release(pfn + page);
-    if (index == 0) continue;
+    if (!account.task.process) continue;
     account.allocated_bytes += page_size_;
-    if (owners_.assign(pfn + page, {index, kind}, page != 0)) {
-      account.bytes[static_cast<size_t>(kind)] += page_size_;
+    if (owners_.assign(pfn + page, owner, page != 0)) {
+      account.bytes[static_cast<size_t>(owner.kind)] += page_size_;
     } else {
       ++untracked_pages_;
     }
   }
   account.peak_bytes = std::max(account.peak_bytes, account.held_bytes());
+}
+
+void MemoryLedger::move(uint64_t from_pfn, uint64_t to_pfn, uint64_t order) {
+  for (uint64_t page = 0; page < uint64_t{1} << order; ++page) {
+    // A migration that fails maps the old page again, which still has its owner.
+    const PageOwners::Owner owner = owners_.owner_of(from_pfn + page);
+    if (owner.account == 0 || owners_.owner_of(to_pfn + page).account != 0) continue;
+    if (owners_.assign(to_pfn + page, owner, page != 0)) {
+      owners_.release(from_pfn + page);
+    } else {
+      ++untracked_pages_;
+    }
+  }
+}
+
+void MemoryLedger::lose_track(uint64_t pfn, uint64_t order) {
+  const PageOwners::Owner owner = owners_.owner_of(pfn);
+  if (owner.account != 0 && (owner.kind == PageKind::anon || owner.kind == PageKind::file))
+    moved_unseen_bytes_ += page_size_ << order;
 }
 
 void MemoryLedger::free(uint64_t pfn, uint64_t order) {
@@ -156,12 +173,13 @@ void MemoryLedger::set_vmalloc_bytes(uint32_t account, Value bytes) {
 }
 
 bool MemoryLedger::read_sizes() {
-  for (Account& account : accounts_) account.rss_bytes = 0;
+  for (Account& account : accounts_) account.earlier_rss_bytes = std::exchange(account.rss_bytes, 0);
   const auto sizes = tasks_.sizes();
   if (!sizes) return false;
   const auto note = [&](const Task& task, Value rss_bytes, Value peak_rss_bytes) {
     Account& account = accounts_[account_of(task)];
-    account.task = {task.process, task.comm, task.cgroup, nullptr};
+    account.task = task;
+    account.task.thread = nullptr;
     account.rss_bytes = rss_bytes;
     account.peak_rss_bytes = std::max(account.peak_rss_bytes, peak_rss_bytes);
     account.news = true;
@@ -199,14 +217,17 @@ void MemoryLedger::take(SnapshotBuilder& into) {
   const bool knows_rss = read_sizes();
   tasks_.table().take_obituaries();
   finished_loads_.clear();
+  Value all_held_bytes = 0;
   for (uint32_t index = 1; index < accounts_.size(); ++index) {
     Account& account = accounts_[index];
     if (!account.task.process) continue;
     if (auto latest = tasks_.table().process(account.task.process->key)) account.task = std::move(*latest);
     const Value held = account.held_bytes();
+    const Value growth = account.rss_bytes - account.earlier_rss_bytes;
+    all_held_bytes += held;
     const bool active =
         std::exchange(account.news, false) || account.allocated_bytes + account.freed_bytes > 0;
-    if (active || held > 0) {
+    if (active || held > 0 || growth != 0) {
       into.add(account.task, {{"module", account.module}},
                {{"rss_bytes", knows_rss ? account.rss_bytes : kUnknown},
                 {"peak_rss_bytes", account.peak_rss_bytes},
@@ -216,7 +237,8 @@ void MemoryLedger::take(SnapshotBuilder& into) {
                 {"file_bytes", account.bytes[1]},
                 {"kernel_bytes", account.kernel_bytes()},
                 {"allocated_bytes", account.allocated_bytes},
-                {"freed_bytes", account.freed_bytes}});
+                {"freed_bytes", account.freed_bytes},
+                {"rss_growth_bytes", knows_rss ? growth : kUnknown}});
     }
     account.allocated_ever += std::exchange(account.allocated_bytes, 0);
     account.freed_bytes = 0;
@@ -227,12 +249,19 @@ void MemoryLedger::take(SnapshotBuilder& into) {
   }
   merge_smallest_exited();
   threads_.clear();
+  report_doubts(into.health(), all_held_bytes);
+}
 
-  into.health().lost += untracked_pages_;
+void MemoryLedger::report_doubts(Health& health, Value all_held_bytes) {
+  constexpr Value kTrifle = 4 << 20U;
+  if (moved_unseen_bytes_ > std::max(kTrifle, all_held_bytes / 100))
+    health.degrade(
+        "the kernel migrated unmapped pages, which no event follows, so held page cache is too low");
+  health.lost += untracked_pages_;
   hit_ceiling_ = hit_ceiling_ || untracked_pages_ > 0;
   untracked_pages_ = 0;
   if (hit_ceiling_) {
-    into.health().degrade(
+    health.degrade(
         fmt::format("page ownership reached its ceiling of {}, so held memory is too low; raise --page-limit",
                     format_value(Unit::bytes, limit_bytes_)));
   }

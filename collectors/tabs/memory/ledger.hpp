@@ -12,6 +12,8 @@ class MemoryLedger {
  public:
   // Stands for the allocations of interrupt handlers.
   static constexpr int32_t kInterrupt = 0;
+  static constexpr uint64_t kLargestOrder = 13;
+  static constexpr uint64_t kFailedAllocation = UINT64_MAX;
 
   // A module's load. Its account lasts while it holds anything, and at least until the next take().
   struct Load {
@@ -33,6 +35,15 @@ class MemoryLedger {
   void allocate(int32_t tid, int64_t time_ns, uint64_t pfn, uint64_t order, PageKind kind);
   void free(uint64_t pfn, uint64_t order);
   void mark_as_file(uint64_t pfn);
+
+  [[nodiscard]] Value page_size() const { return page_size_; }
+  PageOwners::Owner owner_of(uint64_t pfn) { return owners_.owner_of(pfn); }
+  // Counts pages as allocated by that owner, if there is one.
+  void credit(PageOwners::Owner owner, uint64_t pfn, uint64_t pages);
+  // The contents of pages have moved to frames that nobody owns.
+  void move(uint64_t from_pfn, uint64_t to_pfn, uint64_t order);
+  // They have moved, and no event says where.
+  void lose_track(uint64_t pfn, uint64_t order);
 
   void begin_load(int32_t tid, int64_t time_ns);
   void name_load(int32_t tid, int64_t time_ns, const std::string& module);
@@ -57,6 +68,7 @@ class MemoryLedger {
     Value allocated_bytes = 0;
     Value freed_bytes = 0;
     Value rss_bytes = 0;
+    Value earlier_rss_bytes = 0;
     Value peak_rss_bytes = kUnknown;
     int64_t load_began_ns = 0;
     Value allocated_before_init = 0;
@@ -83,6 +95,7 @@ class MemoryLedger {
   void release(uint64_t pfn);
   bool read_sizes();
   void merge_smallest_exited();
+  void report_doubts(Health& health, Value all_held_bytes);
 
   TaskSource& tasks_;
   Value page_size_;
@@ -97,6 +110,7 @@ class MemoryLedger {
   std::vector<Load> finished_loads_;
   uint64_t epoch_ = 1;
   int64_t untracked_pages_ = 0;
+  Value moved_unseen_bytes_ = 0;
   bool hit_ceiling_ = false;
 };
 

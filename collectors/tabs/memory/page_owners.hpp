@@ -39,6 +39,12 @@ class PageOwners {
     return true;
   }
 
+  // Account 0 if nobody owns it.
+  Owner owner_of(uint64_t pfn) {
+    const Run* run = find(pfn);
+    return unpack(run != nullptr ? run->pages[pfn % kRunPages] : 0);
+  }
+
   // Returns who owned the page; account 0 if nobody did.
   Owner release(uint64_t pfn) {
     Run* run = find(pfn);

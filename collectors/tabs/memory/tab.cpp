@@ -19,11 +19,14 @@ SpecPtr memory_spec() {
       columns::gauge("kernel_bytes", "KERNEL", Unit::bytes, 6, "held as kernel memory"),
       columns::counter("allocated_bytes", "ALLOC", Unit::bytes, 7, "pages allocated"),
       columns::counter("freed_bytes", "FREED", Unit::bytes, 8, "pages of its own that were freed, by anyone"),
+      columns::counter("rss_growth_bytes", "GROWTH", Unit::bytes, 9,
+                       "the change in resident memory, which may be negative"),
   };
   spec->levels = {"process", "module"};
   spec->sort = "peak_rss_bytes";
   spec->streams = true;
   spec->opens_cumulative = true;
+  spec->presentation.late_measures = spec->presentation.signed_measures = {"rss_growth_bytes"};
   spec->presentation.sort_keys = {{'M', "rss_bytes", {}}};
   spec->presentation.default_in_background = true;
   return spec;

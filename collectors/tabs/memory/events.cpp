@@ -1,0 +1,96 @@
+#include "collectors/tabs/memory/events.hpp"
+
+namespace kerntop {
+namespace {
+
+constexpr uint64_t kGfpHighmem = 0x02;
+constexpr uint64_t kGfpMovable = 0x08;
+
+enum LruFlag : uint64_t { kAnonymous = 0x02, kSwapCache = 0x08, kSwapBacked = 0x10 };
+
+// User memory is movable; whether it is page cache shows later. Of the rest, vmalloc takes high memory.
+PageKind kind_of(uint64_t gfp_flags) {
+  if ((gfp_flags & kGfpMovable) != 0) return PageKind::anon;
+  return (gfp_flags & kGfpHighmem) != 0 ? PageKind::vmalloc : PageKind::kernel;
+}
+
+}  // namespace
+
+std::optional<EventPlan> MemoryEvents::plan(const EventFormat& format) {
+  std::optional<EventPlan> found;
+  const auto use = [&](const char* event, Step step, std::initializer_list<const char*> fields) {
+    if (format.name != event) return;
+    found = EventPlan::of(format, step, fields, fields.size());
+    if (found) planned_.at(step) = true;
+  };
+  use("mm_page_alloc", kAllocate, {"pfn", "order", "gfp_flags"});
+  // mm_page_free_batched is left out, since mm_page_free fires for the same pages.
+  use("mm_page_free", kFree, {"pfn", "order"});
+  use("mm_filemap_add_to_page_cache", kCacheAdd, {"pfn"});
+  use("mm_lru_insertion", kLruAdd, {"pfn", "flags"});
+  use("sys_enter_init_module", kLoadCall, {});
+  use("sys_enter_finit_module", kLoadCall, {});
+  use("sys_exit_init_module", kLoadReturn, {});
+  use("sys_exit_finit_module", kLoadReturn, {});
+  use("module_load", kLoad, {"name"});
+  use("module_put", kModulePut, {"name"});
+  use("mm_migrate_pages_start", kMigrationStart, {});
+  use("mm_migrate_pages", kMigrationEnd, {});
+  use("remove_migration_pte", kRemap, {"pte"});
+  use("remove_migration_pmd", kRemap, {"pmd"});
+  use("mm_collapse_huge_page_isolate", kCollapseStart, {"pfn"});
+  // Both fields are 1 for success.
+  use("mm_collapse_huge_page", kCollapseEnd, {"isolated"});
+  use("mm_khugepaged_collapse_file", kCollapseEnd, {"result"});
+  return found;
+}
+
+void MemoryEvents::allocate(const TraceEvent& event) {
+  const uint64_t pfn = event.number(0);
+  const uint64_t order = event.number(1);
+  const PageKind kind = kind_of(event.number(2));
+  if (event.in_interrupt())
+    return ledger_.allocate(MemoryLedger::kInterrupt, event.time_ns, pfn, order, kind);
+  if (kind == PageKind::anon && moves_.is_migrating(event.tid)) return;
+  ledger_.allocate(event.tid, event.time_ns, pfn, order, kind);
+  if (kind == PageKind::anon && order > 0 && has(kCollapseEnd)) moves_.allocate_large(event.tid, pfn, order);
+}
+
+void MemoryEvents::take(const TraceEvent& event) {
+  switch (event.plan.kind) {
+    case kAllocate:
+      return allocate(event);
+    case kFree:
+      if (!event.in_interrupt()) moves_.before_free(event.tid, event.number(0), event.number(1));
+      return ledger_.free(event.number(0), event.number(1));
+    case kCacheAdd:
+      return ledger_.mark_as_file(event.number(0));
+    case kLruAdd:
+      // The only sign of shmem, which joins the page cache without a tracepoint.
+      if ((event.number(1) & (kSwapBacked | kAnonymous | kSwapCache)) == kSwapBacked)
+        ledger_.mark_as_file(event.number(0));
+      return;
+    case kLoadCall:
+      return ledger_.begin_load(event.tid, event.time_ns);
+    case kLoadReturn:
+      return ledger_.end_load(event.tid);
+    case kLoad:
+      return ledger_.name_load(event.tid, event.time_ns, event.text(0));
+    case kModulePut:
+      if (!has(kLoadReturn)) ledger_.end_load(event.tid, event.text(0));
+      return;
+    case kMigrationStart:
+      if (has(kMigrationEnd)) moves_.begin_migration(event.tid);
+      return;
+    case kMigrationEnd:
+      return moves_.end_migration(event.tid);
+    case kRemap:
+      return moves_.remap(event.tid, event.number(0));
+    case kCollapseStart:
+      return moves_.begin_collapse(event.tid, event.number(0));
+    default:
+      return moves_.end_collapse(event.tid, event.number(0) == 1);
+  }
+}
+
+}  // namespace kerntop
