@@ -15,8 +15,17 @@ __u32 own_level;
 void* own_namespace;
 int own_global_pid;
 
+typedef struct {
+  __u32 val;
+} kuid_t;
+
+struct cred___user {
+  kuid_t euid;
+} __attribute__((preserve_access_index));
+
 struct task_struct___parent {
   struct task_struct* real_parent;
+  struct cred___user* real_cred;
 } __attribute__((preserve_access_index));
 
 struct {
@@ -77,6 +86,10 @@ static __always_inline bool has_comm_prefix(const char* comm) {
   return true;
 }
 
+static __always_inline __u32 user_of(struct task_struct* task) {
+  return BPF_CORE_READ((struct task_struct___parent*)task, real_cred, euid.val);
+}
+
 // kerntop's helper, its errands and their parsers.
 static __always_inline bool descends_from_kerntop(struct task_struct* task) {
   bool found = false;
@@ -132,6 +145,7 @@ static __always_inline void describe(struct task_struct* task, struct task_state
   record->global_tid = task->pid;
   record->tid = local_id(task);
   record->pid = local_id(leader);
+  record->uid = user_of(leader);
   bpf_probe_read_kernel_str(record->comm, COMM_BYTES, new_comm ? new_comm : task->comm);
   if (task->pid == task->tgid) {
     __builtin_memcpy(record->process_comm, record->comm, COMM_BYTES);
@@ -139,7 +153,8 @@ static __always_inline void describe(struct task_struct* task, struct task_state
     bpf_core_read_str(record->process_comm, COMM_BYTES, &leader->comm);
   }
 
-  const bool watched = is_wanted(state, record) && (command_pid || !descends_from_kerntop(task)) &&
+  const bool watched = is_wanted(state, record) &&
+                       (command_pid || filter_by_pid || !descends_from_kerntop(task)) &&
                        has_comm_prefix(record->process_comm) && in_filter_cgroup(cgroup);
   if (watched && !state->watched) {
     __builtin_memset(&state->clock, 0, sizeof state->clock);
@@ -235,6 +250,16 @@ int scan(struct bpf_iter__task* context) {
   if (!state) return 0;
   struct task_record record = {};
   describe(task, state, 0, &record);
+  bpf_seq_write(context->meta->seq, &record, sizeof record);
+  return 0;
+}
+
+// No tracepoint tells of setuid().
+SEC("iter/task")
+int users(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task || task->pid != task->tgid) return 0;
+  const struct user_record record = {key_of(task), user_of(task)};
   bpf_seq_write(context->meta->seq, &record, sizeof record);
   return 0;
 }

@@ -42,7 +42,7 @@ struct task_record {
   __s32 global_tid;
   __s32 tid;  // in kerntop's pid namespace, or 0
   __s32 pid;
-  __u32 padding;
+  __u32 uid;
   char comm[COMM_BYTES];
   char process_comm[COMM_BYTES];
 };
@@ -53,6 +53,11 @@ struct gone_record {
   __u32 padding;
   __u64 key;
   __u64 time_ns;
+};
+
+struct user_record {
+  __u64 process_key;
+  __u64 uid;
 };
 
 struct size_record {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "base/thread.hpp"
 #include "base/units.hpp"
 #include "bpf/tasks.h"
 #include "bpf/tasks.skel.h"
@@ -58,12 +59,10 @@ BpfTasks::BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int
   bpf.attach_hooks();
   scan_.emplace(bpf->progs.scan);
   sizes_.emplace(bpf->progs.sizes);
+  users_.emplace(bpf->progs.users);
   rescan();
-  try {
-    thread_ = std::thread([this] { keep_up(); });
-  } catch (const std::system_error& error) {
-    fail("cannot start a thread: {} (see pids.max, ulimit -u and ulimit -v)", error.code().message());
-  }
+  table().look_up_names(TaskTable::kFirstNamesNs);
+  thread_ = start_thread("tasks", [this] { keep_up(); });
 }
 
 BpfTasks::~BpfTasks() {
@@ -114,6 +113,7 @@ void BpfTasks::apply(const task_record& record) {
   update.comm = comm_text(record.comm);
   update.process_comm = comm_text(record.process_comm);
   update.cgroup = names_.cgroup(record.cgroup);
+  update.uid = record.uid;
   update.watched = (record.flags & TASK_FLAG_WATCHED) != 0;
   update.exited = (record.flags & TASK_FLAG_EXITED) != 0;
   update.execed = (record.flags & TASK_FLAG_EXECED) != 0;
@@ -121,6 +121,8 @@ void BpfTasks::apply(const task_record& record) {
   update.process_exited = (record.flags & TASK_FLAG_PROCESS_EXITED) != 0;
   update.peak_rss_bytes = static_cast<Value>(record.peak_rss_pages) * page_bytes();
   table().apply(update);
+  if (record.uid == 0 && record.tid == record.pid)
+    root_started_ns_ = std::max(root_started_ns_, update.execed ? update.time_ns : update.start_ns);
   if ((record.flags & TASK_FLAG_SIBLINGS_CHANGED) != 0) stale_ = true;
 }
 
@@ -139,6 +141,17 @@ void BpfTasks::rescan() {
 void BpfTasks::sync() {
   const std::lock_guard lock(mutex_);
   ring_->drain();
+  table().look_up_names();
+}
+
+// A daemon gives up root soon after it starts, so that is when to look often.
+void BpfTasks::check_users(int64_t now_ns) {
+  const int64_t pause_ns = now_ns - root_started_ns_ < 10 * kSecond ? kSecond : 10 * kSecond;
+  if (now_ns - users_checked_ns_ < pause_ns) return;
+  users_checked_ns_ = now_ns;
+  users_->each<user_record>([this](const user_record& record) {
+    table().set_user(record.process_key, static_cast<uint32_t>(record.uid));
+  });
 }
 
 void BpfTasks::keep_up() {
@@ -155,6 +168,8 @@ void BpfTasks::keep_up() {
       const int64_t missed = bpf_->take_lost();
       lost_ += missed;
       if (missed > 0 || stale_) rescan();
+      check_users(now);
+      table().look_up_names();
       table().revive_hung(now - kRound, is_still_exiting);
     } catch (const std::exception&) {
       // Descriptors or memory have run out. A later listing makes up for what was missed.

@@ -54,6 +54,7 @@ class BpfTasks : public TaskSource {
   void share_maps(bpf_object* other) const;
   void apply(const task_record& record);
   void rescan();
+  void check_users(int64_t now_ns);
   void keep_up();
 
   const Capture& capture_;
@@ -64,9 +65,12 @@ class BpfTasks : public TaskSource {
   std::unique_ptr<Bpf<tasks_bpf>> bpf_;
   std::optional<TaskIterator> scan_;
   std::optional<TaskIterator> sizes_;
+  std::optional<TaskIterator> users_;
   std::optional<RingReader> ring_;
-  std::mutex mutex_;  // for the ring, the scan and `stale_`
+  std::mutex mutex_;  // for the ring, the scan and the next three
   bool stale_ = false;
+  int64_t root_started_ns_ = 0;  // when a process of root's last began or called exec
+  int64_t users_checked_ns_ = 0;
   std::atomic<int64_t> lost_{0};
   Wakeup stop_;
   std::thread thread_;

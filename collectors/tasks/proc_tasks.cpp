@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace kerntop {
@@ -18,6 +19,12 @@ std::string comm_of(int32_t tid) {
 Value kilobytes(const std::string& status, const char* key) {
   const auto amount = number_after(status, key);
   return amount ? *amount * 1024 : kUnknown;
+}
+
+std::optional<uint32_t> effective_uid(std::string_view status) {
+  const auto words = split(status.substr(std::min(status.find("\nUid:"), status.size()), 48), "\n\t");
+  const auto uid = words.size() >= 3 ? number_after(words[2], "") : std::nullopt;
+  return uid ? std::optional(static_cast<uint32_t>(*uid)) : std::nullopt;
 }
 
 int32_t parent_of(int32_t pid) {
@@ -36,6 +43,7 @@ bool is_kerntops(int32_t pid, const std::string& comm) {
 ProcTasks::ProcTasks(const Capture& capture, const Cgroups& cgroups, std::string why_no_bpf)
     : TaskSource(capture.filter), capture_(capture), cgroups_(cgroups), why_no_bpf_(std::move(why_no_bpf)) {
   list_all(monotonic_ns());
+  table().look_up_names(TaskTable::kFirstNamesNs);
 }
 
 std::string ProcTasks::caveat() const {
@@ -73,6 +81,7 @@ std::optional<std::string> ProcTasks::learn(int32_t tid, int64_t now_ns) {
   update.process_comm = tid == update.pid ? update.comm : comm_of(update.pid);
   const std::string cgroup = cgroups_.path_in(read_file(fmt::format("/proc/{}/cgroup", tid)).value_or(""));
   if (!cgroup.empty()) update.cgroup = named_label(cgroup);
+  update.uid = effective_uid(*status);
   update.watched = is_wanted(update.pid, update.process_comm);
   table().apply(update);
   return status;
@@ -103,6 +112,7 @@ void ProcTasks::list_all(int64_t now_ns) {
 void ProcTasks::sync() {
   const std::lock_guard lock(mutex_);
   if (const int64_t now = monotonic_ns(); now - listed_ns_ > kSecond) list_all(now);
+  table().look_up_names();
 }
 
 ThreadInfo ProcTasks::resolve(int32_t global_tid, int64_t time_ns) {
@@ -112,8 +122,9 @@ ThreadInfo ProcTasks::resolve(int32_t global_tid, int64_t time_ns) {
     if (learn(global_tid, monotonic_ns())) info = table().by_tid(global_tid, time_ns);
   }
   // What the kernel traces for a command is the command's, by inheritance.
-  const bool only_by_descent =
-      capture_.command_pid != 0 && capture_.filter.comm.empty() && capture_.filter.cgroup.empty();
+  const Filter& filter = capture_.filter;
+  const bool only_by_descent = capture_.command_pid != 0 && filter.comm.empty() && filter.cgroup.empty() &&
+                               filter.container.empty() && filter.user.empty();
   return info.value_or(ThreadInfo{Task::all(unknown_label()), capture_.watches_all() || only_by_descent});
 }
 

@@ -1,5 +1,7 @@
 #include "collectors/tasks/task_table.hpp"
 
+#include "base/handles.hpp"
+
 namespace kerntop {
 namespace {
 
@@ -17,7 +19,7 @@ LabelPtr exited_copy(const LabelPtr& label, bool exited = true) {
 
 Task stand_in(const char* name) {
   const LabelPtr label = named_label(name);
-  return {label, label, nullptr, label};
+  return {label, label, nullptr, label, nullptr, nullptr};
 }
 
 }  // namespace
@@ -42,6 +44,8 @@ void TaskTable::update_process(Process& process, const TaskUpdate& update) {
   }
   if (update.execed) ++process.execs;
   if (!process.cgroup || update.tid == update.pid) process.cgroup = update.cgroup;
+  process.container = identities_.container(process.cgroup);
+  process.user = identities_.user(update.uid);
 }
 
 // Events under the thread's old tid may be yet to be read, so a copy of it stays there for a while.
@@ -85,6 +89,7 @@ void TaskTable::apply(const TaskUpdate& update) {
         task_label(update.key, update.comm, update.pid, update.tid, !created && thread->label->exited);
   }
   thread->cgroup = update.cgroup;
+  thread->container = identities_.container(update.cgroup);
   thread->heard_ns = update.time_ns;
   thread->watched_since_ns = update.watched_since_ns;
   thread->watched = update.watched && filter_.admits_cgroup(update.cgroup ? update.cgroup->name : "");
@@ -99,11 +104,33 @@ void TaskTable::apply(const TaskUpdate& update) {
   }
   if (update.process_exited && !process.label->exited) process.label = exited_copy(process.label);
   // Threads that exit together may each be the last; the largest peak wins when the facts merge.
-  if (update.process_exited && keeps_obituaries_ && thread->watched && process.admitted &&
+  if (update.process_exited && keeps_obituaries_ && describe(*thread).watched &&
       obituaries_.size() < kMostDead) {
-    obituaries_.push_back({{process.label, process.comm, process.cgroup, nullptr}, update.peak_rss_bytes});
+    obituaries_.push_back({describe(process), update.peak_rss_bytes});
   }
   if (dead_.size() > kMostDead) forget_oldest();
+}
+
+void TaskTable::set_user(uint64_t process_key, uint32_t uid) {
+  const std::lock_guard lock(mutex_);
+  if (Process* process = processes_.find(process_key)) process->user = identities_.user(uid);
+}
+
+void TaskTable::look_up_names(int64_t patience_ns) {
+  const std::lock_guard turn(lookup_mutex_);
+  const auto take_answers = [this](int64_t wait_ns) {
+    const std::vector<HostQuery> answers = lookup_.finish(wait_ns);
+    const std::lock_guard lock(mutex_);
+    identities_.learn(answers);
+  };
+  take_answers(0);
+  if (lookup_.idle()) {
+    std::unique_lock lock(mutex_);
+    std::vector<HostQuery> requests = identities_.due(monotonic_ns());
+    lock.unlock();
+    lookup_.start(std::move(requests));
+  }
+  if (patience_ns > 0) take_answers(patience_ns);
 }
 
 void TaskTable::mark_exited(Thread& thread) {
@@ -170,13 +197,20 @@ void TaskTable::forget_oldest() {
 void TaskTable::reclaim(int64_t time_ns) {
   const std::lock_guard lock(mutex_);
   while (!dead_.empty() && dead_.front().first < time_ns) forget_oldest();
+  identities_.reclaim();
 }
 
 ThreadInfo TaskTable::describe(const Thread& thread) {
   const Process& process = *processes_.find(thread.process_key);
-  return {{process.label, process.comm, thread.cgroup, thread.label},
-          thread.watched && process.admitted,
+  return {{process.label, process.comm, thread.cgroup, thread.label, thread.container->label,
+           process.user->label},
+          thread.watched && process.admitted && thread.container->admitted && process.user->admitted,
           thread.watched_since_ns};
+}
+
+Task TaskTable::describe(const Process& process) {
+  return {process.label,      process.comm, process.cgroup, nullptr, process.container->label,
+          process.user->label};
 }
 
 uint64_t TaskTable::current_key(uint64_t key) {
@@ -227,7 +261,7 @@ std::optional<Task> TaskTable::process(uint64_t process_key) {
   const std::lock_guard lock(mutex_);
   const Process* found = processes_.find(process_key);
   if (found == nullptr) return std::nullopt;
-  return Task{found->label, found->comm, found->cgroup, nullptr};
+  return describe(*found);
 }
 
 uint32_t TaskTable::execs(uint64_t process_key) {

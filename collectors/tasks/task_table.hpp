@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/flat_map.hpp"
+#include "collectors/tasks/identities.hpp"
 #include "model/filter.hpp"
 
 namespace kerntop {
@@ -23,7 +24,8 @@ struct TaskUpdate {
   std::string comm;
   std::string process_comm;
   LabelPtr cgroup;
-  bool watched = true;  // as far as the source can tell
+  std::optional<uint32_t> uid;  // its process's effective one
+  bool watched = true;          // as far as the source can tell
   bool execed = false;
   bool exited = false;
   bool lingers = false;  // with `exited`: it has only begun to exit, and let_go() will follow
@@ -44,14 +46,20 @@ struct Obituary {
   Value peak_rss_bytes = kUnknown;
 };
 
-// The one place that knows each task's process, name and cgroup. Safe to use from any thread.
+// The one place that knows each task's process, name, cgroup, container and user. Safe to use from any
+// thread.
 class TaskTable {
  public:
   static constexpr size_t kMostDead = 16384;
+  // How long a source waits for names at its start, so that the first frame has them.
+  static constexpr int64_t kFirstNamesNs = 300 * kMillisecond;
 
   explicit TaskTable(Filter filter) : filter_(std::move(filter)) {}
 
   void apply(const TaskUpdate& update);
+  void set_user(uint64_t process_key, uint32_t uid);
+  // Has the names of new users and containers looked up, and takes in those that are found within that time.
+  void look_up_names(int64_t patience_ns = 0);
   // The kernel no longer has the task.
   void let_go(uint64_t key, int64_t time_ns);
   // Asks once about each task that began to exit before `time_ns` and still exists, given its tid. One that
@@ -86,6 +94,8 @@ class TaskTable {
     LabelPtr label;
     LabelPtr comm;
     LabelPtr cgroup;
+    IdentityPtr container;
+    IdentityPtr user;
     uint64_t heir = 0;     // the thread that replaced its leader
     uint32_t threads = 0;  // in the table, dead ones too
     uint32_t live_threads = 0;
@@ -96,6 +106,7 @@ class TaskTable {
   struct Thread {
     LabelPtr label;
     LabelPtr cgroup;
+    IdentityPtr container;
     uint64_t process_key = 0;
     uint64_t predecessor = 0;  // the key of the task that had its tid before
     int64_t start_ns = 0;      // since when it has had its tid
@@ -112,8 +123,12 @@ class TaskTable {
   void bury(uint64_t key, Thread& thread, int64_t time_ns);
   void forget_oldest();
   ThreadInfo describe(const Thread& thread);
+  static Task describe(const Process& process);
 
   Filter filter_;
+  Identities identities_{filter_};
+  std::mutex lookup_mutex_;  // taken before the other
+  BackgroundLookup lookup_;
   std::mutex mutex_;
   FlatMap<Thread> threads_;
   FlatMap<Process> processes_;

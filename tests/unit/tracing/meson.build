@@ -1,1 +1,1 @@
-unit_sources += files('task_life_test.cpp')
+unit_sources += files('identities_test.cpp', 'moves_test.cpp', 'task_life_test.cpp')
