@@ -55,10 +55,16 @@ void StreamCollector::drain(int64_t until_ns) {
 
 bool StreamCollector::assess(int64_t tick_ns, Health& health, const char* overflow, const char* advice) {
   if (const std::string caveat = tasks_.caveat(); !caveat.empty()) health.degrade(caveat);
-  std::string meddling = pipes_.restore();
-  if (!still_follows()) {
-    follow_named_tasks();
-    meddling = "changed set_event_pid in";
+  std::string meddling;
+  try {
+    meddling = pipes_.restore();
+    if (!still_follows()) {
+      meddling = "changed set_event_pid in";
+      follow_named_tasks();
+    }
+  } catch (const Failure& failure) {
+    // The pipes are open already, so counting goes on without a spare descriptor.
+    health.degrade(fmt::format("events may be missing: {}", failure.what()));
   }
   const int64_t lost = pipes_.take_lost();
   health.lost += lost;

@@ -1,11 +1,13 @@
 """Inputs on which live tracing is easily wrong."""
+import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, MIB, Program, descendants, eventually, lost, rows, shell, total
+from harness import KERNTOP, MIB, RELEASE, Program, descendants, eventually, lost, rows, shell, total, words
 
 INSTANCES = Path("/sys/kernel/tracing/instances")
 
@@ -77,6 +79,29 @@ def test_more_files_than_are_remembered_all_keep_their_names(workload, watch):
     frames = kerntop.stop()
     named = [row for row in rows(frames, "io") if row["name"].startswith("[shmem] memfd:file")]
     assert lost(frames, "io") == 0 and len({row["name"] for row in named}) == count
+
+
+def test_a_buffer_that_overflows_is_not_blamed_on_another_tool(programs, watch):
+    program = ready(programs, """pause()
+while True:
+    os.pread(os.open('/dev/zero', 0), 1 << 20, 0)
+    os.closerange(3, 4)""")
+    kerntop = watch("-t", "io,memory", "-p", program.pid, "--buffer-size", "8K", delay=0.1)
+    program.go()
+    kerntop.until(lambda frame: len(kerntop.seen) > 10 and lost(kerntop.seen, "io") > 0)
+    assert not any("another tool" in state(frame, tab)[1] for frame in kerntop.stop() for tab in ("io", "memory"))
+
+
+def test_running_out_of_descriptors_is_not_taken_for_a_missing_event(workload):
+    program = workload("idle", 0)
+    reasons = set()
+    for limit in range(64, 15, -1) if RELEASE else (36, 28):
+        done = subprocess.run(words(["prlimit", f"--nofile={limit}", KERNTOP, "--format", "json", "-n", 1, "-d", 0.1,
+                                     "-t", "io,memory", "-p", program.pid]), capture_output=True, text=True)
+        assert done.returncode in (0, 1)
+        reasons |= {done.stderr} | {state(json.loads(line), tab)[1] for line in done.stdout.splitlines()
+                                    for tab in ("io", "memory")}
+    assert len(reasons - {""}) > 0 and all("ulimit -n" in reason for reason in reasons - {""}), reasons
 
 
 def test_a_process_that_gives_up_root_changes_its_user(programs, watch):
