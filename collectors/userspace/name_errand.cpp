@@ -116,6 +116,9 @@ void keep_only(int one, int other) {
 }
 
 void name_code(NameRequest request, int socket) {
+  // Any other thread is likelier than the leader to exit halfway.
+  if (const auto leader = stat_fields(request.pid); !leader.empty() && leader[0] != "Z")
+    request.tid = request.pid;
   const TargetMemory memory(request.tid);
   if (memory.error() == ENOENT || memory.error() == ESRCH) return;
   if (memory.error() != 0) fail("{}", unreadable_memory_text(memory.error()));

@@ -60,9 +60,10 @@ void NameErrands::conclude(Process& process) {
   process.failures = answer.trouble.empty() ? 0 : process.failures + 1;
   process.ticket = nullptr;
   --under_way_;
-  answer.stacks.resize(process.stacks);
-  answer.variables.resize(process.variables);
-  std::exchange(process.done, {})(answer);
+  const Done done = std::exchange(process.done, {});
+  if (answer.trouble.empty() && answer.stacks.size() == process.stacks &&
+      answer.variables.size() == process.variables)
+    done(answer);
 }
 
 void NameErrands::finish(int64_t deadline_ns) {

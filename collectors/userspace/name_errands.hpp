@@ -34,7 +34,7 @@ class NameErrands {
 
   // Why a request about that process would not be sent now, or empty.
   [[nodiscard]] std::string obstacle(int32_t pid) const;
-  // Only if there is no obstacle. `done` is called from finish(), with as many results as were asked for.
+  // Only if there is no obstacle. finish() calls `done` if every result that was asked for has come.
   void send(const NameRequest& request, Done done);
   // Hands over the answers that have come. It waits only for those that were sent since the last call, and
   // not for a process that failed the last time.

@@ -104,7 +104,7 @@ std::vector<std::string> UserSpace::variables(std::span<const Place> places, int
     }
     if (request.variables.empty() || !state.variable_errands.obstacle(pid).empty()) continue;
     state.variable_errands.send(request, [&state, request](NameAnswer& answer) {
-      for (size_t index = 0; answer.trouble.empty() && index < request.variables.size(); ++index)
+      for (size_t index = 0; index < request.variables.size(); ++index)
         state.variables[{request.pid, request.variables[index]}] = {answer.variables[index],
                                                                     state.variable_calls};
     });

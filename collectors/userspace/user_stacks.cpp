@@ -35,7 +35,6 @@ void UserStacks::ask(const std::vector<const ThreadState*>& threads) {
     asked.emplace_back(state->task.thread->key, Known{{}, state->runs, state->on_cpu, state->registers});
   }
   errands_.send(request, [this, asked = std::move(asked)](NameAnswer& answer) {
-    if (!answer.trouble.empty()) return;
     for (size_t index = 0; index < asked.size(); ++index) {
       const auto& [key, then] = asked[index];
       Known& known = known_[key];

@@ -57,8 +57,9 @@ class ThreadsCollector : public Collector {
       add_thread(threads[index], targets[index], std::move(frames[index]), into);
     sample_errands_.finish(deadline);
     add_samples(*profile, into);
-    if (caveat.empty() && !profile->named)
-      caveat = missing_names_text("user stacks", profile->pid, sample_errands_.obstacle(profile->pid));
+    if (const std::string why = sample_errands_.obstacle(profile->pid);
+        caveat.empty() && !profile->named && !why.empty())
+      caveat = missing_names_text("user stacks", profile->pid, why);
 
     readable_ = caveat.empty();
     // Sampling begins with the first interval that counts.
@@ -93,7 +94,7 @@ class ThreadsCollector : public Collector {
     if (!sample_errands_.obstacle(request.pid).empty()) return profile;
     sample_errands_.send(request, [profile](NameAnswer& answer) {
       profile->frames = std::move(answer.stacks);
-      profile->named = answer.trouble.empty();
+      profile->named = true;
     });
     return profile;
   }
