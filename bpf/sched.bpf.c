@@ -29,8 +29,9 @@ __u64 previous_sample_ns;
 // Switches and wake-ups that the programs did not see, as the next event showed.
 __u64 missed_events;
 
-// Books the current stretch up to `now`, and returns its length.
-static __always_inline __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {
+// Books the current stretch up to `now`, and returns its length. Global for the verifier's sake.
+__noinline __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {
+  if (!clock || !state) return 0;
   if (!clock->since_ns) clock->first_ns = clock->since_ns = now;
   if (now <= clock->since_ns) return 0;
   const __u64 length = now - clock->since_ns;
@@ -101,7 +102,9 @@ static __always_inline void leave_cpu(struct task_struct* task, struct task_stat
   }
 }
 
-static __always_inline void enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
+// Global, so that the verifier walks it once, and not again for each way in which the last task left.
+__noinline int enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
+  if (!state) return 0;
   struct thread_clock* clock = &state->clock;
   const __u64 throttled_before = clock->time_ns[TIME_THROTTLED];
   const __u64 waited = advance(clock, state, now);
@@ -115,6 +118,7 @@ static __always_inline void enter_cpu(struct task_state* state, __u32 cpu, __u64
     __sync_fetch_and_add(&missed_events, 1);
   }
   clock->kind = TIME_RUN;
+  return 0;
 }
 
 SEC("tp_btf/sched_switch")

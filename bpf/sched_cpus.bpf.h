@@ -69,7 +69,8 @@ static __always_inline void measure_turn(struct cpu* cpu, struct task_struct* ta
   state->cpu_stall_ns[CPU_STOLEN] += cpu->stolen_ns;
 }
 
-static __always_inline void begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
+__noinline int begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
+  if (!cpu) return 0;
   const __u64 length = now - cpu->since_ns;
   if (now >> GRID_SHIFT != cpu->since_ns >> GRID_SHIFT) {
     cpu->turns[cpu->next_turn++ % TURNS] = (struct turn){
@@ -79,6 +80,7 @@ static __always_inline void begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
   cpu->key = key;
   // No interrupt outlasts a turn, so this also heals a missed exit.
   cpu->interrupted_ns = cpu->stolen_ns = cpu->interrupt_depth = 0;
+  return 0;
 }
 
 // For a CPU whose task has run without a break since before kerntop started.
@@ -99,8 +101,10 @@ static __always_inline void add_turn_so_far(struct task_struct* task, struct thr
   if (stolen < bpf_ktime_get_ns() - cpu->since_ns) sample->cpu_stall_ns[CPU_STOLEN] += stolen;
 }
 
-// Who ran at an instant of the grid. A binary search without branches, which the verifier would follow.
-static __always_inline const struct turn* turn_at(const struct cpu* cpu, __u64 instant) {
+// The index of the turn that spans an instant of the grid, by a binary search. The verifier would follow
+// every branch, so there are none, and every path to here, so the function is global.
+__noinline __u32 turn_at(const struct cpu* cpu, __u64 instant) {
+  if (!cpu) return 0;
   __u32 index = cpu->next_turn - 1;
 #pragma unroll
   for (__u32 step = TURNS / 2; step != 0; step /= 2) {
@@ -108,7 +112,7 @@ static __always_inline const struct turn* turn_at(const struct cpu* cpu, __u64 i
     barrier_var(ends_later);
     index -= step & ends_later;
   }
-  return &cpu->turns[index % TURNS];
+  return index;
 }
 
 // User space attaches each of these to several tracepoints. A program that interrupts itself is skipped,

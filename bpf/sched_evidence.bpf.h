@@ -64,7 +64,7 @@ __noinline int report_cpu_wait(__u64 victim, __u32 number, __u64 begin, __u64 en
 #pragma unroll
   for (int index = 1; index < WAIT_RUNNERS; ++index) {
     const __u64 instant = first + ((index - 1) * instants + offset) / (WAIT_RUNNERS - 1);
-    const struct turn* turn = turn_at(cpu, instant << GRID_SHIFT);
+    const struct turn* turn = &cpu->turns[turn_at(cpu, instant << GRID_SHIFT) % TURNS];
     record->runners[index] = (struct runner){turn->key, share, turn->interrupted, turn->stolen};
   }
   submit_evidence(record);
