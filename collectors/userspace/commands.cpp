@@ -55,11 +55,11 @@ void Commands::update(std::span<const LabelPtr> processes, int64_t patience_ns) 
   }
   accept(reads_.ask(std::move(asks), patience_ns));
 
-  // A live process that is left out of some frames is not read again. One that has exited is soon forgotten.
-  constexpr uint64_t kSweepFrames = 8;
-  if (frame_ % kSweepFrames != 0) return;
+  // A process is remembered for as long as the task table has it, since its last label comes after its exit.
+  if (monotonic_ns() < next_sweep_ns_) return;
+  next_sweep_ns_ = monotonic_ns() + 5 * kSecond;
   std::erase_if(entries_, [&](const auto& entry) {
-    return entry.second.frame + 2 < frame_ && !live_program(entry.first);
+    return entry.second.frame != frame_ && !table_.process(entry.first);
   });
   std::erase_if(asked_, [&](const auto& asked) { return !entries_.contains(asked.second.key); });
 }

@@ -46,6 +46,7 @@ class Commands {
   std::unordered_map<uint64_t, Entry> entries_;
   std::unordered_map<int32_t, Asked> asked_;
   uint64_t frame_ = 0;
+  int64_t next_sweep_ns_ = 0;
 };
 
 // The bytes of /proc/PID/cmdline as one line, which ends in "..." if it was cut.
