@@ -25,6 +25,8 @@ struct cred___user {
 
 struct task_struct___parent {
   struct task_struct* real_parent;
+  __u64 parent_exec_id;
+  __u64 self_exec_id;
   struct cred___user* real_cred;
 } __attribute__((preserve_access_index));
 
@@ -90,14 +92,15 @@ static __always_inline __u32 user_of(struct task_struct* task) {
   return BPF_CORE_READ((struct task_struct___parent*)task, real_cred, euid.val);
 }
 
-// kerntop's helper, its errands and their parsers.
+// kerntop's helpers and theirs. The children that a shell had before it became kerntop are not among them.
 static __always_inline bool descends_from_kerntop(struct task_struct* task) {
-  bool found = false;
   for (int depth = 0; depth < 3; ++depth) {
-    task = BPF_CORE_READ((struct task_struct___parent*)task, real_parent);
-    found |= BPF_CORE_READ(task, tgid) == own_global_pid;
+    struct task_struct___parent* child = (void*)task;
+    task = BPF_CORE_READ(child, real_parent);
+    if (BPF_CORE_READ(task, tgid) != own_global_pid) continue;
+    return BPF_CORE_READ(child, parent_exec_id) == BPF_CORE_READ((struct task_struct___parent*)task, self_exec_id);
   }
-  return found;
+  return false;
 }
 
 static __always_inline bool is_wanted(const struct task_state* state, const struct task_record* record) {

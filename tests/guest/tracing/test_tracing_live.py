@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -62,9 +63,10 @@ def test_rss_growth_adds_up_to_the_change_in_rss(programs, watch):
     kerntop = watch("-t", "memory", "-p", program.pid, delay=0.1)
     first, = rows(kerntop.seen, "memory")
     assert first["rss_growth_bytes"] == 0
+    halfway = first["rss_bytes"] + 16 * MIB
     for grown in (True, False):
         program.go().next()
-        frame = kerntop.until(lambda frame: (total(rows([frame], "memory"), "rss_bytes") > first["rss_bytes"] + 24 * MIB) == grown)
+        frame = kerntop.until(lambda frame: (total(rows([frame], "memory"), "rss_bytes") > halfway) == grown)
         growth = total(rows(kerntop.seen, "memory"), "rss_growth_bytes")
         assert growth == total(rows([frame], "memory"), "rss_bytes") - first["rss_bytes"]
     program.go().finish()
@@ -82,13 +84,14 @@ def test_more_files_than_are_remembered_all_keep_their_names(workload, watch):
 
 
 def test_a_buffer_that_overflows_is_not_blamed_on_another_tool(programs, watch):
-    program = ready(programs, """pause()
-while True:
-    os.pread(os.open('/dev/zero', 0), 1 << 20, 0)
-    os.closerange(3, 4)""")
+    program = ready(programs, "zeros = os.open('/dev/zero', 0)\nwhile True:\n    pause()\n    for _ in range(1000):\n"
+                              "        os.pread(zeros, 1, 0)")
     kerntop = watch("-t", "io,memory", "-p", program.pid, "--buffer-size", "8K", delay=0.1)
-    program.go()
-    kerntop.until(lambda frame: len(kerntop.seen) > 10 and lost(kerntop.seen, "io") > 0)
+    kerntop.process.send_signal(signal.SIGSTOP)
+    program.go().next()
+    kerntop.process.send_signal(signal.SIGCONT)
+    program.go().next()
+    kerntop.until(lambda frame: lost(kerntop.seen, "io") > 0)
     assert not any("another tool" in state(frame, tab)[1] for frame in kerntop.stop() for tab in ("io", "memory"))
 
 
@@ -211,6 +214,15 @@ def test_pods_and_units_are_named_and_filtered(workload, watch, cgroups):
         kerntop.until(lambda frame: pids(frame, "shop/db-0/postgres") == [in_pod.pid])
     finally:
         link.unlink()
+
+
+@pytest.mark.guest_only
+def test_a_child_from_before_kerntops_exec_is_watched_and_its_helpers_are_not(programs):
+    kerntop = programs("sh", "-c", f'exec 3<&0; cat <&3 >/dev/null & exec {KERNTOP} --format json -d 0.2 -t sched,io')
+    frame = kerntop.next()
+    children = {int(pid): Path(f"/proc/{pid}/comm").read_text() for pid in shell(f"pgrep -P {kerntop.pid}").split()}
+    kerntop.process.stdin.close()
+    assert len(children) > 1 and [children[pid] for pid in children if rows([frame], "sched", pid=pid)] == ["cat\n"]
 
 
 @pytest.mark.cgroup_v1
