@@ -118,6 +118,30 @@ LabelPtr LockLabels::lock(const lock_identity& identity) {
   return label;
 }
 
+LabelPtr LockLabels::named_lock(uint64_t address, const std::string& type, const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t key = mix(mix(mix(salt_, address), hash_text(type)), hash_text(name));
+  LabelPtr& label = cached(key);
+  if (!label) label = keyed_label(key, name, {{"address", address_text(address)}, {"type", type}});
+  return label;
+}
+
+std::vector<std::string> LockLabels::functions(const kernel_stack& frames) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names;
+  for (const uint64_t address : frames.frames) {
+    if (address == 0) break;
+    if (!symbols_->in_core_text(address - 1)) reload_if_stale();
+    if (const auto function = symbols_->function(address - 1)) names.emplace_back(*function);
+  }
+  return names;
+}
+
+bool LockLabels::is_function(uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  return symbols_->hidden() ? address >> 56U == 0xff : symbols_->function(address).has_value();
+}
+
 LabelPtr LockLabels::stack(const kernel_stack& frames) {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> names;

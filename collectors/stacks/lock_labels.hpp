@@ -16,6 +16,12 @@ class LockLabels {
 
   LabelPtr lock(const lock_identity& identity);
   LabelPtr stack(const kernel_stack& frames);
+  // For a lock that has a better name than its address: a path, say.
+  LabelPtr named_lock(uint64_t address, const std::string& type, const std::string& name);
+  // The names of all its frames that have one, innermost first.
+  std::vector<std::string> functions(const kernel_stack& frames);
+  // Without symbols, whatever may be one counts.
+  bool is_function(uint64_t address);
   // Why there are no symbols, with the remedy; empty if there are.
   std::string caveat();
 

@@ -10,6 +10,7 @@
 namespace kerntop {
 
 class Kernel;
+struct Chain;
 
 // A thread that has been in one wait for long enough to be listed.
 struct ListedWait {
@@ -35,6 +36,9 @@ struct Waits {
   std::unordered_map<uint64_t, ListedWait> listed;  // by the thread's key; watched threads only
   // Threads that look blocked but only wait for work, as a kernel thread on a semaphore does.
   std::unordered_set<uint64_t> idle;
+  // For each listed thread, all that is known of it and of those it waits for.
+  std::vector<std::shared_ptr<const Chain>> chains;
+  std::string caveat;  // why owners may be missing
 };
 
 // Finds out what each thread waits for, and behind whom. Safe to use from any thread.

@@ -1,143 +1,156 @@
-#include "bpf/stuck.h"
-
-#include <bpf/bpf.h>
-
-#include "bpf/stuck.skel.h"
-#include "collectors/probes/alternating_table.hpp"
+#include "base/text.hpp"
 #include "collectors/probes/kernel.hpp"
 #include "collectors/probes/thread_times_collector.hpp"
 #include "collectors/stacks/lock_labels.hpp"
 #include "collectors/tabs/stuck/tab.hpp"
-#include "collectors/waits/wait_graph.hpp"
+#include "collectors/userspace/user_space.hpp"
+#include "collectors/waits/chain.hpp"
+#include "collectors/waits/wait_probe.hpp"
 
 namespace kerntop {
 namespace {
 
-const LabelPtr& unknown_owner() {
-  static const LabelPtr label = keyed_label(unknown_label()->key, unknown_label()->name,
-                                            {{"certain", false},
-                                             {"task_state", {}},
-                                             {"cgroup", {}},
-                                             {"frames", std::vector<std::string>()},
-                                             {"deadlock", false}});
-  return label;
+using Texts = std::vector<std::string>;
+
+const Texts& frames_of(const ChainLink& link) { return *link.stack->field<Texts>("frames"); }
+
+FieldValue text_or_null(const std::string& text) { return text.empty() ? FieldValue() : FieldValue(text); }
+
+// An owner that is no task.
+LabelPtr bracketed_owner(const std::string& name, bool certain) {
+  return keyed_label(name.empty() ? unknown_label()->key : mix(hash_text(name), certain ? 1 : 0),
+                     name.empty() ? unknown_label()->name : name,
+                     {{"certain", certain},
+                      {"task_state", {}},
+                      {"cgroup", {}},
+                      {"frames", Texts()},
+                      {"deadlock", false},
+                      {"user_frames", Texts()},
+                      {"condition", {}},
+                      {"wait", {}}});
 }
 
-FieldValue frames_of(const LabelPtr& stack) { return *stack->field<std::vector<std::string>>("frames"); }
-
-class StuckCollector : public ThreadTimesCollector {
+// The labels of one tick's chains.
+class ChainLabels {
  public:
-  explicit StuckCollector(Kernel& kernel) : ThreadTimesCollector(kernel), labels_(kernel.lock_labels()) {
-    try {
-      kernel.locks();
-    } catch (const Failure& failure) {
-      caveat_ = fmt::format("locks and their holders are not known: {}", failure.what());
+  ChainLabels(const Waits& waits, UserSpace& user) {
+    std::vector<LabelPtr> threads;
+    const auto want = [&](const ChainLink& link) {
+      if (user_frames_.insert(link.task.thread->key).second) threads.push_back(link.task.thread);
+    };
+    // Owners come first, since the last may have to wait for another tick.
+    for (const auto& chain : waits.chains)
+      std::for_each(chain->links.rbegin(), chain->links.rend() - 1, [&](auto& link) { want(*link); });
+    for (const auto& chain : waits.chains) want(*chain->links.front());
+    std::vector<UserSpace::Frames> stacks = user.stacks(threads);
+    for (size_t index = 0; index < threads.size(); ++index)
+      user_frames_[threads[index]->key] = std::move(stacks[index]);
+  }
+
+  LabelPtr owner(const Chain& chain) {
+    const ChainLink& root = *chain.links.back();
+    const uint64_t key =
+        mix(chain.ends_in_task() ? root.task.thread->key : hash_text(chain.end), chain.certain ? 1 : 0);
+    LabelPtr& known = owners_[key];
+    if (known) return known;
+    if (!chain.ends_in_task()) return known = bracketed_owner(chain.end, chain.certain);
+    auto label = std::make_shared<Label>(*root.task.thread);
+    label->key = key;
+    const std::string wait =
+        chain.beyond.empty() ? root.phrase : root.phrase + " on " + unbracketed(chain.beyond);
+    label->fields.insert(label->fields.end(), {{"certain", chain.certain},
+                                               {"task_state", std::string(1, root.state)},
+                                               {"cgroup", root.task.cgroup->name},
+                                               {"frames", frames_of(root)},
+                                               {"deadlock", chain.deadlock},
+                                               {"user_frames", user_frames(root)},
+                                               {"condition", text_or_null(root.condition)},
+                                               {"wait", text_or_null(wait)}});
+    return known = label;
+  }
+
+  LabelPtr thread(const Chain& chain) {
+    std::vector<int64_t> tids;
+    Texts names;
+    Texts waits;
+    Texts kernel_stacks;
+    Texts user_stacks;
+    const size_t waiters = chain.links.size() - (chain.ends_in_task() ? 1 : 0);
+    for (size_t index = 0; index < chain.links.size(); ++index) {
+      const ChainLink& link = *chain.links[index];
+      tids.push_back(link.task.thread->tid);
+      names.push_back(link.task.thread->name);
+      if (index < waiters) waits.push_back(link.phrase);
+      if (index == 0 || index >= waiters) continue;
+      kernel_stacks.push_back(join(frames_of(link), " < "));
+      user_stacks.push_back(join(user_frames(link), " < "));
     }
-    const std::lock_guard turn(kernel.loading());
-    bpf_map__set_max_entries(bpf_->maps.stacks, 1);
-    tasks_.launch(bpf_);
-    list_.emplace(bpf_->progs.list);
+    const ChainLink& own = *chain.links.front();
+    auto label = std::make_shared<Label>(*own.task.thread);
+    label->fields.reserve(label->fields.size() + 8);
+    label->fields.push_back({"frames", frames_of(own)});
+    label->fields.push_back({"chain", std::move(tids)});
+    label->fields.push_back({"user_frames", user_frames(own)});
+    label->fields.push_back({"chain_names", std::move(names)});
+    label->fields.push_back({"chain_waits", std::move(waits)});
+    label->fields.push_back({"between_stacks", std::move(kernel_stacks)});
+    label->fields.push_back({"between_user_stacks", std::move(user_stacks)});
+    label->fields.push_back({"found_age_ns", chain.found_age_ns});
+    return label;
   }
 
  private:
-  struct Waiter {
-    blocked_task record;
-    Task task;
-    WaitGraph::Chain chain;
-  };
+  const Texts& user_frames(const ChainLink& link) { return *user_frames_.find(link.task.thread->key); }
 
-  std::vector<Waiter> find_waiters() {
-    std::vector<Waiter> waiters;
-    WaitGraph graph;
-    bpf_->bss->list_holders = false;
-    list_->each<blocked_task>([&](const blocked_task& record) {
-      const auto info = tasks_.table().by_key(record.key);
-      if (!info) return;
-      // A waiter that is being handed its lock already stands as the owner.
-      const bool handed_over = record.owner == record.key && record.state == 'R';
-      if (!handed_over && tasks_.table().by_key(record.owner))
-        graph.add_wait(record.key, info->task.thread->tid, record.owner, record.owner_certain != 0);
-      if (record.stuck != 0 && info->watched) waiters.push_back({record, info->task, {}});
-    });
-    for (Waiter& waiter : waiters) waiter.chain = graph.follow(waiter.record.key);
-    return waiters;
-  }
+  FlatMap<UserSpace::Frames> user_frames_;
+  FlatMap<LabelPtr> owners_;
+};
 
-  FlatMap<blocked_task> describe_roots(const std::vector<Waiter>& waiters) {
-    FlatMap<blocked_task> roots;
-    const int wanted = bpf_map__fd(bpf_->maps.holders);
-    for (const Waiter& waiter : waiters) {
-      const uint64_t root = waiter.chain.tasks.back();
-      const uint8_t present = 1;
-      if (waiter.chain.tasks.size() > 1 && roots.insert(root).second)
-        bpf_map_update_elem(wanted, &root, &present, BPF_ANY);
+class StuckCollector : public ThreadTimesCollector {
+ public:
+  explicit StuckCollector(Kernel& kernel)
+      : ThreadTimesCollector(kernel),
+        labels_(kernel.lock_labels()),
+        waits_(kernel.part<WaitProbe>()),
+        user_(kernel.part<UserSpace>()) {
+    try {
+      kernel.locks();
+    } catch (const Failure& failure) {
+      caveat_ = fmt::format("threads that spin on a lock are not seen: {}", failure.what());
     }
-    if (roots.size() == 0) return roots;
-    bpf_->bss->list_holders = true;
-    list_->each<blocked_task>([&](const blocked_task& record) { roots[record.key] = record; });
-    drain_map(wanted, sizeof(uint64_t), sizeof(uint8_t), [](const char* /*key*/, const char* /*value*/) {});
-    return roots;
   }
 
-  LabelPtr owner_label(const WaitGraph::Chain& chain, const blocked_task& root) {
-    const auto info = tasks_.table().by_key(chain.tasks.back());
-    if (!info) return unknown_owner();
-    auto label = std::make_shared<Label>(*info->task.thread);
-    label->key = mix(label->key, chain.certain ? 1 : 0);
-    label->fields.insert(
-        label->fields.end(),
-        {{"certain", chain.certain},
-         {"task_state", root.state != 0 ? FieldValue(std::string(1, root.state)) : FieldValue()},
-         {"cgroup", info->task.cgroup->name},
-         {"frames", frames_of(labels_.stack(root.stack))},
-         {"deadlock", chain.deadlock}});
-    return label;
-  }
-
-  LabelPtr thread_label(const Waiter& waiter, const LabelPtr& stack) {
-    std::vector<int64_t> tids;
-    for (const uint64_t key : waiter.chain.tasks) {
-      const auto info = tasks_.table().by_key(key);
-      tids.push_back(info ? info->task.thread->tid : 0);
-    }
-    auto label = std::make_shared<Label>(*waiter.task.thread);
-    label->fields.insert(label->fields.end(), {{"frames", frames_of(stack)}, {"chain", std::move(tids)}});
-    return label;
-  }
-
+ private:
   void add(const SchedProbe::Batches& batches, SnapshotBuilder& into) override {
     for (const std::string& caveat : {caveat_, labels_.caveat()}) {
       if (!caveat.empty()) into.health().degrade(caveat);
     }
-    if (batches.empty() || !batches.back()->any_stuck) return;
-    const std::vector<Waiter> waiters = find_waiters();
-    FlatMap<blocked_task> roots = describe_roots(waiters);
-    FlatMap<LabelPtr> owners;
-    for (const Waiter& waiter : waiters) {
-      const uint64_t root = waiter.chain.tasks.back();
-      LabelPtr owner = unknown_owner();
-      if (waiter.chain.tasks.size() > 1) {
-        LabelPtr& known = owners[mix(root, waiter.chain.certain ? 1 : 0)];
-        if (!known) known = owner_label(waiter.chain, roots[root]);
-        owner = known;
-      }
-      const lock_identity& lock = waiter.record.lock;
-      const LabelPtr stack = labels_.stack(waiter.record.stack);
-      Task task = waiter.task;
-      task.thread = thread_label(waiter, stack);
+    if (batches.empty()) return;
+    const std::shared_ptr<const Waits> waits = waits_.at(batches.back()->tick_ns);
+    if (!waits->caveat.empty()) into.health().degrade(waits->caveat);
+    if (!waits->chains.empty()) add_chains(*waits, into);
+    if (std::string note = user_.caveat(); !note.empty()) into.health().note = std::move(note);
+  }
+
+  void add_chains(const Waits& waits, SnapshotBuilder& into) {
+    ChainLabels labels(waits, user_);
+    for (const auto& chain : waits.chains) {
+      const ChainLink& own = *chain->links.front();
+      LabelPtr& type = types_[hash_text(own.type)];
+      if (!type && !own.type.empty()) type = named_label(own.type);
+      Task task = own.task;
+      task.thread = labels.thread(*chain);
       into.add(task,
-               {{"owner", owner},
-                {"lock", lock.address != 0 ? labels_.lock(lock) : nullptr},
-                {"type", lock.address != 0 ? LockLabels::type(lock.type) : nullptr},
-                {"stack", stack}},
-               {{"waiters", 1}, {"age_ns", static_cast<Value>(waiter.record.age_ns)}});
+               {{"owner", labels.owner(*chain)}, {"lock", own.lock}, {"type", type}, {"stack", own.stack}},
+               {{"waiters", 1}, {"age_ns", chain->age_ns}});
     }
   }
 
   LockLabels& labels_;
+  WaitProbe& waits_;
+  UserSpace& user_;
   std::string caveat_;
-  Bpf<stuck_bpf> bpf_;
-  std::optional<TaskIterator> list_;
+  FlatMap<LabelPtr> types_;
 };
 
 }  // namespace

@@ -1,0 +1,1 @@
+unit_sources += files('stuck_test.cpp')

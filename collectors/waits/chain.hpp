@@ -1,0 +1,32 @@
+#pragma once
+
+#include "model/label.hpp"
+
+namespace kerntop {
+
+// One task in a chain, and what it waits for, if anything.
+struct ChainLink {
+  Task task;
+  bool is_process = false;  // it holds as a process, and `task` is that one's first thread
+  LabelPtr stack;
+  char state = 0;         // ps's letter
+  std::string condition;  // such as "stopped" or "waiting for a CPU"; empty for a plain sleep
+  std::string type;
+  LabelPtr lock;
+  std::string phrase;  // what follows "waits"
+};
+
+// From a stuck thread to the root, which is its last link unless it ends in a name.
+struct Chain {
+  std::vector<std::shared_ptr<const ChainLink>> links;
+  std::string end;     // such as "[fsfreeze]"; empty if the root is a task, or unknown
+  std::string beyond;  // the disk that a root which is a task waits for, as such a name
+  bool certain = false;
+  bool deadlock = false;
+  int64_t age_ns = 0;
+  int64_t found_age_ns = 0;  // its age when it was first listed
+
+  [[nodiscard]] bool ends_in_task() const { return end.empty() && links.size() > 1; }
+};
+
+}  // namespace kerntop

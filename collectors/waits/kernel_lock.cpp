@@ -1,0 +1,116 @@
+// Mutexes, rwsems, semaphores and rt_mutexes, and whatever else the contention hooks saw begin.
+#include "collectors/stacks/lock_labels.hpp"
+#include "collectors/waits/mechanism.hpp"
+
+namespace kerntop {
+namespace {
+
+// Each of these locks has a list of waiters, whose nodes lie on their stacks, followed by their tasks.
+struct ListedLock {
+  lock_type type;
+  Id wait_list;
+  Id first_waiter;  // newer kernels have this in place of the head
+};
+constexpr int64_t kTaskAfterNode = 2 * sizeof(uint64_t);
+
+std::optional<ListedLock> kind_of_lock(Sleeper& sleeper) {
+  for (const std::string& function : sleeper.functions()) {
+    if (function.starts_with("__mutex_lock") || function.starts_with("__ww_mutex_lock"))
+      return ListedLock{LOCK_MUTEX, "mutex.wait_list", "mutex.first_waiter"};
+    if (function.starts_with("rwsem_down_") || function.starts_with("down_read") ||
+        function.starts_with("down_write"))
+      return ListedLock{LOCK_RWSEM, "rw_semaphore.wait_list", "rw_semaphore.first_waiter"};
+    if (function.starts_with("__down") && !function.starts_with("__down_read") &&
+        !function.starts_with("__down_write"))
+      return ListedLock{LOCK_SEMAPHORE, "semaphore.wait_list", "semaphore.first_waiter"};
+  }
+  return std::nullopt;
+}
+
+// Nothing leads from a list without a head to its lock, but the waiter has the lock's address somewhere.
+uint64_t lock_that_leads_to(Sleeper& sleeper, const KernelMemory::Ring& waiters, const ListedLock& kind) {
+  constexpr uint64_t kTypeBits = 3;
+  KernelMemory& memory = sleeper.memory;
+  std::vector<uint64_t> guesses{sleeper.task().number("task_struct.blocked_on"),
+                                sleeper.task().number("task_struct.blocker") & ~kTypeBits};
+  guesses.insert(guesses.end(), sleeper.stack_words().begin(), sleeper.stack_words().end());
+  std::erase_if(guesses, [&](uint64_t guess) {
+    return guess % sizeof guess != 0 || !memory.is_ordinary(guess, sleeper.record.task);
+  });
+  const std::vector<uint64_t> firsts = memory.numbers(guesses, kind.first_waiter);
+  for (size_t index = 0; index < guesses.size(); ++index) {
+    const uint64_t link = memory.at(guesses[index]).member(kind.first_waiter).address();
+    const bool is_a_waiters_own_link =
+        memory.known_ring(link) != nullptr || memory.known_ring(link - sizeof link) != nullptr;
+    if (memory.known_ring(firsts[index]) == &waiters && !is_a_waiters_own_link) return guesses[index];
+  }
+  return 0;
+}
+
+uint64_t find_lock(Sleeper& sleeper, const ListedLock& kind) {
+  KernelMemory& memory = sleeper.memory;
+  for (const KernelObject& place : sleeper.mentions_of_task()) {
+    const uint64_t node = place.address() - kTaskAfterNode;
+    KernelMemory::Ring* waiters = memory.ring(node);
+    if (waiters == nullptr) continue;
+    if (!memory.has(kind.wait_list)) {
+      if (const uint64_t lock = lock_that_leads_to(sleeper, *waiters, kind)) return lock;
+    } else if (const auto& heads = sleeper.strangers(*waiters, kTaskAfterNode); heads.size() == 1) {
+      return memory.at(heads[0]).container(kind.wait_list).address();
+    }
+  }
+  return 0;
+}
+
+// A reader-held rwsem remembers one reader, which may have left.
+Holding kernel_lock_holder(const KernelObject& lock, uint32_t type) {
+  constexpr uint64_t kReaderOwned = 1;
+  constexpr uint64_t kFlagBits = 7;
+  const uint64_t word = type == LOCK_MUTEX      ? lock.number("mutex.owner")
+                        : type == LOCK_RWSEM    ? lock.number("rw_semaphore.owner")
+                        : type == LOCK_RT_MUTEX ? lock.number("rt_mutex_base.owner")
+                                                : 0;
+  if (!is_kernel_address(word)) return {};
+  return {.tasks = {word & ~kFlagBits}, .certain = type != LOCK_RWSEM || (word & kReaderOwned) == 0};
+}
+
+// Readers of a terminal or a datagram socket take turns at waiting for input, by a mutex. A kernel thread's
+// main loop may take its work from a semaphore.
+bool is_queueing_for_work(Sleeper& sleeper, uint32_t type) {
+  const LabelPtr stack = sleeper.labels.stack(sleeper.record.stack);
+  if (type == LOCK_MUTEX) return stack->name == "n_tty_read" || stack->name == "__unix_dgram_recvmsg";
+  if (type != LOCK_SEMAPHORE || !sleeper.is(THREAD_OF_KERNEL)) return false;
+  const auto& frames = *stack->field<std::vector<std::string>>("frames");
+  return !sleeper.is(THREAD_BLOCKED) || (frames.size() > 1 && frames[1] == "kthread");
+}
+
+}  // namespace
+
+Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type) {
+  const LabelPtr lock =
+      sleeper.labels.lock(sleeper.memory.programs().identify(sleeper.record.task, address, type));
+  const std::string& kind = LockLabels::type(type)->name;
+  return {.object = address,
+          .type = kind,
+          .lock = lock,
+          .phrase = lock->name.starts_with("0x") ? fmt::format("for kernel {} {}", kind, lock->name)
+                                                 : "for " + lock->name,
+          .words = "kernel lock",
+          .for_work = is_queueing_for_work(sleeper, type),
+          .look = [object = sleeper.memory.at(address), type](Lookups&) {
+            return kernel_lock_holder(object, type);
+          }};
+}
+
+std::optional<Wait> kernel_lock_wait(Sleeper& sleeper) {
+  if (sleeper.record.lock != 0)
+    return wait_for_kernel_lock(sleeper, sleeper.record.lock, sleeper.record.lock_type);
+  if (const KernelObject lock =
+          sleeper.task().follow("task_struct.pi_blocked_on").follow("rt_mutex_waiter.lock"))
+    return wait_for_kernel_lock(sleeper, lock.address(), LOCK_RT_MUTEX);
+  const std::optional<ListedLock> kind = kind_of_lock(sleeper);
+  const uint64_t lock = kind ? find_lock(sleeper, *kind) : 0;
+  return lock != 0 ? std::optional(wait_for_kernel_lock(sleeper, lock, kind->type)) : std::nullopt;
+}
+
+}  // namespace kerntop

@@ -1,0 +1,94 @@
+#include "collectors/waits/mechanism.hpp"
+
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "collectors/stacks/lock_labels.hpp"
+
+namespace kerntop {
+namespace {
+
+Wait nameless_wait(Sleeper& sleeper) {
+  const LabelPtr stack = sleeper.labels.stack(sleeper.record.stack);
+  const auto& frames = *stack->field<std::vector<std::string>>("frames");
+  Wait wait{.object = sleeper.record.task, .phrase = "in " + stack->name, .words = stack->name};
+  wait.part = sleeper.is(THREAD_IN_FAULT)    ? ListedWait::Part::fault
+              : sleeper.is(THREAD_IN_IOWAIT) ? ListedWait::Part::io
+                                             : ListedWait::Part::other;
+  wait.cause = ListedWait::Cause::other;
+  // A kernel thread that sleeps in its main loop has nothing to do.
+  wait.for_work = sleeper.is(THREAD_OF_KERNEL) && !sleeper.is(THREAD_IN_IOWAIT) && frames.size() > 1 &&
+                  frames[1] == "kthread" && !sleeper.is_in({"kjournald", "khugepaged", "kswapd"});
+  return wait;
+}
+
+}  // namespace
+
+std::optional<Wait> recognise(Sleeper& sleeper) {
+  for (Mechanism* mechanism :
+       {pthread_mutex_wait, percpu_rwsem_wait, kernel_lock_wait, file_lock_wait, vfork_wait, page_wait,
+        fuse_wait, pipe_wait, socket_wait, journal_wait, disk_wait}) {
+    std::optional<Wait> wait = mechanism(sleeper);
+    if (!wait) continue;
+    if (!wait->name.empty()) wait->lock = sleeper.labels.named_lock(wait->address, wait->type, wait->name);
+    return wait;
+  }
+  return sleeper.is(THREAD_BLOCKED) ? std::optional(nameless_wait(sleeper)) : std::nullopt;
+}
+
+Wait named_wait(const KernelObject& thing, const std::string& type, const std::string& name) {
+  return {.object = mix(thing.address(), hash_text(type)),
+          .type = type,
+          .name = name,
+          .address = thing.address()};
+}
+
+Wait peer_wait(const KernelObject& thing, const std::string& type, const std::string& name,
+               std::string words) {
+  Wait wait = named_wait(thing, type, name);
+  wait.phrase = "on " + name;
+  wait.words = std::move(words);
+  wait.part = ListedWait::Part::other;
+  wait.cause = ListedWait::Cause::peer;
+  return wait;
+}
+
+Holding held_by(const std::vector<opener_record>& openers) {
+  Holding holding{.by_process = true};
+  FlatMap<bool> processes;
+  // The newest comes first: a parent that shares a descriptor has as a rule passed the work on.
+  for (auto opener = openers.rbegin(); opener != openers.rend(); ++opener) {
+    if (processes.insert(static_cast<uint64_t>(opener->process)).second)
+      holding.tasks.push_back(opener->task);
+  }
+  holding.certain = holding.tasks.size() == 1;
+  return holding;
+}
+
+Polled polled_file(Sleeper& sleeper) {
+  Polled none{sleeper.memory.at(0)};
+#ifdef SYS_poll
+  const bool by_old_call = sleeper.calls({SYS_poll, SYS_select});
+#else
+  const bool by_old_call = false;
+#endif
+  if (!by_old_call && !sleeper.calls({SYS_ppoll, SYS_pselect6, SYS_restart_syscall})) return none;
+  for (const KernelObject& place : sleeper.mentions_of_task()) {
+    const KernelObject poll = place.container("poll_wqueues.polling_task");
+    const KernelObject first = poll.member("poll_wqueues.inline_entries");
+    const KernelObject entry = first.member("poll_table_entry.wait");
+    if (entry.follow("wait_queue_entry.private") != poll) continue;
+    const KernelObject node = entry.member("wait_queue_entry.entry");
+    if (node.pointer().pointer(1) != node) continue;
+    // A pipe and a datagram socket each have two queues.
+    const uint64_t count = poll.number("poll_wqueues.inline_index");
+    const KernelObject file = first.follow("poll_table_entry.filp");
+    if (count != 1 &&
+        (count != 2 || first.element("poll_table_entry", 1).follow("poll_table_entry.filp") != file))
+      return none;
+    return {file, (first.number("poll_table_entry.key") & POLLOUT) != 0};
+  }
+  return none;
+}
+
+}  // namespace kerntop

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "model/builder.hpp"
+
+namespace kerntop {
+
+// Where the running kernel keeps the members of the structures that waits are made of. They are asked for as
+// "file.f_inode", and the structure itself as "file".
+class MemberTable {
+ public:
+  struct Member {
+    uint32_t offset = 0;
+    uint32_t size = 0;
+  };
+
+  MemberTable() { load(); }
+
+  // Null if this kernel has no such member.
+  const Member* find(Id name) { return members_.find(name.hash); }
+  // Reads the types again if a module that has some of them has been loaded since.
+  void notice_modules();
+
+ private:
+  void load();
+
+  FlatMap<Member> members_;
+  std::vector<std::string> absent_modules_;
+};
+
+}  // namespace kerntop

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "collectors/waits/kernel_memory.hpp"
+
+namespace kerntop {
+
+// These spell names from the kernel's memory, since asking a file system that hangs would hang too.
+
+// In the mount namespace of the one who opened it.
+std::string path_of_file(const KernelObject& file);
+// Where `task` has that file system, or else where anyone has.
+std::string mount_point(const KernelObject& super_block, const KernelObject& task);
+// Empty if the inode has no name in memory.
+std::string path_of_inode(const KernelObject& inode, const KernelObject& task);
+
+}  // namespace kerntop

@@ -1,0 +1,114 @@
+#include "collectors/waits/sleeper.hpp"
+
+#include "collectors/stacks/lock_labels.hpp"
+
+namespace kerntop {
+
+KernelObject open_file(const KernelObject& task, uint64_t descriptor) {
+  const KernelObject table = task.follow("task_struct.files").follow("files_struct.fdt");
+  return descriptor < table.number("fdtable.max_fds") ? table.follow("fdtable.fd").pointer(descriptor)
+                                                      : task.memory().at(0);
+}
+
+bool Sleeper::calls(std::initializer_list<long> syscalls) const {
+  return std::find(syscalls.begin(), syscalls.end(), record.syscall) != syscalls.end();
+}
+
+KernelObject Sleeper::file_argument(size_t index) const {
+  return record.syscall >= 0 ? open_file(task(), record.arguments[index]) : memory.at(0);
+}
+
+const std::vector<std::string>& Sleeper::functions() {
+  if (!functions_) functions_ = labels.functions(record.stack);
+  return *functions_;
+}
+
+bool Sleeper::is_in(std::initializer_list<std::string_view> prefixes) {
+  for (const std::string& function : functions()) {
+    if (std::any_of(prefixes.begin(), prefixes.end(),
+                    [&](auto prefix) { return function.starts_with(prefix); }))
+      return true;
+  }
+  return false;
+}
+
+const std::vector<uint64_t>& Sleeper::stack_words() {
+  if (stack_words_) return *stack_words_;
+  stack_words_.emplace();
+  const KernelObject saved = task().member("task_struct.thread");
+  stack_pointer_ = memory.has("thread_struct.sp")
+                       ? saved.number("thread_struct.sp")
+                       : saved.member("thread_struct.cpu_context").number("cpu_context.sp");
+  if (!is(THREAD_ASLEEP) || stack_pointer_ >= record.stack_end) return *stack_words_;
+  const std::string bytes =
+      memory.at(stack_pointer_).bytes(std::min<uint64_t>(record.stack_end - stack_pointer_, PEEK_BYTES));
+  for (size_t at = 0; at + sizeof(uint64_t) <= bytes.size(); at += sizeof(uint64_t))
+    stack_words_->push_back(load<uint64_t>(&bytes[at]));
+  return *stack_words_;
+}
+
+std::vector<KernelObject> Sleeper::mentions_of_task() {
+  std::vector<KernelObject> places;
+  const std::vector<uint64_t>& words = stack_words();
+  for (size_t index = 0; index < words.size(); ++index) {
+    if (words[index] == record.task) places.push_back(memory.at(stack_pointer_ + index * sizeof(uint64_t)));
+  }
+  return places;
+}
+
+KernelObject Sleeper::queue_entry() {
+  constexpr uint64_t kAllFlags = 0xff;
+  if (queue_entry_) return *queue_entry_;
+  queue_entry_ = memory.at(0);
+  for (const KernelObject& place : mentions_of_task()) {
+    const KernelObject entry = place.container("wait_queue_entry.private");
+    if (entry.number("wait_queue_entry.flags") > kAllFlags ||
+        !labels.is_function(entry.number("wait_queue_entry.func")))
+      continue;
+    // An entry that an earlier call left behind is on no list.
+    const KernelMemory::Ring* ring = memory.ring(entry.member("wait_queue_entry.entry").address());
+    if (ring == nullptr || ring->nodes.size() < 2) continue;
+    queue_entry_ = entry;
+    break;
+  }
+  return *queue_entry_;
+}
+
+KernelMemory::Ring* Sleeper::queue() {
+  return memory.known_ring(queue_entry().member("wait_queue_entry.entry").address());
+}
+
+bool Sleeper::is_queued_on(const KernelObject& wait_queue_head) {
+  const KernelMemory::Ring* own = wait_queue_head ? queue() : nullptr;
+  return own != nullptr && own == memory.known_ring(wait_queue_head.member("wait_queue_head.head").address());
+}
+
+std::vector<KernelObject> Sleeper::queue_heads() {
+  constexpr size_t kMostTried = 16;
+  std::vector<KernelObject> heads;
+  KernelMemory::Ring* own = queue();
+  if (own == nullptr) return heads;
+  const auto task_offset = static_cast<int64_t>(queue_entry().member("wait_queue_entry.private").address() -
+                                                queue_entry().member("wait_queue_entry.entry").address());
+  for (const uint64_t node : strangers(*own, task_offset)) {
+    if (heads.size() < kMostTried) heads.push_back(memory.at(node).container("wait_queue_head.head"));
+  }
+  return heads;
+}
+
+const std::vector<uint64_t>& Sleeper::strangers(KernelMemory::Ring& ring, int64_t task_offset) {
+  if (ring.strangers) return *ring.strangers;
+  std::vector<uint64_t> tasks = ring.nodes;
+  for (uint64_t& task : tasks) task += static_cast<uint64_t>(task_offset);
+  memory.programs().gather(tasks);
+  for (uint64_t& task : tasks) task = memory.is_ordinary(task, record.task) ? task : 0;
+  const std::vector<uint64_t> stacks = memory.numbers(tasks, "task_struct.stack");
+  const uint64_t stack_bytes = record.stack_end - task().number("task_struct.stack");
+  ring.strangers.emplace();
+  for (size_t index = 0; index < stacks.size(); ++index) {
+    if (ring.nodes[index] - stacks[index] >= stack_bytes) ring.strangers->push_back(ring.nodes[index]);
+  }
+  return *ring.strangers;
+}
+
+}  // namespace kerntop

@@ -1,0 +1,146 @@
+#include "collectors/waits/wait_programs.hpp"
+
+#include <bpf/bpf.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "bpf/stuck.skel.h"
+#include "collectors/probes/kernel.hpp"
+#include "collectors/tasks/bpf_tasks.hpp"
+
+namespace kerntop {
+namespace {
+
+void classify_syscalls(std::span<uint8_t> kinds) {
+  for (const size_t number :
+       {SYS_epoll_pwait, SYS_epoll_pwait2, SYS_nanosleep, SYS_clock_nanosleep, SYS_wait4, SYS_waitid,
+        SYS_accept, SYS_accept4, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_io_uring_enter, SYS_io_getevents,
+        SYS_io_pgetevents, SYS_msgrcv, SYS_semop, SYS_semtimedop, SYS_mq_timedreceive})
+    kinds[number] = SYSCALL_IDLE;
+  kinds[SYS_ppoll] = SYSCALL_POLL;
+  kinds[SYS_futex] = SYSCALL_FUTEX;
+#ifdef SYS_poll
+  kinds[SYS_epoll_wait] = kinds[SYS_pause] = SYSCALL_IDLE;
+  kinds[SYS_poll] = SYSCALL_POLL;
+#endif
+}
+
+// Returns what the program does.
+uint32_t run_program(const bpf_program* program) {
+  bpf_test_run_opts options{};
+  options.sz = sizeof options;
+  if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0)
+    fail("cannot run a BPF program: {}", error_text(errno));
+  return options.retval;
+}
+
+}  // namespace
+
+WaitPrograms::WaitPrograms(Kernel& kernel) {
+  BpfTasks& tasks = kernel.bpf_tasks();
+  const std::lock_guard turn(kernel.loading());
+  bpf_ = std::make_unique<Bpf<stuck_bpf>>();
+  Bpf<stuck_bpf>& bpf = *bpf_;
+  bpf_map__set_max_entries(bpf->maps.stacks, 1);
+  classify_syscalls(bpf->rodata->syscall_kinds);
+  tasks.launch(bpf);
+  all_threads_.emplace(bpf->progs.threads);
+  all_files_.emplace(bpf->progs.openers);
+  visits_alone_ = can_visit_alone();
+  gather({});
+}
+
+WaitPrograms::~WaitPrograms() = default;
+
+// Before Linux 6.1 an iterator cannot be kept to one thread, and for long after, only to a process's first.
+bool WaitPrograms::can_visit_alone() {
+  for (const std::string& name : list_directory("/proc/self/task")) {
+    const auto tid = static_cast<int32_t>(std::strtol(name.c_str(), nullptr, 10));
+    if (tid <= 0 || tid == getpid()) continue;
+    std::vector<thread_record> none;
+    return visit_alone(tid, none) && (*bpf_)->bss->visited == 1;
+  }
+  return false;
+}
+
+bool WaitPrograms::visit_alone(int32_t tid, std::vector<thread_record>& into) {
+  bpf_iter_link_info which{};
+  which.task.tid = static_cast<uint32_t>(tid);
+  bpf_iter_attach_opts options{sizeof options, &which, sizeof which};
+  const Link link(bpf_program__attach_iter((*bpf_)->progs.threads, &options));
+  const Fd output(link ? bpf_iter_create(bpf_link__fd(link.get())) : -1);
+  thread_record record{};
+  const ssize_t count = output ? read(output.get(), &record, sizeof record) : -1;
+  if (count == sizeof record) into.push_back(record);
+  return count >= 0;
+}
+
+std::vector<thread_record> WaitPrograms::threads(std::span<const Question> questions) {
+  // Going to one thread costs about as much as passing this many in a walk.
+  constexpr size_t kVisitPrice = 20;
+  std::vector<thread_record> records;
+  if (questions.empty()) return records;
+  auto& globals = *(*bpf_)->bss;
+  std::memset(globals.wishes, WISH_NOTHING, sizeof globals.wishes);
+  for (const Question& question : questions) {
+    uint8_t& slot = globals.wishes[question.key % WANTED_SLOTS];
+    slot = std::max<uint8_t>(slot, question.wanted);
+  }
+  if (visits_alone_ && questions.size() * kVisitPrice < threads_on_machine_ &&
+      std::all_of(questions.begin(), questions.end(), [&](const Question& question) {
+        return question.tid == 0 || visit_alone(question.tid, records);
+      }))
+    return records;
+  records.clear();
+  globals.visited = 0;
+  all_threads_->each<thread_record>([&](const thread_record& record) { records.push_back(record); });
+  threads_on_machine_ = globals.visited;
+  return records;
+}
+
+std::vector<opener_record> WaitPrograms::openers(std::span<const uint64_t> wanted) {
+  const int table = bpf_map__fd((*bpf_)->maps.wanted_files);
+  for (uint64_t key = 0;
+       bpf_map_get_next_key(table, nullptr, &key) == 0 && bpf_map_delete_elem(table, &key) == 0;) {
+  }
+  const uint8_t present = 1;
+  for (const uint64_t key : wanted) {
+    if (bpf_map_update_elem(table, &key, &present, BPF_ANY) != 0)
+      fail("cannot add to a BPF table: {}", error_text(errno));
+  }
+  (*bpf_)->bss->wants_ports =
+      std::any_of(wanted.begin(), wanted.end(), [](uint64_t key) { return key >> 32U == 1; });
+  std::vector<opener_record> records;
+  all_files_->each<opener_record>([&](const opener_record& record) { records.push_back(record); });
+  return records;
+}
+
+std::string_view WaitPrograms::peek(uint64_t address, size_t size) {
+  auto& globals = *(*bpf_)->bss;
+  globals.peek_address = address;
+  globals.peek_size = size;
+  if (run_program((*bpf_)->progs.peek) != 0) return {};
+  return {reinterpret_cast<const char*>(globals.peeked), size};
+}
+
+void WaitPrograms::gather(std::span<uint64_t> addresses) {
+  auto& globals = *(*bpf_)->bss;
+  do {
+    const std::span<uint64_t> part = addresses.first(std::min<size_t>(addresses.size(), PEEK_WORDS));
+    std::copy(part.begin(), part.end(), globals.peeked);
+    globals.peek_size = part.size();
+    run_program((*bpf_)->progs.gather);
+    std::copy_n(globals.peeked, part.size(), part.begin());
+    addresses = addresses.subspan(part.size());
+  } while (!addresses.empty());
+}
+
+lock_identity WaitPrograms::identify(uint64_t waiter, uint64_t lock, uint32_t type) {
+  auto& globals = *(*bpf_)->bss;
+  globals.lock_waiter = waiter;
+  globals.lock_in_question = {.address = lock, .type = type};
+  run_program((*bpf_)->progs.identify_lock);
+  return globals.lock_in_question;
+}
+
+}  // namespace kerntop
