@@ -86,11 +86,12 @@ static __always_inline __u32 flags_of(struct task_struct* task, const struct tas
   __u32 flags =
       BPF_CORE_READ((struct task_struct___waits*)task, flags) & KERNEL_THREAD ? THREAD_OF_KERNEL : 0;
   flags |= BPF_CORE_READ_BITFIELD(task, in_iowait) * THREAD_IN_IOWAIT;
+  // The freezer also counts a vfork parent as frozen, so that it need not wait for it.
+  if (is_blocked_state(bits) && !task->on_cpu)
+    return flags | THREAD_ASLEEP | THREAD_BLOCKED | (state->clock.kind == TIME_BLOCKED + WAIT_FAULT) * THREAD_IN_FAULT;
   if (bits & TASK_FROZEN || (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen)))
     return flags | (bits & TASK_STOPPED_OR_TRACED ? 0 : THREAD_FROZEN);
   if (task->on_cpu) return flags | THREAD_ON_CPU;
-  if (state->clock.kind == TIME_BLOCKED + WAIT_FAULT) flags |= THREAD_IN_FAULT;
-  if (is_blocked_state(bits)) return flags | THREAD_ASLEEP | THREAD_BLOCKED;
   if (bits & TASK_INTERRUPTIBLE) return flags | THREAD_ASLEEP;
   return flags | (!bits && is_throttled(task) ? THREAD_THROTTLED : 0);
 }

@@ -137,6 +137,15 @@ std::vector<std::string> LockLabels::functions(const kernel_stack& frames) {
   return names;
 }
 
+std::vector<std::string> LockLabels::waiting_functions(std::span<const uint64_t> addresses) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names;
+  for (const uint64_t address : addresses) {
+    if (symbols_->in_waiting_code(address - 1)) names.emplace_back(symbols_->function(address - 1).value_or(""));
+  }
+  return names;
+}
+
 bool LockLabels::is_function(uint64_t address) {
   const std::lock_guard lock(mutex_);
   return symbols_->hidden() ? address >> 56U == 0xff : symbols_->function(address).has_value();

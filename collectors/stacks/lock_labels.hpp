@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <span>
 
 #include "base/flat_map.hpp"
 #include "bpf/locks.h"
@@ -20,6 +21,8 @@ class LockLabels {
   LabelPtr named_lock(uint64_t address, const std::string& type, const std::string& name);
   // The names of all its frames that have one, innermost first.
   std::vector<std::string> functions(const kernel_stack& frames);
+  // The same for those of the addresses that are in scheduling or locking code.
+  std::vector<std::string> waiting_functions(std::span<const uint64_t> addresses);
   // Without symbols, whatever may be one counts.
   bool is_function(uint64_t address);
   // Why there are no symbols, with the remedy; empty if there are.
