@@ -88,7 +88,8 @@ static __always_inline __u32 flags_of(struct task_struct* task, const struct tas
   flags |= BPF_CORE_READ_BITFIELD(task, in_iowait) * THREAD_IN_IOWAIT;
   // The freezer also counts a vfork parent as frozen, so that it need not wait for it.
   if (is_blocked_state(bits) && !task->on_cpu)
-    return flags | THREAD_ASLEEP | THREAD_BLOCKED | (state->clock.kind == TIME_BLOCKED + WAIT_FAULT) * THREAD_IN_FAULT;
+    return flags | THREAD_ASLEEP | THREAD_BLOCKED |
+           (state->clock.kind == TIME_BLOCKED_FAULT) * THREAD_IN_FAULT;
   if (bits & TASK_FROZEN || (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen)))
     return flags | (bits & TASK_STOPPED_OR_TRACED ? 0 : THREAD_FROZEN);
   if (task->on_cpu) return flags | THREAD_ON_CPU;

@@ -141,7 +141,8 @@ std::vector<std::string> LockLabels::waiting_functions(std::span<const uint64_t>
   const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
   for (const uint64_t address : addresses) {
-    if (symbols_->in_waiting_code(address - 1)) names.emplace_back(symbols_->function(address - 1).value_or(""));
+    if (symbols_->in_waiting_code(address - 1))
+      names.emplace_back(symbols_->function(address - 1).value_or(""));
   }
   return names;
 }

@@ -51,18 +51,19 @@ const ChainFinder::Suspect* ChainFinder::suspect_at(uint64_t task, bool as_proce
   Suspect& suspect = entry->second;
   if (!is_new) return &suspect;
   KernelMemory& memory = tools_.memory;
-  const auto key_of = [&](const KernelObject& thread) {
-    const auto info =
-        tools_.table.by_tid(static_cast<int32_t>(thread.number("task_struct.pid")), monotonic_ns());
+  const auto key_of = [&, now_ns = monotonic_ns()](uint64_t tid) {
+    const auto info = tools_.table.by_tid(static_cast<int32_t>(tid), now_ns);
     return info ? info->task.thread->key : 0;
   };
   const KernelObject first =
       as_process ? memory.at(task).follow("task_struct.group_leader") : memory.at(task);
-  suspect = {key_of(first), first.address(), {}};
+  suspect = {key_of(first.number("task_struct.pid")), first.address(), {}};
   if (!as_process) return &suspect;
   for (const KernelObject& thread : memory.list(
            first.follow("task_struct.signal").member("signal_struct.thread_head"), "task_struct.thread_node"))
-    suspect.threads.push_back(key_of(thread));
+    suspect.threads.push_back(thread.address());
+  suspect.threads = memory.numbers(std::move(suspect.threads), "task_struct.pid");
+  std::transform(suspect.threads.begin(), suspect.threads.end(), suspect.threads.begin(), key_of);
   return &suspect;
 }
 
@@ -158,16 +159,21 @@ const ChainFinder::Node* ChainFinder::stall_of(uint64_t key) {
 uint64_t ChainFinder::stuck_thread(const Suspect& suspect, const Node& waiter) {
   if (tools_.tracker.find(suspect.key)->record.threads == 1 || suspect.threads.empty())
     return stall_of(suspect.key) != nullptr ? suspect.key : 0;
-  uint64_t oldest = 0;
-  for (const uint64_t key : suspect.threads) {
-    // Fellow waiters explain nothing.
-    const Node* other = stall_of(key);
-    if (other == nullptr || other == &waiter ||
-        (other->thread->wait->lock && other->thread->wait->lock == waiter.thread->wait->lock))
-      continue;
-    if (oldest == 0 || other->since_ns < nodes_[oldest].since_ns) oldest = key;
+  if (is_halted(suspect)) return 0;
+  const auto [stuck, is_new] = stuck_threads_.insert(suspect.key);
+  if (is_new) {
+    for (const uint64_t key : suspect.threads) {
+      if (const Node* node = stall_of(key)) stuck->push_back(node);
+    }
+    std::stable_sort(stuck->begin(), stuck->end(),
+                     [](const Node* left, const Node* right) { return left->since_ns < right->since_ns; });
   }
-  return is_halted(suspect) ? 0 : oldest;
+  // Fellow waiters explain nothing.
+  const LabelPtr& lock = waiter.thread->wait->lock;
+  for (const Node* other : *stuck) {
+    if (other != &waiter && (!lock || other->thread->wait->lock != lock)) return other->thread->record.key;
+  }
+  return 0;
 }
 
 // Of several that share a descriptor, the one that matters is in trouble itself, and is not the waiter's

@@ -65,6 +65,7 @@ class ChainFinder {
   std::map<uint64_t, Node> nodes_;
   std::unordered_map<uint64_t, Sighting> sightings_;
   std::unordered_map<uint64_t, Suspect> suspects_;
+  FlatMap<std::vector<const Node*>> stuck_threads_;  // of each suspected process, oldest first
   WaitGraph graph_;
   // A vertex is a thread's key or, for a process that ends a chain, one of these.
   FlatMap<uint64_t> first_threads_;

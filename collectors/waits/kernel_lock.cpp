@@ -13,17 +13,20 @@ struct ListedLock {
 };
 constexpr int64_t kTaskAfterNode = 2 * sizeof(uint64_t);
 
-// The kernel leaves its locking code out of a sleeper's frames, so that is looked for in the words below them.
+// The kernel leaves its locking code out of a sleeper's frames, so that is looked for in the words below
+// them.
 std::optional<ListedLock> kind_of_lock(Sleeper& sleeper) {
   const std::vector<uint64_t>& words = sleeper.stack_words();
-  std::vector<std::string> names =
-      sleeper.labels.waiting_functions({words.begin(), std::find(words.begin(), words.end(), sleeper.record.stack.frames[0])});
+  std::vector<std::string> names = sleeper.labels.waiting_functions(
+      {words.begin(), std::find(words.begin(), words.end(), sleeper.record.stack.frames[0])});
   if (!sleeper.functions().empty()) names.push_back(sleeper.functions().front());
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
     if (name->starts_with("__mutex_lock") || name->starts_with("__ww_mutex_lock"))
       return ListedLock{LOCK_MUTEX, "mutex.wait_list", "mutex.first_waiter"};
-    if (name->starts_with("rwsem_down_")) return ListedLock{LOCK_RWSEM, "rw_semaphore.wait_list", "rw_semaphore.first_waiter"};
-    if (name->starts_with("__down") && !name->starts_with("__down_read") && !name->starts_with("__down_write"))
+    if (name->starts_with("rwsem_down_"))
+      return ListedLock{LOCK_RWSEM, "rw_semaphore.wait_list", "rw_semaphore.first_waiter"};
+    if (name->starts_with("__down") && !name->starts_with("__down_read") &&
+        !name->starts_with("__down_write"))
       return ListedLock{LOCK_SEMAPHORE, "semaphore.wait_list", "semaphore.first_waiter"};
   }
   return std::nullopt;

@@ -1,7 +1,5 @@
 #include "collectors/waits/thread_tracker.hpp"
 
-#include <numeric>
-
 #include "collectors/probes/kernel.hpp"
 #include "collectors/stacks/lock_labels.hpp"
 
@@ -30,24 +28,26 @@ TrackedThread* ThreadTracker::find(uint64_t key) {
 
 // The threads that have done anything but sleep, and have slept enough to be in a long wait now.
 std::vector<uint64_t> ThreadTracker::stirred_threads(const SchedProbe::Batches& batches) {
-  std::vector<uint64_t> stirred = std::exchange(unsettled_, {});
+  std::vector<uint64_t> stirred;
   for (const auto& batch : batches) {
     const int64_t interval_ns = batch->tick_ns - std::exchange(batch_ns_, batch->tick_ns);
+    FlatMap<bool> young;
     for (const ThreadTimes& times : batch->threads) {
-      if (times.time_ns[TIME_SLEEP] == interval_ns) continue;
+      const uint32_t kind = times.latest_kind;
+      if (times.time_ns.at(kind) == interval_ns && (IS_SLEEP_TIME(kind) || kind == TIME_STOPPED)) continue;
       const uint64_t key = times.task.thread->key;
-      const Value asleep_ns =
-          std::accumulate(times.time_ns.begin() + TIME_SLEEP, times.time_ns.end(), Value{0});
-      const bool was_known = threads_.contains(key) || aside_.contains(key);
-      const bool may_wait =
-          asleep_ns >= std::min(kLongEnoughNs, interval_ns) / 2 || batch->any_stuck || was_known ||
-          times.time_ns[TIME_RUN] + times.time_ns[TIME_RUNNABLE] + times.time_ns[TIME_STOPPED] == 0;
-      if (may_wait) {
+      const bool never_ran = times.time_ns[TIME_RUN] + times.time_ns[TIME_RUNNABLE] == 0;
+      const bool slept_long = kind >= TIME_SLEEP && (never_ran || times.unbroken_ns >= kLongEnoughNs);
+      if (slept_long || batch->any_stuck || threads_.contains(key) || aside_.contains(key)) {
         stirred.push_back(key);
-      } else if (asleep_ns > 0) {
-        unsettled_.push_back(key);
+      } else if (kind >= TIME_SLEEP) {
+        young.insert(key);
       }
+      unsettled_.erase(key);
     }
+    // Those that are left have not woken since they were found too young.
+    unsettled_.for_each([&](uint64_t key, bool /*present*/) { stirred.push_back(key); });
+    unsettled_ = std::move(young);
   }
   std::sort(stirred.begin(), stirred.end());
   stirred.erase(std::unique(stirred.begin(), stirred.end()), stirred.end());
@@ -79,8 +79,14 @@ std::vector<uint64_t> ThreadTracker::advance(const SchedProbe::Batches& batches,
     tripwires_.erase(key);
     threads_.insert(aside_.extract(key));
   }
-  check_tripwires();
-  describe(stirred, WISH_IF_WAITING);
+  try {
+    check_tripwires();
+    describe(stirred, WISH_IF_WAITING);
+  } catch (const Failure&) {
+    // They may never stir again.
+    for (const uint64_t key : stirred) unsettled_.insert(key);
+    throw;
+  }
   for (const uint64_t key : stirred) {
     if (const TrackedThread* thread = find(key); thread != nullptr && thread->described_ns != tick_ns_)
       threads_.erase(key);
@@ -89,7 +95,7 @@ std::vector<uint64_t> ThreadTracker::advance(const SchedProbe::Batches& batches,
   std::erase_if(threads_, [&](const auto& entry) {
     const auto& [key, thread] = entry;
     if (!thread.watched) return thread.described_ns < tick_ns_ - 10 * kSecond;
-    if (!thread.recognised && (thread.record.flags & THREAD_MAY_WAIT) != 0) unsettled_.push_back(key);
+    if (!thread.recognised && (thread.record.flags & THREAD_MAY_WAIT) != 0) unsettled_.insert(key);
     if (thread.wait) waiting.push_back(key);
     return !thread.wait;
   });
@@ -157,7 +163,7 @@ std::unordered_set<uint64_t> ThreadTracker::woken(const std::vector<uint64_t>& k
         voluntary[index] != record.voluntary_switches || forced[index] != record.forced_switches)
       found.insert(keys[index]);
   }
-  unsettled_.insert(unsettled_.end(), found.begin(), found.end());
+  for (const uint64_t key : found) unsettled_.insert(key);
   return found;
 }
 

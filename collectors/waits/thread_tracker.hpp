@@ -55,7 +55,7 @@ class ThreadTracker {
   std::unordered_map<uint64_t, TrackedThread> threads_;
   std::unordered_map<uint64_t, TrackedThread> aside_;
   FlatMap<Tripwire> tripwires_;
-  std::vector<uint64_t> unsettled_;  // they may be asleep, but not for long enough to tell
+  FlatMap<bool> unsettled_;  // they may be asleep, but not for long enough to tell
 };
 
 }  // namespace kerntop

@@ -25,8 +25,12 @@ class WaitProbe::Worker {
     memory_.begin_tick();
     lookups_.begin_tick(tick_ns);
     flows_.forget_old(tick_ns);
-    const std::vector<uint64_t> waiting = tracker_.advance(sched_.take(*inbox_, tick_ns), tick_ns);
-    ChainFinder(tools_, tick_ns).find(waiting, *waits);
+    try {
+      const std::vector<uint64_t> waiting = tracker_.advance(sched_.take(*inbox_, tick_ns), tick_ns);
+      ChainFinder(tools_, tick_ns).find(waiting, *waits);
+    } catch (const Failure& failure) {
+      waits->caveat = fmt::format("waits could not be looked into: {}", failure.what());
+    }
     if (lookups_.is_behind())
       waits->caveat =
           "some owners are not known yet, because searching this many open files is rationed to 1% of a CPU";

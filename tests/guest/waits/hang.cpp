@@ -38,10 +38,12 @@ void announce(int owner) {
 int in_child(const char* name, const Step& first, const Step& then = keep_for_ever) {
   std::array<int, 2> ready{};
   must(pipe(ready.data()));
+  const int parent = getpid();
   const int child = must(fork());
   char byte = 0;
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(0);
     prctl(PR_SET_NAME, name);
     first();
     must(write(ready[1], &byte, 1));
