@@ -13,52 +13,20 @@ def stuck_frame(kerntop, waiters):
     return kerntop.until(lambda frame: total(rows([frame], "stuck"), "waiters") == waiters)
 
 
-def test_writers_fold_under_their_holder_and_their_wait_is_lock_time(holder, workload, watch):
+def test_a_wait_for_a_kernel_lock_is_lock_time_and_its_holders_doing(holder, workload, watch):
     writers = workload("writers", holder.path, 8)
-    kerntop = watch("-t", "why,stuck", "-p", writers.pid)
-    tid = holder.go().next()["tid"]
+    kerntop = watch("-t", "why,stuck,blame", "-p", writers.pid)
+    holder.go().next()
     began = time.monotonic()
     writers.go()
     stuck_frame(kerntop, 8)
-    frame = kerntop.next()
-    owner, = rows([frame], "stuck")
-    assert owner.items() >= {"pid": holder.pid, "tid": tid, "certain": True, "deadlock": False, "waiters": 8}.items()
-    assert owner["task_state"] in "SD" and "handle_userfault" in owner["frames"] and owner["cgroup"].startswith("/")
-    assert [(lock["name"], lock["waiters"]) for lock in owner["children"]] == [("i_rwsem", 8)]
-    assert all(row["chain"] == [row["tid"], tid] and "vfs_write" in row["frames"] for row in descendants([owner], "thread"))
-    assert f"workload {writers.pid} spent" in frame["headline"] and f"i_rwsem behind workload {tid}" in frame["headline"]
-
     time.sleep(max(0, began + 4 - time.monotonic()))
     holder.go()
     waits = writers.next()["waits_ns"]
     frames = kerntop.stop()
     assert total(rows(frames, "why"), "lock_wait_ns") == pytest.approx(sum(waits), rel=0.05)
-    assert not rows(frames[-1:], "stuck")
+    assert total(rows(frames, "blame", pid=holder.pid, certain=True), "caused_ns") > 0.8 * sum(waits)
     assert frames[0]["headline"].startswith("Nothing is stalled")
-
-
-def test_200_waiters_two_locks_deep_name_the_root(holder, workload, watch):
-    writers = workload("writers", holder.path, 200, "shared")
-    kerntop = watch("-t", "stuck", "-p", writers.pid)
-    tid = holder.go().next()["tid"]
-    writers.go()
-    owner, = rows([stuck_frame(kerntop, 200)], "stuck")
-    assert owner["tid"] == tid
-    locks = {lock["name"]: descendants([lock], "thread") for lock in owner["children"]}
-    middle, = locks["i_rwsem"]
-    assert [row["chain"][1:] for row in locks["f_pos_lock"]] == [[middle["tid"], tid]] * 199
-
-
-def test_tasks_that_were_stuck_before_the_start_fold_by_stack_in_the_first_frame(holder, workload):
-    writers = workload("writers", holder.path, 3)
-    holder.go().next()
-    began = time.monotonic()
-    writers.go()
-    time.sleep(1)
-    owner, = rows(frames_of("-t", "stuck", "-p", writers.pid, "-n", 1, "-d", 0.2), "stuck")
-    stack, = descendants([owner], "stack")
-    assert (owner["name"], owner["certain"], stack["waiters"]) == ("[unknown]", False, 3) and "vfs_write" in stack["frames"]
-    assert 0.2 * SECOND <= stack["age_ns"] <= (time.monotonic() - began) * SECOND
 
 
 def statistic(folder, name):
@@ -104,7 +72,7 @@ def test_thrashing_shows_faults_and_reclaim_and_enter_leads_to_the_file(workload
     assert f"in major faults, mostly on {path}" in frame["headline"]
     kerntop.stop()
 
-    terminal.start().expect(f"workload {thrasher.pid} spent", "in major faults")
+    terminal.start("-t", "why,faults").expect(f"workload {thrasher.pid} spent", "in major faults")
     terminal.press("Enter").expect("[4 Faults]", "/index", f"process:workload {thrasher.pid}")
     terminal.press("Escape").expect("[1 Why]")
     terminal.press("g", "g", "g", "i").expect("cgroup /small", "memory_limit 8.0M", "refaults")

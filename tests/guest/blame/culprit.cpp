@@ -152,6 +152,21 @@ void share_mutex(const Arguments& /*arguments*/) {
   });
 }
 
+// Fills a pipe that its child never reads.
+void clog(const Arguments& /*arguments*/) {
+  std::array<int, 2> ends{};
+  must(pipe(ends.data()));
+  if (must(fork()) == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "reader");
+    close(ends[1]);
+    sleep_for_ever();
+  }
+  close(ends[0]);
+  say("{}");
+  for (;;) must(write(ends[1], ends.data(), sizeof ends));
+}
+
 // [efault]: waits in vfork for a child that never ends; first, perhaps, a read faults on a bad address.
 void stuck_parent(const Arguments& arguments) {
   const int zeros = must(open("/dev/zero", O_RDONLY));
@@ -187,6 +202,7 @@ int main(int argc, char** argv) {
                    {"grow", grow},
                    {"take-turns", take_turns},
                    {"share-mutex", share_mutex},
+                   {"clog", clog},
                    {"stuck-parent", stuck_parent}},
                   argc - 1, argv + 1);
 }

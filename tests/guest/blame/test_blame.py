@@ -21,6 +21,7 @@ def sleepers(tmp_path_factory):
         for name in ("first", "second"):
             scene.start(name, "take-turns", scene.folder / "lock")
         scene.start("threads", "share-mutex")
+        scene.start("clogged", "clog")
         scene.start("ring", "idle-ring")
         (scene.folder / "data").write_bytes(b"x" * 16384)
         scene.start("aio", "flood", scene.folder / "data", 0)
@@ -43,6 +44,11 @@ def test_short_waits_for_a_file_lock_are_lock_time_and_name_the_holder(sleepers)
 def test_short_waits_for_a_pthread_mutex_are_the_processs_own_doing(sleepers):
     assert sleepers.share("threads", "why", "lock_wait_ns") > 0.4
     assert sleepers.blame("threads", culprit="threads", wait="pthread mutex") > 0.9 * sleepers.blame("threads", cause="lock")
+
+
+def test_a_listed_wait_is_never_idle_and_goes_to_the_root_of_its_chain(sleepers):
+    assert sleepers.share("clogged", "why", "other_wait_ns") == 1
+    assert sleepers.blame("clogged", cause="peer", culprit="reader") == sleepers.blame("clogged") > 0
 
 
 def test_idle_loops_of_io_uring_and_libaio_are_idle(sleepers):
