@@ -5,6 +5,8 @@ from pathlib import Path
 from harness import BUILD, KERNTOP, Program, eventually, frames_of, rows, shell, total
 
 CULPRIT = BUILD / "tests" / "guest" / "blame" / "culprit"
+# Under emulation, starting among hogs would take minutes.
+FIRST = ["nice", "-n", -15]
 LEVELS = "process,cause,culprit,culprit_cgroup,wait,device"
 
 
@@ -47,19 +49,19 @@ class Scene(contextlib.ExitStack):
 
     def mount_slow_disk(self):
         slow = self.folder / "slow"
-        self.change(f"mkfs.ext4 -qF -E nodiscard,assume_storage_prezeroed=1 /dev/vdc 128M && mkdir {slow} && mount /dev/vdc {slow}",
-                    f"umount {slow}")
+        self.change(f"mkfs.ext4 -qF -E nodiscard,assume_storage_prezeroed=1 /dev/vdc 128M && "
+                    f"mkdir {slow} && mount /dev/vdc {slow}", f"umount {slow}")
         return slow
 
     def watch(self, *options):
         """Starts kerntop, and waits for its first frame."""
-        kerntop = Program([KERNTOP, "--format", "json", *options])
+        kerntop = Program([*FIRST, KERNTOP, "--format", "json", *options])
         self.callback(kerntop.kill)
         kerntop.next()
         return kerntop
 
     def record(self, count, *options):
-        self.frames = frames_of("-n", count, "--record", self.folder / "scene.kt", *options)
+        self.frames = frames_of("-n", count, "--record", self.folder / "scene.kt", *options, prefix=FIRST)
 
     def replay(self, *options):
         return frames_of("-i", self.folder / "scene.kt", *options)

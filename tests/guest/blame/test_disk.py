@@ -52,7 +52,8 @@ def test_disk_agrees_with_diskstats_and_with_fio(requests):
 
 
 def test_a_writer_that_has_exited_gets_its_bytes_when_another_syncs(requests):
-    assert total(requests_of(requests, process="scribe", operation="write", file=str(requests.folder / "notes")), "bytes") == 12 * MIB
+    found = requests_of(requests, process="scribe", operation="write", file=str(requests.folder / "notes"))
+    assert total(found, "bytes") == 12 * MIB
 
 
 def test_a_request_counts_once_on_the_device_that_it_was_sent_to(requests):
@@ -60,4 +61,5 @@ def test_a_request_counts_once_on_the_device_that_it_was_sent_to(requests):
         found = requests_of(requests, device=device, process="dd", operation="write")
         assert (total(found, "requests"), total(found, "bytes")) == (20, 20 * 65536)
     assert not requests_of(requests, device="vdb") and not requests_of(requests, file=str(requests.folder / "image"))
-    assert total(requests_of(requests, device="vda"), "bytes") == pytest.approx(requests.expected["vda"][1] - 20 * 65536, rel=0.01)
+    beside_the_loop = requests.expected["vda"][1] - 20 * 65536
+    assert total(requests_of(requests, device="vda"), "bytes") == pytest.approx(beside_the_loop, rel=0.01)
