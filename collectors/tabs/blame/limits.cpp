@@ -75,19 +75,30 @@ void Limits::measure_refaults(const DiskBatches& disks) {
       full.push_back(limit.cgroup);
   });
   if (full.empty()) return;
-  for (const LabelPtr& cgroup : details_.ask(std::move(full))) {
-    const auto* pages = cgroup->field<int64_t>("refaults");
-    if (pages == nullptr) continue;
-    Refaults& known = refaults_[cgroup->key];
-    const Value before = std::exchange(known.pages, *pages);
-    if (std::exchange(known.read_ns, now_ns_) != previous_ns_ || before == kUnknown) continue;
+  const auto is_thrashing = [&](const Label& cgroup, Value refaults) {
     Value read_bytes = 0;
     for (const auto& batch : disks) {
       for (const DiskUse& use : batch->uses)
-        read_bytes += use.operation == DISK_READ && is_within(use.task.cgroup, *cgroup) ? use.bytes : 0;
+        read_bytes += use.operation == DISK_READ && is_within(use.task.cgroup, cgroup) ? use.bytes : 0;
     }
+    return refaults * page_bytes() > read_bytes / 4;
+  };
+  for (const LabelPtr& cgroup : details_.ask(full)) {
+    const auto* pages = cgroup->field<int64_t>("refaults");
+    Refaults& known = refaults_[cgroup->key];
+    // An answer that is late leaves the last one standing.
+    if (pages == nullptr || std::exchange(known.answer, cgroup) == cgroup) continue;
+    const Value before = std::exchange(known.pages, *pages);
+    if (std::exchange(known.read_ns, now_ns_) != previous_ns_ || before == kUnknown) continue;
     known.measured_ns = now_ns_;
-    if ((*pages - before) * page_bytes() > read_bytes / 4) known.thrashed_ns = now_ns_;
+    if (is_thrashing(*cgroup, *pages - before)) known.thrashed_ns = now_ns_;
+  }
+  // Until a cgroup's own count has been read twice, the machine's stands in.
+  for (const LabelPtr& cgroup : full) {
+    Refaults& known = refaults_[cgroup->key];
+    known.asked_ns = now_ns_;
+    if (previous_ns_ != 0 && !is_recent(known.measured_ns) && is_thrashing(*cgroup, machine_refaults_))
+      known.thrashed_ns = now_ns_;
   }
 }
 
@@ -100,7 +111,8 @@ void Limits::measure_machine() {
                                       count("workingset_refault_file ") + count("workingset_refault_anon "),
                                       count("pgmajfault ")});
   machine_reclaims_ = machine_counts_[0] > scans;
-  machine_thrashes_ = machine_reclaims_ && (machine_counts_[1] - refaults) * 2 > machine_counts_[2] - faults;
+  machine_refaults_ = machine_counts_[1] - refaults;
+  machine_thrashes_ = machine_reclaims_ && machine_refaults_ * 2 > machine_counts_[2] - faults;
 }
 
 void Limits::update(int64_t tick_ns, bool needed, const DiskBatches& disks) {
@@ -113,10 +125,10 @@ void Limits::update(int64_t tick_ns, bool needed, const DiskBatches& disks) {
   const int64_t stale_ns = std::min(previous_ns_, now_ns_ - kRecentNs);
   limits_.erase_if([&](const Limit& limit) { return limit.seen_ns < stale_ns; });
   members_.erase_if([&](const Member& member) { return member.seen_ns < stale_ns; });
-  refaults_.erase_if([&](const Refaults& known) { return known.read_ns < stale_ns; });
+  refaults_.erase_if([&](const Refaults& known) { return known.asked_ns < stale_ns; });
   sizes_.erase_if([&](const Size& size) { return size.seen_ns != now_ns_; });
-  measure_refaults(disks);
   measure_machine();
+  measure_refaults(disks);
   find_growers();
 }
 
@@ -161,8 +173,7 @@ std::vector<Charge> Limits::for_reclaim(const Task& task) {
 std::vector<Charge> Limits::for_thrashing(const Task& task, bool in_fault) {
   if (const Limit* limit = hit_limit(task, {LIMIT_MEMORY_MAX, LIMIT_MEMORY_HIGH})) {
     const Refaults* known = refaults_.find(limit->cgroup->key);
-    const bool thrashes =
-        known != nullptr && is_recent(known->measured_ns) ? is_recent(known->thrashed_ns) : in_fault;
+    const bool thrashes = known != nullptr && is_recent(known->thrashed_ns);
     if (thrashes || (in_fault && is_above_high(limit->latest))) return charge(limit);
   }
   return in_fault && machine_thrashes_ ? growers_ : std::vector<Charge>();

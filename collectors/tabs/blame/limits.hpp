@@ -41,7 +41,9 @@ class Limits {
     int64_t seen_ns = 0;
   };
   struct Refaults {
+    LabelPtr answer;
     Value pages = kUnknown;
+    int64_t asked_ns = 0;
     int64_t read_ns = 0;
     int64_t measured_ns = 0;
     int64_t thrashed_ns = 0;
@@ -74,6 +76,7 @@ class Limits {
   FlatMap<Size> sizes_;
   std::vector<Charge> growers_;
   std::array<Value, 3> machine_counts_{};
+  Value machine_refaults_ = 0;  // since the look before
   bool machine_reclaims_ = false;
   bool machine_thrashes_ = false;
 };

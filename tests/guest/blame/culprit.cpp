@@ -68,13 +68,14 @@ void reread(const Arguments& arguments) {
   const int file = must(open(arguments.text(0), O_RDONLY | (arguments.is(1, "direct") ? O_DIRECT : 0)));
   const long pages = must(lseek(file, 0, SEEK_END)) / page_size();
   posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
-  posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM);
   char* page = map_anonymous(page_size());
-  for (long count = 0;; ++count) {
-    // By then, pages are being read for the second time.
-    if (count == (arguments.is(1, "direct") ? 0 : pages)) say("{}");
+  // After this, every page has been read before.
+  for (long index = 0; index < pages && !arguments.is(1, "direct"); ++index)
+    must(pread(file, page, 1, index * page_size()));
+  posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM);
+  say("{}");
+  for (long count = 0;; ++count)
     must(pread(file, page, static_cast<size_t>(page_size()), count * 7 % pages * page_size()));
-  }
 }
 
 // FILE DEPTH: keeps that many direct reads in flight through libaio's system calls. With 0, it waits for

@@ -2,7 +2,7 @@
 import contextlib
 from pathlib import Path
 
-from harness import BUILD, KERNTOP, Program, eventually, frames_of, rows, shell, total
+from harness import BUILD, KERNTOP, Program, descendants, eventually, frames_of, rows, shell, total
 
 CULPRIT = BUILD / "tests" / "guest" / "blame" / "culprit"
 # Under emulation, starting among hogs would take minutes.
@@ -77,5 +77,6 @@ class Scene(contextlib.ExitStack):
 
     def share(self, name, tab, measure):
         """A measure of a process, as a part of the time."""
+        processes = descendants(rows(self.frames, tab), "process")
         span = sum(frame["tabs"][tab]["interval_ns"] for frame in self.frames)
-        return total(rows(self.frames, tab, pid=self.pids[name]), measure) / span
+        return total([row for row in processes if row["pid"] == self.pids[name]], measure) / span

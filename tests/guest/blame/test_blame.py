@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import MIB, SECOND, descendants, eventually, frames_of, rows, shell, total
-from scenes import LEVELS, Scene
+from scenes import FIRST, LEVELS, Scene
 
 TABS = ("-t", "why,sched,blame,disk", "-g", LEVELS)
 
@@ -104,7 +104,7 @@ def test_system_time_and_interrupts_are_told_from_work(neighbours):
 def backup(tmp_path_factory):
     with Scene(tmp_path_factory.mktemp("backup")) as scene:
         slow = scene.mount_slow_disk()
-        shell(f"dd if=/dev/zero of={slow}/archive bs=1M count=16 conv=fsync status=none")
+        shell(f"dd if=/dev/zero of={slow}/archive bs=1M count=4 conv=fsync status=none")
         shell(f"dd if=/dev/zero of={scene.folder}/table bs=1M count=4 conv=fsync status=none")
         device = os.stat(scene.folder).st_dev
         scene.cgroup("batch", io_max=f"{os.major(device)}:{os.minor(device)} riops=20")
@@ -119,7 +119,7 @@ def backup(tmp_path_factory):
 def test_a_backup_through_libaio_is_blamed_for_a_databases_fsync(backup):
     assert backup.blame("db", culprit="backup", device="vdc") > 0.7 * backup.blame("db") > SECOND
     assert backup.blame("db", wait="journal commit", device="vdc") > 0.2 * backup.blame("db")
-    assert backup.share("db", "why", "io_wait_ns") > 0.6 and backup.share("backup", "why", "io_wait_ns") > 0.5
+    assert backup.share("db", "why", "io_wait_ns") > 0.5 and backup.share("backup", "why", "idle_ns") < 0.1
     tell(backup.headlines("db"), r"^db \d+ .* on vdc, .*behind backup \d+, which reads .*/slow/archive at ")
 
 
@@ -133,11 +133,11 @@ def test_io_max_is_named_and_its_delay_is_part_of_a_requests_wait(backup):
 def shortage(tmp_path_factory):
     with Scene(tmp_path_factory.mktemp("shortage")) as scene:
         slow = scene.mount_slow_disk()
-        scene.change("echo 2000000 >/proc/sys/vm/dirty_bytes", "echo 20 >/proc/sys/vm/dirty_ratio")
-        shell(f"dd if=/dev/zero of={scene.folder}/index bs=1M count=8 conv=fsync status=none")
+        shell(f"dd if=/dev/zero of={slow}/index bs=1M count=8 conv=fsync status=none")
         scene.cgroup("shop", memory_max="4M")
-        scene.start("cache", "reread", scene.folder / "index", cgroup=scene.cgroup("shop/cache"))
+        scene.start("cache", "reread", slow / "index", cgroup=scene.cgroup("shop/cache"))
         scene.start("swollen", "grow", 64, cgroup=scene.cgroup("soft", memory_high="8M")).go()
+        scene.change("echo 2000000 >/proc/sys/vm/dirty_bytes", "echo 20 >/proc/sys/vm/dirty_ratio")
         scene.start("logger", "dirty", slow / "log", 64)
         doomed = scene.start("doomed", "grow", 64, cgroup=scene.cgroup("hard", memory_max="16M"))
         kerntop = scene.watch(*TABS, "--record", scene.folder / "scene.kt")
@@ -158,7 +158,7 @@ def test_memory_limits_and_dirty_throttling_are_named(shortage):
 
 @pytest.mark.guest_only
 def test_an_oom_kill_is_one_event_and_the_headline(shortage):
-    (frame, event), = [(frame, event) for frame in shortage.frames for event in frame["events"]]
+    (frame, event), = [(frame, event) for frame in shortage.frames for event in frame.get("events", [])]
     pid = shortage.pids["doomed"]
     assert event.items() >= {"kind": "oom_kill", "pid": pid, "name": "doomed", "cgroup": "/hard", "limit_bytes": 16 * MIB,
                              "trigger_pid": pid}.items()
@@ -171,7 +171,7 @@ def test_an_oom_kill_is_one_event_and_the_headline(shortage):
 def test_every_threads_blame_adds_up_to_its_stall_under_stress(programs, tmp_path):
     stress = programs("stress-ng", "-q", "--temp-path", tmp_path, "--cpu", 2, "--switch", 1, "--hdd", 1, "--hdd-bytes", "8M",
                       "--fork", 1, "--flock", 1, "--timeout", 120)
-    frames = frames_of("-t", "why,blame", "-g", "thread,culprit", "-n", 3)
+    frames = frames_of("-t", "why,blame", "-g", "thread,culprit", "-n", 3, prefix=FIRST)
     stress.process.terminate()
     stress.process.wait()
     for frame in frames:

@@ -19,15 +19,17 @@ def disk_counts(name):
 def requests(tmp_path_factory):
     with Scene(tmp_path_factory.mktemp("requests")) as scene:
         os.chdir(scene.folder)
-        scene.change("modprobe -a dm-mod loop && truncate -s 16M image && losetup /dev/loop7 image", "losetup -d /dev/loop7")
-        scene.change("""DM_DISABLE_UDEV=1 dmsetup create --noudevsync stacked --table '0 65536 linear /dev/vdb 8192'""",
-                     "DM_DISABLE_UDEV=1 dmsetup remove --noudevsync stacked")
+        scene.change("modprobe -a dm-delay loop && truncate -s 16M image && losetup /dev/loop7 image", "losetup -d /dev/loop7")
+        scene.change("dmsetup create --noudevsync stacked --table '0 65536 delay /dev/vdb 0 300 /dev/vdb 0 0'",
+                     "dmsetup remove --noudevsync stacked")
         shell("sync")
         kerntop = scene.watch("-t", "disk", "--cumulative", "-d", 0.3, "-g", "device,process,operation,file")
         before = {name: disk_counts(name) for name in ("vda", "vdc")}
         shell("cp /usr/bin/dd scribe && ./scribe if=/dev/zero of=notes bs=1M count=12 status=none")
-        scene.fio = json.loads(shell("fio --name=probe --thread --filename=/dev/vdc --direct=1 --rw=randread --bs=8k --size=64M "
-                                     "--number_ios=800 --ioengine=libaio --iodepth=16 --output-format=json"))["jobs"][0]["read"]
+        fio = "fio --name=probe --thread --direct=1 --rw=randread --bs=8k --size=16M --ioengine=libaio --output-format=json"
+        # Beside the delay of dm-0, the time that fio itself takes under emulation is small.
+        scene.fio = json.loads(shell(f"{fio} --filename=/dev/dm-0 --number_ios=16 --iodepth=4"))["jobs"][0]["read"]
+        shell(f"{fio} --filename=/dev/vdc --number_ios=400 --iodepth=16")
         shell("""for device in dm-0 loop7; do dd if=/dev/zero of=/dev/$device bs=64k count=20 oflag=direct status=none; done
                  dd if=/dev/vdc of=/dev/null bs=8M count=2 iflag=direct status=none; sync""")
         scene.expected = {name: [now - then for now, then in zip(disk_counts(name), before[name])] for name in before}
@@ -45,7 +47,7 @@ def requests_of(scene, **names):
 def test_disk_agrees_with_diskstats_and_with_fio(requests):
     found = requests_of(requests, device="vdc")
     assert [total(found, "requests"), total(found, "bytes")] == pytest.approx(requests.expected["vdc"], rel=0.01)
-    fio, = requests_of(requests, process="fio", device="vdc")
+    fio, = requests_of(requests, process="fio", device="dm-0")
     assert fio["bytes"] == requests.fio["io_bytes"] and fio["in_flight"] == fio["errors"] == 0
     assert fio["wait_ns"] / fio["requests"] == pytest.approx(requests.fio["lat_ns"]["mean"], rel=0.1)
     assert 0 < fio["p50_ns"] <= fio["p99_ns"] <= fio["max_wait_ns"]
