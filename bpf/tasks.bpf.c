@@ -98,7 +98,8 @@ static __always_inline bool descends_from_kerntop(struct task_struct* task) {
     struct task_struct___parent* child = (void*)task;
     task = BPF_CORE_READ(child, real_parent);
     if (BPF_CORE_READ(task, tgid) != own_global_pid) continue;
-    return BPF_CORE_READ(child, parent_exec_id) == BPF_CORE_READ((struct task_struct___parent*)task, self_exec_id);
+    return BPF_CORE_READ(child, parent_exec_id) ==
+           BPF_CORE_READ((struct task_struct___parent*)task, self_exec_id);
   }
   return false;
 }

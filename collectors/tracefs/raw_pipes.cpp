@@ -94,8 +94,7 @@ std::string RawPipes::restore() {
   for (Pipe& pipe : pipes_) {
     // An event that was stamped by another clock would hold up its pipe for ever.
     if (pipe.pending && pipe.events.time_ns() > monotonic_ns()) {
-      while (pipe.events.next()) {
-      }
+      pipe.events.load({});
       pipe.pending = false;
     }
     check_counts(pipe);

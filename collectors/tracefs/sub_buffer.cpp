@@ -17,38 +17,27 @@ SubBuffer::SubBuffer()
 
 void SubBuffer::release(kbuffer* walker) { kbuffer_free(walker); }
 
+// The whole page is listed first. With the library's calls out of the decoding loop, the CPU overlaps the
+// cache misses of several events there.
 void SubBuffer::load(std::string_view page) {
   constexpr size_t kHeader = 16;
-  walked_before_ += std::exchange(walked_here_, 0);
-  page_ = page.size() >= kHeader ? page : std::string_view();
+  entries_.clear();
+  next_ = 0;
+  follows_gap_ = false;
+  if (page.size() < kHeader) return;
+  kbuffer* walker = walker_.get();
   // The library only reads the page.
-  if (!page_.empty()) kbuffer_load_subbuffer(walker_.get(), const_cast<char*>(page_.data()));
-  follows_gap_ = !page_.empty() && kbuffer_missed_events(walker_.get()) != 0;
-}
-
-bool SubBuffer::next() {
-  if (page_.empty()) return false;
-  const auto* bytes =
-      static_cast<const char*>(walked_here_ == 0 ? kbuffer_read_event(walker_.get(), &time_ns_)
-                                                 : kbuffer_next_event(walker_.get(), &time_ns_));
-  const auto size = static_cast<size_t>(kbuffer_event_size(walker_.get()));
-  if (bytes == nullptr || size > page_.size() ||
-      static_cast<size_t>(bytes - page_.data()) > page_.size() - size) {
-    page_ = {};
-    return false;
+  kbuffer_load_subbuffer(walker, const_cast<char*>(page.data()));
+  follows_gap_ = kbuffer_missed_events(walker) != 0;
+  unsigned long long time_ns = 0;
+  for (void* at = kbuffer_read_event(walker, &time_ns); at != nullptr;
+       at = kbuffer_next_event(walker, &time_ns)) {
+    const auto offset = static_cast<size_t>(static_cast<const char*>(at) - page.data());
+    const auto size = static_cast<size_t>(kbuffer_event_size(walker));
+    if (offset > page.size() || size > page.size() - offset) break;
+    entries_.push_back({static_cast<int64_t>(time_ns), {page.data() + offset, size}});
   }
-  event_ = {bytes, size};
-  ++walked_here_;
-  return true;
-}
-
-int64_t SubBuffer::events_loaded() const {
-  if (page_.empty()) return walked_before_ + walked_here_;
-  SubBuffer again;
-  again.load(page_);
-  while (again.next()) {
-  }
-  return walked_before_ + again.walked_here_;
+  loaded_ += static_cast<int64_t>(entries_.size());
 }
 
 }  // namespace kerntop

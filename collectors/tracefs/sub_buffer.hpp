@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "base/handles.hpp"
 
@@ -17,24 +18,32 @@ class SubBuffer {
   // The page must outlive the walk. An empty one ends it.
   void load(std::string_view page);
   // Moves to the next event. False at the end.
-  bool next();
+  bool next() {
+    if (next_ == entries_.size()) return false;
+    current_ = entries_[next_++];
+    return true;
+  }
 
   // Whether the kernel overwrote events just before these.
   [[nodiscard]] bool follows_gap() const { return follows_gap_; }
-  [[nodiscard]] int64_t time_ns() const { return static_cast<int64_t>(time_ns_); }
-  [[nodiscard]] std::string_view event() const { return event_; }
+  [[nodiscard]] int64_t time_ns() const { return current_.time_ns; }
+  [[nodiscard]] std::string_view event() const { return current_.bytes; }
   // The events in all pages so far, those that next() has yet to reach too.
-  [[nodiscard]] int64_t events_loaded() const;
+  [[nodiscard]] int64_t events_loaded() const { return loaded_; }
 
  private:
+  struct Entry {
+    int64_t time_ns = 0;
+    std::string_view bytes;
+  };
+
   static void release(kbuffer* walker);
 
   Owned<kbuffer, release> walker_;
-  std::string_view page_;
-  std::string_view event_;
-  unsigned long long time_ns_ = 0;
-  int64_t walked_before_ = 0;
-  int64_t walked_here_ = 0;
+  std::vector<Entry> entries_;
+  size_t next_ = 0;
+  Entry current_;
+  int64_t loaded_ = 0;
   bool follows_gap_ = false;
 };
 

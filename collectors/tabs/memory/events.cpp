@@ -61,7 +61,8 @@ void MemoryEvents::take(const TraceEvent& event) {
     case kAllocate:
       return allocate(event);
     case kFree:
-      if (!event.in_interrupt()) moves_.before_free(event.tid, event.number(0), event.number(1));
+      if (moves_.follows_any() && !event.in_interrupt())
+        moves_.before_free(event.tid, event.number(0), event.number(1));
       return ledger_.free(event.number(0), event.number(1));
     case kCacheAdd:
       return ledger_.mark_as_file(event.number(0));

@@ -22,6 +22,7 @@ class PageMoves {
   void begin_collapse(int32_t tid, uint64_t small_pfn);
   void end_collapse(int32_t tid, bool succeeded);
 
+  [[nodiscard]] bool follows_any() const { return migrations_.size() + collapses_.size() > 0; }
   void before_free(int32_t tid, uint64_t pfn, uint64_t order);
   // Events have been lost.
   void forget();

@@ -15,16 +15,18 @@ TEST_CASE("containers, pods and units are told from cgroup paths") {
   const std::string id = container_id('a');
   const std::string uid = "0b1c2d3e-1111-2222-3333-444455556666";
   const std::string slice = "kubepods-burstable-pod0b1c2d3e_1111_2222_3333_444455556666.slice";
-  const std::vector<std::string> in_pods{"/kubepods.slice/kubepods-burstable.slice/" + slice + "/cri-containerd-" + id + ".scope",
-        "/kubepods.slice/" + slice + "/crio-" + id + ".scope/container",
-        "/system.slice/containerd.service/" + slice + ":cri-containerd:" + id,
-        "/kubepods/besteffort/pod" + uid + "/" + id, "/kubepods/pod" + uid + "/crio-" + id};
+  const std::vector<std::string> in_pods{
+      "/kubepods.slice/kubepods-burstable.slice/" + slice + "/cri-containerd-" + id + ".scope",
+      "/kubepods.slice/" + slice + "/crio-" + id + ".scope/container",
+      "/system.slice/containerd.service/" + slice + ":cri-containerd:" + id,
+      "/kubepods/besteffort/pod" + uid + "/" + id, "/kubepods/pod" + uid + "/crio-" + id};
   for (const std::string& path : in_pods) {
     const ContainerClue clue = ContainerClue::of(path);
     CHECK((clue.id == id && clue.pod == uid && clue.name == "aaaaaaaaaaaa"));
   }
-  const std::vector<std::string> in_containers{"/docker/" + id + "/docker/" + container_id('b'), "/system.slice/docker-" + id + ".scope",
-        "/machine.slice/libpod-" + id + ".scope/container"};
+  const std::vector<std::string> in_containers{"/docker/" + id + "/docker/" + container_id('b'),
+                                               "/system.slice/docker-" + id + ".scope",
+                                               "/machine.slice/libpod-" + id + ".scope/container"};
   for (const std::string& path : in_containers) {
     CHECK((ContainerClue::of(path).id == id && ContainerClue::of(path).pod.empty()));
   }
