@@ -123,7 +123,7 @@ void ChainFinder::judge(uint64_t key, Node& node) {
   const Sighting& sighting = *node.sighting;
   node.since_ns = static_cast<int64_t>(thread.record.since_ns);
   if (!sighting.holding.owed) {
-    if (!sighting.settled) return;
+    if (!sighting.settled || sighting.holding.in_doubt) return;
     thread.content_ns = tick_ns_;
     thread.found_age_ns = -1;
     tools_.flows.note_drained(wait.object);

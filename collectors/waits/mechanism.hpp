@@ -15,6 +15,7 @@ struct Holding {
   bool certain = false;     // of whichever of them is chosen
   std::string name;         // in brackets, where it is no task
   uint64_t progress = 0;    // changes when a peer takes some of what it was sent
+  bool in_doubt = false;    // that nothing is owed, so it is to be asked again
   std::string symbol;       // a better name for the lock
 };
 

@@ -49,7 +49,7 @@ class MutexLook {
   Holding operator()(Lookups& lookups) {
     // A mutex has no owner for a moment as it changes hands. Whatever has none time after time is no mutex.
     constexpr int kMostDoubts = 3;
-    if (!last_.owed && doubts_ >= kMostDoubts) return last_;
+    if (!last_.owed && doubts_ >= kMostDoubts) return {.owed = false};
     const std::optional<UserSpace::Words> words = lookups.words(place_);
     const uint32_t tid = words ? owner_in(*words) : 0;
     last_.certain = false;
@@ -79,7 +79,7 @@ class MutexLook {
   KernelObject waiter_;
   UserSpace::Place place_;
   bool is_private_;
-  Holding last_{.owed = false};
+  Holding last_{.owed = false, .in_doubt = true};
   int doubts_ = 0;
 };
 
@@ -99,6 +99,8 @@ std::optional<Wait> pthread_mutex_wait(Sleeper& sleeper) {
   const KernelObject inheriting =
       sleeper.task().follow("task_struct.pi_blocked_on").follow("rt_mutex_waiter.lock");
   if (!inheriting) {
+    // What is no mutex does not become one, so any word that never changes will do.
+    wait.tripwire = sleeper.task().member("task_struct.start_time").address();
     wait.look = MutexLook(sleeper, (sleeper.record.arguments[1] & FUTEX_PRIVATE_FLAG) != 0);
     return wait;
   }

@@ -178,7 +178,7 @@ def test_a_root_says_that_it_is_frozen_or_throttled(stage, cgroups, watch):
         holder = stage.start("sh", "-c", f"exec 3>{stage.folder}/{name}; flock 3; echo; while :; do :; done", stdout=subprocess.PIPE)
         holder.stdout.readline()
         (group / "cgroup.procs").write_text(str(holder.pid))
-        (group / ("cgroup.freeze" if name == "frozen" else "cpu.max")).write_text("1" if name == "frozen" else "1000 1000000")
+        (group / ("cgroup.freeze" if name == "frozen" else "cpu.max")).write_text("1" if name == "frozen" else "5000 100000")
         waiters[name] = stage.start("flock", stage.folder / name, "true").pid
     kerntop = watch("-t", "stuck", "-p", ",".join(map(str, waiters.values())))
     kerntop.until(lambda frame: all((wait_of(frame, pid) or [{}])[0].get("condition") == name for name, pid in waiters.items()))
@@ -246,7 +246,7 @@ def test_healthy_programs_are_not_stuck_until_a_backend_is_stopped(stage, watch,
     for _ in range(5):
         work()
     kerntop.catch_up()
-    assert not rows(kerntop.seen, "stuck") and not any(frame["headline"] for frame in kerntop.seen)
+    assert not rows(kerntop.seen, "stuck") and not any(frame.get("headline") for frame in kerntop.seen)
 
     os.kill(backend, signal.SIGSTOP)
     try:
