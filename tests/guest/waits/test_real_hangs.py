@@ -140,7 +140,8 @@ def troubles(shared_stage):
         spring("after")
         kerntop.catch_up()
         limit = len(kerntop.seen) + 20
-        last = kerntop.until(lambda frame: len(kerntop.seen) > limit or all(wait_of(frame, each.pid) for each in victims.values()))
+        last = kerntop.until(lambda frame: len(kerntop.seen) > limit
+                             or all(wait_of(frame, each.pid) for each in victims.values()))
         kerntop.stop()
     finally:
         kerntop.kill()
@@ -175,7 +176,8 @@ def test_a_root_says_that_it_is_frozen_or_throttled(stage, cgroups, watch):
     groups = {"frozen": cgroups("cold"), "throttled": cgroups("slow")}
     waiters = {}
     for name, group in groups.items():
-        holder = stage.start("sh", "-c", f"exec 3>{stage.folder}/{name}; flock 3; echo; while :; do :; done", stdout=subprocess.PIPE)
+        holder = stage.start("sh", "-c", f"exec 3>{stage.folder}/{name}; flock 3; echo; while :; do :; done",
+                             stdout=subprocess.PIPE)
         holder.stdout.readline()
         (group / "cgroup.procs").write_text(str(holder.pid))
         (group / ("cgroup.freeze" if name == "frozen" else "cpu.max")).write_text("1" if name == "frozen" else "5000 100000")
