@@ -37,7 +37,7 @@ struct UserSpace::State {
   explicit State(Kernel& of) : kernel(of) {}
 
   void complain(int32_t pid, const std::string& why) {
-    if (caveat.empty()) caveat = missing_names_text("mutex owners or polled files", pid, why);
+    if (words_caveat.empty()) words_caveat = fmt::format("process {}: {}", pid, why);
   }
 
   Kernel& kernel;
@@ -48,7 +48,8 @@ struct UserSpace::State {
   NameErrands variable_errands{helpers};
   std::map<Address, Variable> variables;
   uint64_t variable_calls = 0;
-  std::string caveat;
+  std::string words_caveat;
+  std::string stacks_caveat;
 };
 
 UserSpace::UserSpace(Kernel& kernel) : state_(std::make_unique<State>(kernel)) {}
@@ -133,13 +134,13 @@ std::vector<UserSpace::Frames> UserSpace::stacks(std::span<const LabelPtr> threa
   try {
     if (!threads.empty()) states = state_->kernel.part<ThreadProbe>().threads(threads);
   } catch (const Failure& failure) {
-    state_->caveat = fmt::format("no user stacks: {}", failure.what());
+    state_->stacks_caveat = fmt::format("no user stacks: {}", failure.what());
   }
   const auto position = [&](const ThreadState& state) { return first_asked[state.task.thread->key]; };
   std::erase_if(states,
                 [&](const ThreadState& state) { return !first_asked.contains(state.task.thread->key); });
   std::ranges::sort(states, {}, position);
-  std::vector<Frames> named = state_->stacks.name(states, patience_ns, state_->caveat);
+  std::vector<Frames> named = state_->stacks.name(states, patience_ns, state_->stacks_caveat);
   for (size_t index = 0; index < states.size(); ++index)
     results[position(states[index])] = std::move(named[index]);
   for (size_t index = 0; index < threads.size(); ++index) {
@@ -151,7 +152,9 @@ std::vector<UserSpace::Frames> UserSpace::stacks(std::span<const LabelPtr> threa
 
 std::string UserSpace::caveat() {
   const std::lock_guard lock(state_->mutex);
-  return std::exchange(state_->caveat, {});
+  const std::string words = std::exchange(state_->words_caveat, {});
+  const std::string stacks = std::exchange(state_->stacks_caveat, {});
+  return words.empty() || stacks.empty() ? words + stacks : words + "; " + stacks;
 }
 
 }  // namespace kerntop
