@@ -24,6 +24,7 @@ class Lookups {
   std::optional<UserSpace::Words> words(const UserSpace::Place& place);
   std::string variable(const UserSpace::Place& place);
 
+  [[nodiscard]] int64_t tick_ns() const { return now_ns_; }
   // Grows with each question that could not be answered.
   [[nodiscard]] uint64_t unanswered() const { return unanswered_; }
   // Returns whether there are new answers.

@@ -39,6 +39,13 @@ uint32_t owner_in(const UserSpace::Words& words) {
   return (lock == 1 || lock == 2) && counts_right && list_low == 0 && list_high == 0 ? owner : 0;
 }
 
+// The same for as long as a task stays in one sleep, and 0 while it is awake.
+uint64_t sleep_mark(const KernelObject& task) {
+  if (task.number("task_struct.__state") == 0 || task.number("task_struct.on_cpu") != 0) return 0;
+  return mix(mix(task.number("task_struct.start_time"), task.number("task_struct.nvcsw")),
+             task.number("task_struct.nivcsw"));
+}
+
 class MutexLook {
  public:
   MutexLook(const Sleeper& sleeper, bool is_private)
@@ -51,11 +58,11 @@ class MutexLook {
     constexpr int kMostDoubts = 3;
     if (!last_.owed && doubts_ >= kMostDoubts) return {.owed = false};
     const std::optional<UserSpace::Words> words = lookups.words(place_);
-    const uint32_t tid = words ? owner_in(*words) : 0;
-    last_.certain = false;
+    if (!words) return remembered();
+    const uint32_t tid = owner_in(*words);
     if (tid == 0) {
-      doubts_ += words ? 1 : 0;
-      if (words) last_.tasks.clear();
+      ++doubts_;
+      last_.tasks.clear();
       return last_;
     }
     last_ = {.symbol = lookups.variable(place_)};
@@ -65,10 +72,25 @@ class MutexLook {
     // Another process may have written a tid of another pid namespace, or have died and left its tid to a
     // stranger.
     last_.certain = is_sibling || is_related(owner);
+    const uint64_t mark = sleep_mark(owner);
+    // A second look in one tick is given the same words.
+    if (marked_ns_ != lookups.tick_ns() || mark != owner_mark_)
+      held_asleep_ = mark == owner_mark_ && mark != 0;
+    owner_mark_ = mark;
+    marked_ns_ = lookups.tick_ns();
     return last_;
   }
 
  private:
+  // The process's memory could not be read in time. An owner that held the mutex in its sleep, and has not
+  // woken since, holds it still.
+  [[nodiscard]] Holding remembered() const {
+    Holding holding = last_;
+    holding.certain = holding.certain && held_asleep_ && !holding.tasks.empty() &&
+                      sleep_mark(waiter_.memory().at(holding.tasks[0])) == owner_mark_;
+    return holding;
+  }
+
   [[nodiscard]] bool is_related(const KernelObject& owner) const {
     const auto program = [](const KernelObject& task) {
       return task.follow("task_struct.mm").follow("mm_struct.exe_file").follow("file.f_inode");
@@ -81,6 +103,9 @@ class MutexLook {
   bool is_private_;
   Holding last_{.owed = false, .in_doubt = true};
   int doubts_ = 0;
+  uint64_t owner_mark_ = 0;
+  int64_t marked_ns_ = 0;
+  bool held_asleep_ = false;  // the mark was the same before the last reading and after it
 };
 
 }  // namespace

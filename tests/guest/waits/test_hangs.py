@@ -55,7 +55,8 @@ def scene():
 
             def is_complete(frame):
                 found = {key: waits_of(frame, hang.pid) for key, hang in hangs.items() if key[0] in STALLS}
-                return len(kerntop.seen) > 20 or all(found.values()) and all(
+                is_sure = all(waits and waits[0][0]["certain"] != (kind == "chain") for (kind, _), waits in found.items())
+                return len(kerntop.seen) > 30 or is_sure and all(
                     found["mutex", when][0][1]["name"] == "table_lock" and found["mutex", when][0][3]["user_frames"]
                     and len(found["chain", when][0][3]["chain"]) == 4 for when in TIMES)
             kerntop.until(is_complete)
