@@ -152,9 +152,11 @@ void jit(const Arguments& /*arguments*/) {
       << std::hex << reinterpret_cast<uintptr_t>(code) << " 100 Stale.method\n"
       << reinterpret_cast<uintptr_t>(code) << " " << sizeof kCode << " Cart.checkout (compiled)\n";
   pthread_mutex_lock(&shop::ledger_lock);
-  start("clerk", [=] {
-    reinterpret_cast<void (*)(void (*)())>(code)([] { shop::post_entry(static_cast<int>(clerks)); });
-  });
+  for (int index = 0; index < 3; ++index) {
+    start("clerk", [=] {
+      reinterpret_cast<void (*)(void (*)())>(code)([] { shop::post_entry(static_cast<int>(clerks)); });
+    });
+  }
   workload::await_go();
   _exit(0);
 }
