@@ -1,7 +1,7 @@
 project(
   'kerntop',
   'cpp',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
   default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'optimization=2'],
@@ -24,6 +24,7 @@ subdir('base')
 subdir('model')
 subdir('recording')
 subdir('collectors')
+subdir('collectors/machine')
 subdir('bpf')
 collectors_uses += bpf
 collectors = declare_dependency(
@@ -41,5 +42,6 @@ subdir('share')
 install_man('man/kerntop.8')
 
 if get_option('tests').allowed()
+  subdir('reference')
   subdir('tests')
 endif

@@ -52,10 +52,12 @@ void Wakeup::clear() const {
 }
 
 bool wait_readable(std::initializer_list<int> fds, int64_t timeout_ns) {
-  std::vector<pollfd> polled;
-  for (const int fd : fds) polled.push_back({fd, POLLIN, 0});
+  // It allocates nothing, so that it still works when memory has run out.
+  std::array<pollfd, 8> polled{};
+  size_t count = 0;
+  for (const int fd : fds) polled.at(count++) = {fd, POLLIN, 0};
   const timespec timeout{timeout_ns / kSecond, timeout_ns % kSecond};
-  return ppoll(polled.data(), polled.size(), timeout_ns < 0 ? nullptr : &timeout, nullptr) > 0;
+  return ppoll(polled.data(), count, timeout_ns < 0 ? nullptr : &timeout, nullptr) > 0;
 }
 
 int64_t monotonic_ns() {

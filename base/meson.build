@@ -5,6 +5,7 @@ base_uses = [
 ]
 base_library = static_library(
   'base',
+  'destination.cpp',
   'failure.cpp',
   'handles.cpp',
   'input.cpp',

@@ -20,9 +20,16 @@ bool is_in_proc(const Fd& directory) {
   return fstatfs(directory.get(), &type) == 0 && type.f_type == PROC_SUPER_MAGIC;
 }
 
+std::string absolute(const std::string& path) {
+  std::array<char, PATH_MAX> here{};
+  return path.starts_with('/') || getcwd(here.data(), here.size()) == nullptr ? path
+                                                                              : here.data() + ("/" + path);
+}
+
 }  // namespace
 
-SafePath::SafePath(std::string path) : path_(std::move(path)), directory_(::open(".", O_PATH | O_CLOEXEC)) {
+SafePath::SafePath(std::string path)
+    : path_(std::move(path)), absolute_path_(absolute(path_)), directory_(::open(".", O_PATH | O_CLOEXEC)) {
   std::vector<std::string> ahead;  // the last one first
   const auto go_by = [&](const std::string& route) {
     if (route.starts_with('/')) directory_ = Fd(::open("/", O_PATH | O_CLOEXEC));
@@ -68,6 +75,24 @@ bool SafePath::is_plain() const {
   struct stat status {};
   return fstatat(directory_.get(), name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
          S_ISREG(status.st_mode);
+}
+
+void SafePath::follow_folder() {
+  try {
+    SafePath now(absolute_path_);
+    if (!is_descriptor_ && now.name_ == name_) directory_ = std::move(now.directory_);
+  } catch (const Failure&) {
+    // Until there is a folder at the path again, the old one serves.
+  }
+}
+
+bool SafePath::still_names(const Fd& file) {
+  follow_folder();
+  struct stat named {};
+  struct stat opened {};
+  return is_descriptor_ ||
+         (fstatat(directory_.get(), name_.c_str(), &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+          fstat(file.get(), &opened) == 0 && named.st_dev == opened.st_dev && named.st_ino == opened.st_ino);
 }
 
 void SafePath::rename(const std::string& from_suffix, const std::string& to_suffix) const {

@@ -7,7 +7,7 @@
 namespace kerntop {
 
 // A place to write to, reached without following any symbolic link that another user made. Its directory
-// stays the same whatever happens to the path later. All errors throw Failure.
+// changes only through follow_folder(). All errors throw Failure.
 class SafePath {
  public:
   explicit SafePath(std::string path);
@@ -20,9 +20,14 @@ class SafePath {
   void remove(const std::string& suffix = {}) const;
   // Whether it is absent or a regular file, as opposed to a device, a pipe or an open descriptor.
   [[nodiscard]] bool is_plain() const;
+  // If the directory has been moved away and another made in its place, goes over to that one.
+  void follow_folder();
+  // Follows the folder, and says whether the name there is still that of this open file.
+  [[nodiscard]] bool still_names(const Fd& file);
 
  private:
   std::string path_;
+  std::string absolute_path_;
   Fd directory_;
   std::string name_;
   bool is_descriptor_ = false;  // such as /dev/stdout

@@ -1,16 +1,17 @@
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/bytes.hpp"
+#include "base/thread.hpp"
 #include "cli/control_socket.hpp"
+#include "cli/live_run.hpp"
 #include "cli/modes.hpp"
+#include "cli/output.hpp"
 #include "cli/printer.hpp"
 #include "cli/process.hpp"
-#include "cli/recorder_thread.hpp"
-#include "collectors/tracefs/watchdog.hpp"
+#include "collectors/registry.hpp"
 #include "recording/recording.hpp"
 
 namespace kerntop {
@@ -25,101 +26,112 @@ void detach() {
   if (chdir("/") != 0) fail("cannot change to /: {}", error_text(errno));
 }
 
-class Daemon {
+// The sink that keeps the totals, and answers --print and --stop.
+class Receptionist : public Sink {
  public:
-  Daemon(const Options& options, Engine& engine, RecorderThread& recorder, Printer* printer)
-      : options_(options), engine_(engine), recorder_(recorder), printer_(printer) {}
+  Receptionist(const ControlSocket& control, LiveRun& run) : control_(control), run_(run) {}
 
-  // Returns the client that asked for the end, if one did.
-  Fd run(const ControlSocket& control, int stop_fd) {
-    Fd last_client;
-    while (!engine_.finished()) {
-      if (const FramePtr frame = engine_.next(stop_fd, control.fd())) {
-        take(frame);
-        if (++frames_ == options_.iterations) break;
-      } else if (wait_readable({stop_fd}, 0)) {
-        catch_up(true);
-      } else if (auto client = control.accept()) {
-        catch_up(client->second == ControlSocket::kQuit);
-        if (client->second == ControlSocket::kTotals) answer(client->first);
-        if (client->second == ControlSocket::kQuit) last_client = std::move(client->first);
-      }
-    }
-    if (printer_ != nullptr) printer_->finish();
-    return last_client;
+  void add(const FramePtr& frame) override {
+    totals_.add(*frame);
+    std::erase_if(askers_, [&](const Asker& asker) {
+      if (asker.tick <= frame->tick) answer(asker.client);
+      return asker.tick <= frame->tick;
+    });
   }
+
+  void show(const RunStatus& status) override { trouble_ = status.trouble; }
+  // Clients wait until collection is running.
+  [[nodiscard]] int wake_fd() const override { return open_ ? control_.fd() : opened_.fd(); }
+
+  void serve() override {
+    if (!std::exchange(open_, true)) return;
+    auto client = control_.accept();
+    if (client && client->second == ControlSocket::kTotals)
+      askers_.push_back({std::move(client->first), run_.sampler().cut()});
+    if (!client || client->second != ControlSocket::kQuit) return;
+    last_client_ = std::move(client->first);
+    run_.sampler().end();
+  }
+
+  void finish() override {
+    for (const Asker& asker : askers_) answer(asker.client);
+  }
+
+  // Safe from any thread.
+  void open() const { opened_.signal(); }
+  // The client that asked for the end, if one did. Call once the engine has run.
+  Fd take_last_client() { return std::move(last_client_); }
 
  private:
-  void take(const FramePtr& frame) {
-    totals_.add(*frame);
-    recorder_.add(frame);
-    // A full disk may have room again at the next frame.
-    try {
-      if (printer_ != nullptr) printer_->add(*frame);
-    } catch (const std::exception& error) {
-      trouble_ = error.what();
-    }
-  }
-
-  void catch_up(bool last) {
-    for (const uint64_t cut = engine_.cut(last); !engine_.has_emitted(cut);) take(engine_.next());
-  }
+  struct Asker {
+    Fd client;
+    uint64_t tick;  // that its totals must reach
+  };
 
   // A warning, which may be empty, then a recording of one frame.
   void answer(const Fd& client) {
     std::string bytes;
-    ByteWriter(bytes).text(recorder_.failure().empty() ? trouble_
-                                                       : "recording has stopped: " + recorder_.failure());
-    bytes += file_header() + encode_record(FramePacker().pack(*totals_.frame()));
-    for (std::string_view rest = bytes; !rest.empty();) {
-      const ssize_t sent = send(client.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-      if (sent <= 0) return;
-      rest.remove_prefix(static_cast<size_t>(sent));
-    }
+    ByteWriter(bytes).text(trouble_);
+    ControlSocket::reply(client, bytes + file_header() + encode_record(FramePacker().pack(*totals_.frame())));
   }
 
-  const Options& options_;
-  Engine& engine_;
-  RecorderThread& recorder_;
-  Printer* printer_;
+  const ControlSocket& control_;
+  LiveRun& run_;
+  Wakeup opened_;
+  bool open_ = false;
   Totals totals_;
   std::string trouble_;
-  int64_t frames_ = 0;
+  std::vector<Asker> askers_;
+  Fd last_client_;
 };
 
-int run_daemon(const Options& options, const std::vector<Engine::Tab>& tabs, Fd ready, Fd& last_client) {
-  setsid();
-  const ControlSocket control;
-  RecorderThread recorder(options);
-  std::optional<Printer> printer;
-  if (!options.output.empty()) printer.emplace(options, options.preferences);
-  const Watchdog watchdog;
-  const int stop_fd = watch_stop_signals();
-  Capture capture = options.capture;
-  capture.watchdog_pid = watchdog.pid();
-  Engine engine(capture, tabs, options.interval_ns);
-  const FramePtr first = engine.start(options.duration_ns, stop_fd);
-  if (!first) return 1;
-  require_a_working_tab(*first);
-  for (const SnapshotPtr& tab : first->tabs) {
+void report_gaps(const Frame& first) {
+  for (const SnapshotPtr& tab : first.tabs) {
     if (!tab->health.reason.empty())
       complain(fmt::format("{} is {}: {}", tab->spec->id, state_name(tab->health.state), tab->health.reason));
   }
-  detach();
-  write_all(std::exchange(ready, Fd()).get(), "!");
-  last_client = Daemon(options, engine, recorder, printer ? &*printer : nullptr).run(control, stop_fd);
-  recorder.drain();
-  limit_exit_time(0);
-  return 0;
+}
+
+int run_daemon(const Options& options, const std::vector<PlannedTab>& tabs, Fd ready, Fd& last_client) {
+  setsid();
+  const ControlSocket control;
+  auto output =
+      options.output.empty() ? nullptr : open_live_output(options.output, options.format->replaces_file);
+  LiveRun run(options);
+  const auto receptionist = std::make_shared<Receptionist>(control, run);
+  run.engine().add_sink(receptionist, {"the totals"});
+  // A full disk may have room again at the next frame.
+  if (output) {
+    run.engine().add_sink(std::make_shared<Printer>(options, options.preferences, std::move(output)),
+                          {"the output in " + options.output, Engine::OnFailure::try_again});
+  }
+  run.attach(tabs, options.capture);
+  std::string failure;
+  try {
+    run.run([&](const Frame& first) {
+      report_gaps(first);
+      detach();
+      receptionist->open();
+      write_all(std::exchange(ready, Fd()).get(), "!");
+    });
+  } catch (const Failure& error) {
+    if (ready) throw;
+    failure = error.what();
+  }
+  last_client = receptionist->take_last_client();
+  ControlSocket::reply(last_client, failure);
+  const int status = ready || !failure.empty() ? 1 : 0;
+  StopSignals::watch().limit_exit_time(status);
+  return status;
 }
 
 }  // namespace
 
 int start_background(const Options& options) {
-  const std::vector<Engine::Tab> tabs = plan_live(options);
+  const std::vector<PlannedTab> tabs = plan_tabs(options);
   auto [reading, writing] = make_pipe();
   const pid_t child = fork();
-  if (child < 0) fail("cannot start the background process: {}", error_text(errno));
+  if (child < 0) fail("cannot start the background process: {}", task_error_text(errno));
   if (child == 0) {
     // The client that asked for the end sees its socket close only when all is cleaned up.
     Fd last_client;
@@ -136,12 +148,14 @@ int start_background(const Options& options) {
 
 int ask_background(const Options& options) {
   Options totals = options;
-  totals.cumulative = true;
-  Printer printer(totals, options.filtering());
+  totals.preferences.cumulative = true;
+  Printer printer(totals, totals.filtering(),
+                  std::make_unique<Output>(options.output, options.format->replaces_file));
   const std::string answer = ControlSocket::ask(ControlSocket::kTotals);
   if (answer.empty()) fail("the background kerntop ended without answering");
   ByteReader in(answer);
-  if (const std::string_view warning = in.text(); !warning.empty()) complain(std::string(warning));
+  const std::string warning(in.text());
+  if (!warning.empty() && options.mode == Mode::print) complain(warning);
   Fd copy(memfd_create("totals", MFD_CLOEXEC));
   if (const int error = copy ? write_all(copy.get(), in.take(in.left())) : errno)
     fail("cannot hold the totals: {}", error_text(error));
@@ -152,12 +166,15 @@ int ask_background(const Options& options) {
 
   // It is ended only once its totals are safely out.
   try {
-    printer.add(*frame);
+    printer.add(frame);
     printer.finish();
   } catch (const OutputClosed&) {
     // As with `kerntop --stop | head`, the reader has all that it wants.
   }
-  if (options.mode == Mode::stop) ControlSocket::ask(ControlSocket::kQuit);
+  if (options.mode == Mode::print) return 0;
+  // Its last word is what it could not write.
+  if (const std::string failure = ControlSocket::ask(ControlSocket::kQuit); !failure.empty())
+    throw Failure(failure);
   return 0;
 }
 

@@ -82,6 +82,13 @@ std::optional<std::pair<Fd, char>> ControlSocket::accept() const {
   return std::pair(std::move(client), request);
 }
 
+void ControlSocket::reply(const Fd& client, std::string_view answer) {
+  for (ssize_t sent = 1; sent > 0 && !answer.empty();) {
+    sent = send(client.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+    if (sent > 0) answer.remove_prefix(static_cast<size_t>(sent));
+  }
+}
+
 std::string ControlSocket::ask(Request request) {
   const Fd directory = open_directory();
   const Fd server(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));

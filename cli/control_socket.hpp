@@ -20,6 +20,8 @@ class ControlSocket {
   // A client and its request, unless it is another user's or sent none in time.
   [[nodiscard]] std::optional<std::pair<Fd, char>> accept() const;
 
+  // A client that has gone, or does not read, gets no more.
+  static void reply(const Fd& client, std::string_view answer);
   static std::string ask(Request request);
 
  private:

@@ -1,9 +1,11 @@
 #include <fcntl.h>
 #include <malloc.h>
+#include <pthread.h>
 
+#include "base/destination.hpp"
 #include "base/failure.hpp"
+#include "cli/cgroup_name.hpp"
 #include "cli/modes.hpp"
-#include "cli/output.hpp"
 #include "cli/process.hpp"
 #include "collectors/userspace/helper_main.hpp"
 
@@ -13,8 +15,7 @@ namespace {
 int run(const std::vector<std::string>& arguments) {
   std::optional<Options> options = parse_options(arguments);
   if (!options) return 0;
-  if (std::string& cgroup = options->capture.filter.cgroup; !cgroup.empty())
-    cgroup = Cgroups().normalize(cgroup);
+  if (options->input.empty()) options->capture.filter.cgroup = live_cgroup(options->capture.filter.cgroup);
   switch (options->mode) {
     case Mode::check:
       return run_check(*options);
@@ -29,6 +30,29 @@ int run(const std::vector<std::string>& arguments) {
   }
 }
 
+int run_and_report(const std::vector<std::string>& arguments) {
+  try {
+    return run(arguments);
+  } catch (const OutputClosed&) {
+    return 0;
+  } catch (const UsageError& error) {
+    complain(std::string(error.what()) + " (see kerntop --help)");
+    return 2;
+  } catch (const std::exception& error) {
+    complain(error_text(error));
+    return 1;
+  }
+}
+
+// The usual 8 MiB for each thread would soon reach a limit on address space.
+void use_small_stacks() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 512 << 10U);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
 }  // namespace
 }  // namespace kerntop
 
@@ -40,15 +64,6 @@ int main(int argc, char** argv) {
   }
   // Memory that one thread frees should serve the others.
   mallopt(M_ARENA_MAX, 1);
-  try {
-    return kerntop::run({argv + 1, argv + argc});
-  } catch (const kerntop::OutputClosed&) {
-    return 0;
-  } catch (const kerntop::UsageError& error) {
-    kerntop::complain(std::string(error.what()) + " (see kerntop --help)");
-    return 2;
-  } catch (const std::exception& error) {
-    kerntop::complain(error.what());
-    return 1;
-  }
+  kerntop::use_small_stacks();
+  return kerntop::run_and_report({argv + 1, argv + argc});
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cli/options.hpp"
-#include "engine/engine.hpp"
 
 // The things that kerntop can be asked to do. Each returns the exit status, or throws.
 namespace kerntop {
@@ -13,8 +12,5 @@ int run_file(const Options& options);
 int start_background(const Options& options);
 // --print and --stop.
 int ask_background(const Options& options);
-
-// The tabs that the options ask for, in their order. Throws UsageError or Failure for a bad choice or filter.
-std::vector<Engine::Tab> plan_live(const Options& options);
 
 }  // namespace kerntop

@@ -1,22 +1,28 @@
 #pragma once
 
-#include "base/units.hpp"
 #include "cli/time_range.hpp"
 #include "collectors/capture.hpp"
-#include "model/view.hpp"
+#include "writers/writer.hpp"
 
 namespace kerntop {
 
-enum class Format { text, json, csv, folded, html, prometheus };
 enum class Mode { watch, check, start, print, stop };
+
+// What only the TUI takes from the command line and the config file.
+struct ScreenOptions {
+  std::string config;  // the file's path
+  std::string first_tab;
+  bool hides_machine = false;
+};
 
 struct Options {
   Mode mode = Mode::watch;
   bool batch = false;
-  Format format = Format::text;
+  const Format* format = formats().data();
   std::string output;
   bool follow = false;
-  bool cumulative = false;
+  bool logs_incidents = false;
+  int32_t explained_pid = 0;
 
   int64_t iterations = 0;  // 0 is no limit, here and for the duration
   int64_t duration_ns = 0;
@@ -24,9 +30,14 @@ struct Options {
   bool interval_given = false;
   std::vector<std::string> tabs;  // empty for the default
   std::vector<std::string> command;
+  bool keeps_priority = false;
 
   Capture capture;          // holds the filter
   Preferences preferences;  // without it
+  ScreenOptions screen;
+  // Those of the config file, which need not fit the chosen tabs.
+  std::vector<std::string> usual_group_by;
+  std::string usual_sort;
 
   std::string input;
   TimeRange range;
@@ -42,8 +53,5 @@ struct Options {
 
 // Throws UsageError. Returns nothing once it has printed the help or the version.
 std::optional<Options> parse_options(const std::vector<std::string>& arguments);
-
-// Parses "500M": K, M, G or T, by 1024. Throws UsageError.
-int64_t parse_size(const std::string& text);
 
 }  // namespace kerntop

@@ -31,12 +31,16 @@ Output::Output(const std::string& path, bool replaces) {
   }
   // What the file holds is kept until there is something to put in its place.
   created_ = !path_->exists();
+  open();
+}
+
+void Output::open() {
   file_ = path_->open(O_WRONLY | O_CREAT | O_APPEND, 0600);
   check(file_ ? 0 : errno);
 }
 
 Output::~Output() {
-  if (created_ && !written_) path_->remove();
+  if (created_ && written_bytes_ < 0) path_->remove();
 }
 
 void Output::check(int error) const {
@@ -51,16 +55,41 @@ Fd Output::create_temporary() const {
   return file;
 }
 
-void Output::write(std::string_view text) {
+bool Output::put(std::string_view text) {
   if (!temporary_suffix_.empty()) {
+    path_->follow_folder();
     const int error = write_all(create_temporary().get(), text);
     if (error != 0) path_->remove(temporary_suffix_);
     check(error);
-    return path_->rename(temporary_suffix_, "");
+    path_->rename(temporary_suffix_, "");
+    return true;
   }
-  if (!std::exchange(written_, true) && path_ && path_->is_plain())
-    check(ftruncate(file_.get(), 0) == 0 ? 0 : errno);
+  if (path_ && path_->is_plain()) {
+    if (written_bytes_ < 0) check(ftruncate(file_.get(), 0) == 0 ? 0 : errno);
+    const bool moved = !path_->still_names(file_);
+    if (moved) open();
+    if (moved || lseek(file_.get(), 0, SEEK_END) < written_bytes_) {
+      const bool had_begun = std::exchange(written_bytes_, 0) > 0;
+      if (had_begun) return false;
+    }
+  }
+  written_bytes_ = std::max<int64_t>(written_bytes_, 0);
   check(write_all(path_ ? file_.get() : STDOUT_FILENO, text));
+  written_bytes_ += static_cast<int64_t>(text.size());
+  return true;
+}
+
+bool is_stream(const std::string& path) {
+  struct stat status {};
+  const bool descriptor =
+      path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
+  return path.empty() || path == "-" || descriptor ||
+         (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+std::unique_ptr<Destination> open_live_output(const std::string& path, bool replaces) {
+  const auto make = [&] { return std::make_unique<Output>(path, replaces); };
+  return is_stream(path) ? make() : in_own_process(make);
 }
 
 }  // namespace kerntop

@@ -1,88 +1,102 @@
 #include "cli/printer.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include "base/text.hpp"
 #include "cli/process.hpp"
 
 namespace kerntop {
-namespace {
 
-std::unique_ptr<Writer> make_writer(Format format, const Preferences& preferences, bool cumulative) {
-  switch (format) {
-    case Format::json:
-      return make_json_writer(preferences);
-    case Format::csv:
-      return make_csv_writer(preferences);
-    case Format::folded:
-      return make_folded_writer(preferences);
-    case Format::html:
-      return make_html_writer(preferences);
-    case Format::prometheus:
-      return make_prometheus_writer(preferences);
-    default:
-      return make_text_writer(preferences, cumulative);
-  }
+Printer::Printer(Options options, const Preferences& preferences, std::unique_ptr<Destination> output)
+    : options_(std::move(options)),
+      followed_(options_.capture.follow),
+      output_(std::move(output)),
+      writer_(options_.format->make(preferences)),
+      follow_writer_(followed_ ? make_follow_writer(preferences, *options_.format) : nullptr) {}
+
+// A file that has been rotated begins as the first one did.
+void Printer::print(const std::string& text) {
+  rub_out_progress();
+  bool fresh = !std::exchange(begun_, true);
+  while (
+      !output_->write(fresh ? (followed_ ? follow_writer_->preamble() : writer_->preamble()) + text : text))
+    fresh = true;
 }
 
-}  // namespace
-
-Printer::Printer(const Options& options, Preferences preferences)
-    : options_(options),
-      preferences_(std::move(preferences)),
-      output_(options.output, options.format == Format::prometheus),
-      writer_(make_writer(options.format, preferences_, options.cumulative)) {}
+void Printer::warn_once(const std::string& warning) {
+  constexpr size_t kEnough = 100;
+  if (warning.empty() || warnings_.size() == kEnough || !warnings_.insert(warning).second) return;
+  rub_out_progress();
+  complain(warning);
+}
 
 // For output that has no place to say that its numbers are incomplete.
 void Printer::warn_of_gaps(const Frame& frame) {
-  constexpr size_t kEnough = 100;
   for (const SnapshotPtr& tab : frame.tabs) {
     const Health& health = tab->health;
-    if (health.reason.empty() && health.lost == 0) continue;
-    const std::string warning = health.reason.empty() ? tab->spec->id + ": some events were lost"
-                                                      : fmt::format("{} is {}: {}", tab->spec->id,
-                                                                    state_name(health.state), health.reason);
-    if (warnings_.size() < kEnough && warnings_.insert(warning).second) complain(warning);
+    if (!health.reason.empty()) {
+      warn_once(fmt::format("{} is {}: {}", tab->spec->id, state_name(health.state), health.reason));
+    } else if (health.lost > 0) {
+      warn_once(tab->spec->id + ": some events were lost");
+    }
   }
 }
 
-bool Printer::add(const Frame& frame) {
-  Frame chosen = frame;
-  if (!options_.tabs.empty()) chosen.tabs.clear();
-  for (const std::string& id : options_.tabs) {
-    if (SnapshotPtr tab = frame.tab(id)) chosen.tabs.push_back(std::move(tab));
+void Printer::add(const FramePtr& frame) {
+  Frame chosen = *frame;
+  if (!options_.tabs.empty() && options_.explained_pid == 0) {
+    chosen.tabs.clear();
+    for (const std::string& id : options_.tabs) {
+      if (SnapshotPtr tab = frame->tab(id)) chosen.tabs.push_back(std::move(tab));
+    }
   }
-  const Format format = options_.format;
-  if (options_.follow || format == Format::csv || format == Format::folded || format == Format::prometheus)
-    warn_of_gaps(chosen);
-  if (options_.follow) {
-    add_faults({}, 0);
+  if (followed_ || !options_.format->tells_health) warn_of_gaps(chosen);
+  if (followed_) {
+    serve();
   } else if (writer_->takes() == Writer::Takes::whole_run) {
     totals_.add(chosen);
-  } else if (options_.cumulative && writer_->takes() == Writer::Takes::any) {
+  } else if (options_.preferences.cumulative && writer_->takes() == Writer::Takes::any) {
     totals_.add(chosen);
-    output_.write(writer_->render(*totals_.frame()));
+    print(writer_->render(*totals_.frame()));
   } else {
-    output_.write(writer_->render(chosen));
+    print(writer_->render(chosen));
   }
-  return ++frames_ != options_.iterations;
 }
 
-void Printer::add_faults(const std::vector<FaultEvent>& events, int64_t lost) {
-  const bool json = options_.format == Format::json;
-  std::string text = std::exchange(began_following_, true) || json ? "" : fault_text_heading();
-  for (const FaultEvent& event : events)
-    text += json ? fault_json(event) : fault_text(event, preferences_.max_depth);
-  if (lost > 0) {
-    const std::string time = format_utc(wall_ns(), 6);
-    text += json ? fmt::format("{{\"time\":\"{}\",\"lost\":{}}}\n", time, lost)
-                 : fmt::format("{} lost {} faults\n", time, lost);
-  }
-  output_.write(text);
+void Printer::serve() {
+  constexpr size_t kAtOnce = 32768;
+  followed_->ready.clear();
+  std::string text;
+  size_t count = 0;
+  for (std::optional<FaultEvent> event; count < kAtOnce && (event = followed_->events.pop()); ++count)
+    text += follow_writer_->render_event(*event);
+  if (count == kAtOnce) followed_->ready.signal();
+  if (const int64_t lost = followed_->lost.exchange(0)) text += follow_writer_->render_lost(wall_ns(), lost);
+  print(text);
+}
+
+void Printer::rub_out_progress() {
+  if (progress_width_ > 0)
+    write_all(STDERR_FILENO, "\r" + std::string(std::exchange(progress_width_, 0), ' ') + "\r");
+}
+
+// On a terminal, progress is one line that is rubbed out before anything else is printed.
+void Printer::show(const RunStatus& status) {
+  warn_once(status.trouble);
+  rub_out_progress();
+  if (status.progress.empty()) return;
+  if (isatty(STDERR_FILENO) == 0) return complain(status.progress);
+  progress_width_ = display_width(printable(status.progress));
+  write_all(STDERR_FILENO, printable(status.progress));
 }
 
 void Printer::finish() {
+  rub_out_progress();
+  if (followed_) serve();
   if (writer_->takes() == Writer::Takes::whole_run && !totals_.empty())
-    output_.write(writer_->render(*totals_.frame()));
+    print(writer_->render(*totals_.frame()));
+  if (const std::string last = writer_->postscript(); !last.empty()) print(last);
 }
 
 }  // namespace kerntop

@@ -1,24 +1,19 @@
 #include "cli/process.hpp"
 
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "base/thread.hpp"
+#include "base/units.hpp"
 
 namespace kerntop {
 namespace {
-
-void exit_after(std::chrono::seconds delay, int status) {
-  std::thread([=] {
-    std::this_thread::sleep_for(delay);
-    _exit(status);
-  }).detach();
-}
 
 [[noreturn]] void run_when_released(const Fd& gate, const std::vector<std::string>& arguments) {
   char byte = 0;
@@ -39,7 +34,13 @@ void complain(const std::string& message) {
   write_all(STDERR_FILENO, "kerntop: " + printable(message) + "\n");
 }
 
-int watch_stop_signals() {
+StopSignals& StopSignals::watch() {
+  // Never destroyed, since its thread runs until the process ends.
+  static auto* const instance = new StopSignals();
+  return *instance;
+}
+
+StopSignals::StopSignals() {
   // A closed pipe and a file size limit show as errors from write().
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
@@ -51,25 +52,44 @@ int watch_stop_signals() {
   if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) sigaddset(&set, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
 
-  auto stop = std::make_shared<Wakeup>();
-  std::thread([set, stop] {
-    for (int count = 1, number = 0; sigwait(&set, &number) == 0; ++count) {
-      stop->signal();
-      // After one Ctrl-C, a pager may take as long as it likes over the last frame.
-      if (number != SIGINT || count > 1) exit_after(std::chrono::seconds(count > 2 ? 1 : 15), 1);
-    }
-  }).detach();
-  return stop->fd();
+  signals_ = Fd(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals_) fail("cannot watch for signals: {}", error_text(errno));
+  start_thread("signals", [this] { run(); }).detach();
 }
 
-void limit_exit_time(int status) { exit_after(std::chrono::seconds(10), status); }
+void StopSignals::run() {
+  int64_t exit_at_ns = INT64_MAX;
+  const auto exit_within = [&](int64_t seconds) {
+    exit_at_ns = std::min(exit_at_ns, monotonic_ns() + seconds * kSecond);
+  };
+  for (int count = 0; monotonic_ns() < exit_at_ns;) {
+    wait_readable({signals_.get(), exiting_.fd()},
+                  exit_at_ns == INT64_MAX ? -1 : std::max<int64_t>(exit_at_ns - monotonic_ns(), 0));
+    if (wait_readable({exiting_.fd()}, 0)) {
+      exiting_.clear();
+      exit_within(10);
+    }
+    signalfd_siginfo info{};
+    if (read(signals_.get(), &info, sizeof info) != sizeof info) continue;
+    stop_.signal();
+    if (++count == 1 && info.ssi_signo == SIGINT) continue;
+    hurry_.signal();
+    exit_within(count > 2 ? 1 : 15);
+  }
+  _exit(status_);
+}
+
+void StopSignals::limit_exit_time(int status) {
+  status_ = status;
+  exiting_.signal();
+}
 
 Command::Command(const std::vector<std::string>& arguments, bool stdout_to_stderr) {
   // Were it ignored, the command's status would be thrown away.
   signal(SIGCHLD, SIG_DFL);
   auto [reading, writing] = make_pipe();
   pid_ = fork();
-  if (pid_ < 0) fail("cannot start {}: {}", arguments[0], error_text(errno));
+  if (pid_ < 0) fail("cannot start {}: {}", arguments[0], task_error_text(errno));
   if (pid_ == 0) {
     writing = Fd();
     if (stdout_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "base/handles.hpp"
 
 namespace kerntop {
@@ -7,12 +9,30 @@ namespace kerntop {
 // Prints "kerntop: MESSAGE" on standard error, as plain text.
 void complain(const std::string& message);
 
-// Turns SIGINT, SIGTERM and SIGHUP into a descriptor that becomes, and stays, readable. If kerntop is
-// stuck and the user insists, it ends the process. Call once, before any other thread starts.
-int watch_stop_signals();
+// Turns SIGINT, SIGTERM and SIGHUP into descriptors that become, and stay, readable. If kerntop is stuck and
+// the user insists, it ends the process. All that it needs is made at once, so that stopping never fails.
+class StopSignals {
+ public:
+  // The one instance. The first call must come before any other thread starts, and may throw Failure.
+  static StopSignals& watch();
 
-// Ends the process with that status soon, should an orderly end be held up in the kernel.
-void limit_exit_time(int status);
+  [[nodiscard]] int stop_fd() const { return stop_.fd(); }
+  // After one Ctrl-C, a pager may take as long as it likes over the last frame. After anything more, this is
+  // readable too.
+  [[nodiscard]] int hurry_fd() const { return hurry_.fd(); }
+  // Ends the process with that status soon, should an orderly end be held up in the kernel.
+  void limit_exit_time(int status);
+
+ private:
+  StopSignals();
+  [[noreturn]] void run();
+
+  Fd signals_;
+  Wakeup stop_;
+  Wakeup hurry_;
+  Wakeup exiting_;
+  std::atomic<int> status_{1};
+};
 
 // The COMMAND of the command line. It is forked at once, and runs when released.
 class Command {

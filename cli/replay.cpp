@@ -1,14 +1,18 @@
 #include <unistd.h>
 
 #include "base/failure.hpp"
-#include "cli/history_feed.hpp"
+#include "base/text.hpp"
+#include "cli/cgroup_name.hpp"
+#include "cli/live_run.hpp"
 #include "cli/modes.hpp"
+#include "cli/output.hpp"
 #include "cli/printer.hpp"
 #include "cli/process.hpp"
-#include "cli/recording_feed.hpp"
+#include "cli/screen.hpp"
 #include "collectors/import/trace_files.hpp"
 #include "collectors/import/trace_replay.hpp"
-#include "tui/app.hpp"
+#include "collectors/registry.hpp"
+#include "tui/terminal.hpp"
 
 namespace kerntop {
 namespace {
@@ -37,51 +41,84 @@ TimeRange::Bounds bounds_of(const Options& options, int64_t start_ns, int64_t en
 std::vector<size_t> frames_in_range(const Options& options, const Recording& recording) {
   if (recording.size() == 0)
     fail("the recording has no whole frame{}", recording.damage().empty() ? "" : ": " + recording.damage());
-  const int64_t start_ns =
-      std::max<int64_t>(recording.summary(0).time_ns - recording.summary(0).interval_ns, 0);
-  const int64_t end_ns = recording.summary(recording.size() - 1).time_ns;
-  const TimeRange::Bounds bounds = bounds_of(options, start_ns, end_ns);
-  std::vector<size_t> frames;
+  std::vector<FrameSummary> summaries;
   for (size_t index = 0; index < recording.size(); ++index) {
-    if (bounds.holds(recording.summary(index).time_ns)) frames.push_back(index);
+    const FrameSummary& summary = recording.summary(index);
+    summaries.push_back(
+        {.time_ns = summary.time_ns, .interval_ns = summary.interval_ns, .resumes = summary.resumes});
   }
-  if (frames.empty())
-    fail("no frame is in that range; the recording runs from {} to {}", format_utc(start_ns, 0),
-         format_utc(end_ns, 0));
+  std::vector<size_t> frames = options.range.select(summaries, options.duration_ns);
+  if (frames.empty()) {
+    fail("no frame is in that range; the recording runs from {} to {}",
+         format_utc(std::max<int64_t>(summaries[0].time_ns - summaries[0].interval_ns, 0), 0),
+         format_utc(summaries.back().time_ns, 0));
+  }
   return frames;
 }
 
-std::vector<SpecPtr> specs_of(Recording& recording, const std::vector<size_t>& frames) {
-  for (const size_t index : frames) {
-    if (const FramePtr frame = recording.frame(index); frame && !frame->tabs.empty()) return frame->specs();
+// The newest, since a recording that runs through an upgrade gains tabs and columns.
+FramePtr last_readable(Recording& recording, const std::vector<size_t>& frames) {
+  for (auto index = frames.rbegin(); index != frames.rend(); ++index) {
+    if (FramePtr frame = recording.frame(*index); frame && !frame->tabs.empty()) return frame;
   }
   fail("no frame can be read: {}", recording.damage());
 }
 
-int replay_recording(const Options& options) {
+Engine::Settings file_engine(const Options& options) {
+  const StopSignals& signals = StopSignals::watch();
+  return {.iterations = options.iterations,
+          .source_can_wait = true,
+          .hurry_fd = signals.hurry_fd(),
+          .stop_fd = signals.stop_fd()};
+}
+
+void add_printer(Engine& engine, const Options& options, const Preferences& preferences) {
+  engine.add_sink(
+      std::make_shared<Printer>(options, preferences,
+                                std::make_unique<Output>(options.output, options.format->replaces_file)),
+      {"the output", Engine::OnFailure::end_the_run, true});
+}
+
+int browse_recording(const Options& options, std::unique_ptr<FrameStore> store,
+                     const std::vector<SpecPtr>& specs) {
+  TuiSettings settings = tui_settings(options, options.filtering(), options.choose(specs)[0]->id);
+  settings.from_start = true;
+  Terminal::reserve_signals();
+  Engine engine(file_engine(options));
+  const auto library = std::make_shared<Library>(std::move(store));
+  LibraryFeed feed(library, specs);
+  feed.update();
+  engine.add_sink(library, {"the screen"});
+  // The library has every frame already.
+  run_screen(
+      feed, settings, [&] { engine.run([](const TakeFrame&) {}); }, [] {});
+  return 0;
+}
+
+int replay_recording(Options options) {
   if (options.interval_given)
     fail<UsageError>("--delay cannot change a recording's interval; --cumulative adds its frames up");
-  const auto recording =
+  auto recording =
       reading(options.input, [&] { return std::make_unique<Recording>(options.input, known_specs()); });
   std::vector<size_t> frames = reading(options.input, [&] { return frames_in_range(options, *recording); });
-  const std::vector<SpecPtr> specs = reading(options.input, [&] { return specs_of(*recording, frames); });
-  const std::vector<SpecPtr> chosen = options.choose(specs);
-  if (!options.batch) {
-    if (options.iterations != 0)
-      frames.resize(std::min(frames.size(), static_cast<size_t>(options.iterations)));
-    RecordingFeed feed(*recording, std::move(frames), specs);
-    Terminal::reserve_signals();
-    run_tui(feed, {options.filtering(), chosen[0]->id, options.cumulative, true}, watch_stop_signals());
-    return 0;
-  }
-  Printer printer(options, options.filtering());
-  const int stop_fd = watch_stop_signals();
-  for (const size_t index : frames) {
-    const FramePtr frame = recording->frame(index);
-    if ((frame && !printer.add(*frame)) || wait_readable({stop_fd}, 0)) break;
-  }
-  printer.finish();
-  if (!recording->damage().empty()) complain(fmt::format("{}: {}", options.input, recording->damage()));
+  const FramePtr last = reading(options.input, [&] { return last_readable(*recording, frames); });
+  options.capture.filter.cgroup = recorded_cgroup(options.capture.filter.cgroup, *last);
+  if (!options.batch && options.iterations != 0)
+    frames.resize(std::min(frames.size(), static_cast<size_t>(options.iterations)));
+  auto store = std::make_unique<RecordingStore>(std::move(recording), std::move(frames));
+  if (!options.batch) return browse_recording(options, std::move(store), last->specs());
+
+  (void)options.choose(last->specs());
+  Engine engine(file_engine(options));
+  add_printer(engine, options, options.filtering());
+  engine.run([&](const TakeFrame& take) {
+    for (size_t index = 0; index < store->end(); ++index) {
+      const FramePtr frame =
+          options.format->skips_calm_frames ? store->frame_unless_calm(index) : store->frame(index, {});
+      if (frame && !take(frame)) return;
+    }
+  });
+  if (!store->damage().empty()) complain(fmt::format("{}: {}", options.input, store->damage()));
   return 0;
 }
 
@@ -133,60 +170,67 @@ std::string read_trace(const Options& options, Input& input, FileKind kind, cons
 }
 
 int print_trace(const Options& options, Input& input, FileKind kind) {
-  Printer printer(options, options.preferences);
-  const int stop_fd = watch_stop_signals();
-  // On a terminal, one line that is rubbed out before anything else is printed.
+  Engine engine(file_engine(options));
+  add_printer(engine, options, options.explained_pid != 0 ? options.filtering() : options.preferences);
+  // A terminal's line of progress is redrawn, while a log gets a new one each time.
   const bool redraws = isatty(STDERR_FILENO) != 0;
-  size_t shown = 0;
-  const auto rub_out = [&] {
-    if (shown > 0) write_all(STDERR_FILENO, "\r" + std::string(std::exchange(shown, 0), ' ') + "\r");
-  };
   int64_t next_report_ns = monotonic_ns() + (redraws ? kSecond / 2 : 2 * kSecond);
   const auto on_progress = [&](const std::string& progress) {
-    if (wait_readable({stop_fd}, 0)) throw Enough();
+    if (wait_readable({StopSignals::watch().stop_fd()}, 0)) throw Enough();
     if (monotonic_ns() < next_report_ns) return;
     next_report_ns = monotonic_ns() + (redraws ? kSecond / 5 : 5 * kSecond);
-    if (!redraws) return complain(progress);
-    rub_out();
-    shown = display_width(printable(progress));
-    write_all(STDERR_FILENO, printable(progress));
+    engine.set_progress(progress);
   };
-  const auto on_frame = [&](const FramePtr& frame) {
-    Frame chosen = *frame;
-    std::erase_if(chosen.tabs, [&](const SnapshotPtr& tab) {
-      return !options.tabs.empty() &&
-             std::count(options.tabs.begin(), options.tabs.end(), tab->spec->id) == 0;
-    });
-    require_a_working_tab(chosen);
-    if (options.tabs.empty())
-      std::erase_if(chosen.tabs, [](const SnapshotPtr& tab) { return !tab->health.collected(); });
-    rub_out();
-    if (!printer.add(chosen)) throw Enough();
-  };
-  const std::string unused = read_trace(options, input, kind, {on_frame, on_progress});
-  rub_out();
-  printer.finish();
+  std::string unused;
+  engine.run([&](const TakeFrame& take) {
+    const auto on_frame = [&](const FramePtr& frame) {
+      const auto chosen = std::make_shared<Frame>(*frame);
+      std::erase_if(chosen->tabs, [&](const SnapshotPtr& tab) {
+        return !options.tabs.empty() &&
+               std::count(options.tabs.begin(), options.tabs.end(), tab->spec->id) == 0;
+      });
+      require_a_working_tab(*chosen);
+      if (options.tabs.empty())
+        std::erase_if(chosen->tabs, [](const SnapshotPtr& tab) { return !tab->health.collected(); });
+      if (!take(chosen)) throw Enough();
+    };
+    unused = read_trace(options, input, kind, {on_frame, on_progress});
+  });
   if (!unused.empty()) complain(unused);
   return 0;
 }
 
 int browse_trace(const Options& options, Input& input, FileKind kind, const std::string& first_tab) {
+  TuiSettings settings = tui_settings(options, options.preferences, first_tab);
+  settings.preferences.cumulative = true;
   Terminal::reserve_signals();
-  const int stop_fd = watch_stop_signals();
-  HistoryFeed feed(TraceReplay::specs(), nullptr, [&](HistoryFeed::Inlet& inlet) {
-    int64_t frames = 0;
+  Engine engine(file_engine(options));
+  const auto library = std::make_shared<Library>(TraceReplay::specs(), false);
+  LibraryFeed feed(library, TraceReplay::specs());
+  engine.add_sink(library, {"the screen"});
+  std::atomic<bool> quit{false};
+  const auto source = [&](const TakeFrame& take) {
     const auto on_frame = [&](const FramePtr& frame) {
-      inlet.add(frame);
-      if (inlet.closing() || ++frames == options.iterations) throw Enough();
+      if (!take(frame) || quit) throw Enough();
     };
     const auto on_progress = [&](const std::string& progress) {
-      if (inlet.closing()) throw Enough();
-      inlet.set_notice(progress);
+      if (quit) throw Enough();
+      engine.set_progress(progress);
     };
-    inlet.set_notice(read_trace(options, input, kind, {on_frame, on_progress}));
-  });
-  run_tui(feed, {options.preferences, first_tab, true, false}, stop_fd);
-  limit_exit_time(0);
+    try {
+      engine.set_progress(read_trace(options, input, kind, {on_frame, on_progress}));
+    } catch (const std::exception&) {
+      library->close();
+      throw;
+    }
+  };
+  // A pipe that has gone quiet must not keep kerntop from exiting.
+  const auto end_source = [&] {
+    quit = true;
+    StopSignals::watch().limit_exit_time(0);
+  };
+  run_screen(
+      feed, settings, [&] { engine.run(source); }, end_source);
   return 0;
 }
 
@@ -198,6 +242,11 @@ int run_file(const Options& options) {
   if (kind == FileKind::recording) return replay_recording(options);
   if (!options.capture.filter.cgroup.empty())
     fail<UsageError>("--cgroup cannot be used with a trace file, which has no cgroups");
+  if (!options.capture.filter.container.empty() || !options.capture.filter.user.empty())
+    fail<UsageError>("--container and --user cannot be used with a trace file, which has neither");
+  if (options.range.counts_from_end())
+    fail<UsageError>(
+        "a trace file is read as a stream, so its end is not known; count from its start, as in +90s");
   const std::vector<SpecPtr> chosen = options.choose(TraceReplay::specs());
   return options.batch ? print_trace(options, *input, kind)
                        : browse_trace(options, *input, kind, options.tabs.empty() ? "" : chosen[0]->id);

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <functional>
-#include <mutex>
-#include <thread>
-
-#include "base/handles.hpp"
+#include <cstdint>
 
 namespace kerntop {
 
@@ -15,35 +11,26 @@ struct Tick {
   bool last = false;
 };
 
-// The one clock that all collectors tick on. It keeps time whatever the rest of the program waits for.
+// When the ticks that end intervals are due. All its times are monotonic, and it reads no clock itself.
 class Clock {
  public:
-  // `on_tick` runs with the clock locked, so it must only signal.
-  Clock(int64_t interval_ns, std::function<void()> on_tick)
-      : interval_ns_(interval_ns), on_tick_(std::move(on_tick)) {}
-  Clock(const Clock&) = delete;
-  Clock& operator=(const Clock&) = delete;
-  ~Clock();
+  struct Pace {
+    int64_t interval_ns = 0;
+    int64_t first_interval_ns = 0;  // 0 for the same as the others
+    int64_t duration_ns = 0;        // 0 for no end
+  };
 
-  // Ticks now, then every interval, and for the last time after `duration_ns` unless that is 0.
-  void start(int64_t duration_ns);
-  // An extra tick. Returns its number, or the last one's if that has been.
-  uint64_t tick_now(bool last);
+  Clock(const Pace& pace, int64_t start_ns);
+
+  [[nodiscard]] int64_t due_ns() const { return due_ns_ < end_ns_ ? due_ns_ : end_ns_; }
+  // Takes the tick that is due, and says whether it is the last.
+  bool advance(int64_t now_ns);
   void set_interval(int64_t interval_ns);
-  Tick latest();
 
  private:
-  void run();
-  void issue(bool last);
-
-  std::mutex mutex_;
   int64_t interval_ns_;
-  int64_t due_ns_ = 0;
-  int64_t end_ns_ = INT64_MAX;
-  Tick latest_;
-  std::function<void()> on_tick_;
-  Wakeup changed_;
-  std::thread thread_;
+  int64_t due_ns_;
+  int64_t end_ns_;
 };
 
 }  // namespace kerntop

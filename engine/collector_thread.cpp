@@ -1,103 +1,114 @@
 #include "engine/collector_thread.hpp"
 
-#include <malloc.h>
-
-#include "base/units.hpp"
+#include "base/failure.hpp"
+#include "base/thread.hpp"
 
 namespace kerntop {
 
-CollectorThread::CollectorThread(TabEntry entry, bool wanted, Kernel& kernel, Clock& clock,
-                                 const Wakeup& delivered)
-    : entry_(std::move(entry)),
-      kernel_(kernel),
-      clock_(clock),
+CollectorThread::CollectorThread(LiveTab tab, const Wakeup& delivered)
+    : tab_(std::move(tab)),
       delivered_(delivered),
-      wanted_(wanted),
-      switching_(wanted),
-      thread_([this] { run(); }) {}
+      wanted_(tab_.wanted),
+      switching_(tab_.wanted),
+      thread_(start_thread(tab_.spec->id, [this] { run(); })) {}
 
 CollectorThread::~CollectorThread() {
   request_exit();
   thread_.join();
 }
 
+void CollectorThread::tick(const Tick& tick) {
+  const std::lock_guard lock(mutex_);
+  latest_ = tick;
+  wakeup_.signal();
+}
+
+Tick CollectorThread::latest_tick() {
+  const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+void CollectorThread::stop_because(std::string reason) {
+  const std::lock_guard lock(mutex_);
+  stop_reason_ = std::move(reason);
+  set_wanted(false);
+}
+
 void CollectorThread::set_wanted(bool wanted) {
   wanted_ = wanted;
-  wake();
+  wakeup_.signal();
+}
+
+void CollectorThread::restart() {
+  restarting_ = true;
+  set_wanted(true);
 }
 
 void CollectorThread::request_exit() {
   exiting_ = true;
-  wake();
+  wakeup_.signal();
 }
 
-void CollectorThread::give_up(const std::exception& error) {
-  failure_ = error.what();
-  collector_.reset();
+void CollectorThread::guard(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    collector_.reset();
+    failure_ = error_text(error);
+  }
 }
 
 void CollectorThread::switch_to(bool on) {
   switching_ = true;
+  on_ = on;
   collector_.reset();
-  failure_.clear();
-  try {
-    if (on) collector_ = entry_.make(kernel_);
-  } catch (const std::exception& error) {
-    give_up(error);
+  {
+    const std::lock_guard lock(mutex_);
+    failure_ = std::exchange(stop_reason_, {});
   }
-  collect(monotonic_ns());
-  // Loading leaves megabytes of parsed kernel types in the free lists.
-  malloc_trim(0);
+  guard([&] {
+    if (!on) return;
+    failure_.clear();
+    collector_ = tab_.make();
+    collect(monotonic_ns());
+  });
   switching_ = false;
   delivered_.signal();
 }
 
 SnapshotPtr CollectorThread::collect(int64_t tick_ns) {
-  try {
-    if (collector_) {
-      SnapshotBuilder builder(entry_.spec, recent_facts_ + recent_facts_ / 16);
-      const int64_t reached_ns = std::max(collector_->take(tick_ns, builder), reached_ns_);
-      hook_ns_ += collector_->take_hook_ns();
-      recent_facts_ = builder.peek().size();
-      return builder.finish(reached_ns - std::exchange(reached_ns_, reached_ns));
-    }
-  } catch (const std::exception& error) {
-    give_up(error);
-  }
-  return empty_snapshot(entry_.spec, failure_.empty() ? State::off : State::unavailable, failure_);
+  SnapshotBuilder builder(tab_.spec, recent_facts_ + recent_facts_ / 16);
+  const int64_t reached_ns = std::max(collector_->take(tick_ns, builder), reached_ns_);
+  hook_ns_ += collector_->take_hook_ns();
+  recent_facts_ = builder.peek().size();
+  return builder.finish(reached_ns - std::exchange(reached_ns_, reached_ns));
 }
 
-// With the queue full, snapshots merge, so that nothing is lost however long the reader is away.
-void CollectorThread::deliver(const Tick& tick, SnapshotPtr snapshot) {
-  if (backlog_) snapshot = merge({backlog_->snapshot, snapshot});
-  backlog_ = {tick, std::move(snapshot)};
+void CollectorThread::take_turn() {
+  if (const bool wanted = wanted_; restarting_.exchange(false) || on_ != wanted) switch_to(wanted);
+  if (const Tick tick = latest_tick(); tick.number != seen_) {
+    seen_ = tick.number;
+    SnapshotPtr snapshot;
+    if (collector_) guard([&] { snapshot = collect(tick.monotonic_ns); });
+    if (!snapshot)
+      snapshot = empty_snapshot(tab_.spec, failure_.empty() ? State::off : State::unavailable, failure_);
+    // With the queue full, snapshots merge, so that nothing is lost however long the reader is away.
+    backlog_ = {tick, backlog_ ? merge({backlog_->snapshot, snapshot}) : snapshot};
+  }
+  if (backlog_ && queue_.try_push(*backlog_)) {
+    backlog_.reset();
+    delivered_.signal();
+  }
+
+  const int64_t patience_ns = collector_ ? collector_->patience_ns() : -1;
+  wait_readable({wakeup_.fd(), collector_ ? collector_->wake_fd() : -1},
+                backlog_ ? 20 * kMillisecond : patience_ns);
+  wakeup_.clear();
+  if (collector_ && !exiting_ && latest_tick().number == seen_) collector_->poll();
 }
 
 void CollectorThread::run() {
-  pthread_setname_np(pthread_self(), ("kt-" + entry_.spec->id).substr(0, 15).c_str());
-  bool on = false;
-  uint64_t seen = 0;
-  while (!exiting_) {
-    if (on != wanted_) switch_to(on = !on);
-    if (const Tick tick = clock_.latest(); tick.number != seen) {
-      seen = tick.number;
-      deliver(tick, collect(tick.monotonic_ns));
-    }
-    if (backlog_ && queue_.try_push(*backlog_)) {
-      backlog_.reset();
-      delivered_.signal();
-    }
-
-    const int64_t patience_ns = collector_ ? collector_->patience_ns() : -1;
-    wait_readable({wakeup_.fd(), collector_ ? collector_->wake_fd() : -1},
-                  backlog_ ? 20 * kMillisecond : patience_ns);
-    wakeup_.clear();
-    try {
-      if (collector_ && clock_.latest().number == seen) collector_->poll();
-    } catch (const std::exception& error) {
-      give_up(error);
-    }
-  }
+  while (!exiting_) guard([this] { take_turn(); });
   collector_.reset();
 }
 

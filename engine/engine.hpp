@@ -1,63 +1,72 @@
 #pragma once
 
-#include "collectors/probes/kernel.hpp"
-#include "engine/collector_thread.hpp"
+#include <list>
+
+#include "engine/outlet.hpp"
 
 namespace kerntop {
 
-// Runs the collectors and puts their snapshots together into frames. Frames are asked for from one thread.
+// The frame loop of every mode: it takes frames from one source, and hands each to every sink.
 class Engine {
  public:
-  struct Tab {
-    TabEntry entry;
-    bool wanted;
+  // A write that has taken this long is told of, and at the end one that has taken this long is given up.
+  static constexpr int64_t kTroubleAfterNs = 2 * kSecond;
+  static constexpr int64_t kGiveUpAfterNs = 5 * kSecond;
+
+  struct Settings {
+    int64_t iterations = 0;  // frames that the first sink is to get; 0 for no limit
+    // A file can wait for its slowest sink, so that no frames are merged. The kernel cannot.
+    bool source_can_wait = false;
+    // Readable once the user will not wait any longer, even for a reader that has merely paused.
+    int hurry_fd = -1;
+    // Readable once a source that can wait is to stop.
+    int stop_fd = -1;
   };
 
-  Engine(const Capture& capture, const std::vector<Tab>& tabs, int64_t interval_ns);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  ~Engine();
+  enum class OnFailure { end_the_run, go_on_without, try_again };
 
-  // Waits for the collectors to attach, and starts the clock. Returns a frame that tells each tab's
-  // state, or null if `stop_fd` turned readable first.
-  FramePtr start(int64_t duration_ns, int stop_fd);
-  // The next frame. Null after the last one, and as soon as one of these descriptors is readable.
-  FramePtr next(int first_fd = -1, int second_fd = -1, int third_fd = -1);
-  [[nodiscard]] bool finished() const { return emitted_.last; }
-  // Ends the interval now. Returns a number for has_emitted().
-  uint64_t cut(bool last) { return clock_.tick_now(last); }
-  [[nodiscard]] bool has_emitted(uint64_t cut_number) const { return emitted_.number >= cut_number; }
+  struct Role {
+    std::string name;  // such as "the recording in night.kt"
+    OnFailure on_failure = OnFailure::end_the_run;
+    bool may_pause = false;  // its reader is a person or a program, whose pauses are no fault
+  };
 
-  // These are safe from any thread.
-  [[nodiscard]] bool collecting(size_t tab) const { return lanes_[tab].thread->wanted(); }
-  void set_collecting(size_t tab, bool on) { lanes_[tab].thread->set_wanted(on); }
-  void set_interval(int64_t interval_ns);
+  explicit Engine(const Settings& settings) : settings_(settings) {}
+
+  // Throws Failure.
+  void add_sink(std::shared_ptr<Sink> sink, Role role);
+  // Runs the source to its end, and waits for the sinks. Then throws what the source or a sink threw, or a
+  // Failure that says what could not be written.
+  void run(const std::function<void(const TakeFrame&)>& source);
+
+  // For the source to call as it runs.
+  void set_progress(std::string progress);
+  void set_warning(std::string warning);
 
  private:
-  struct Lane {
-    std::unique_ptr<CollectorThread> thread;
-    std::vector<SnapshotPtr> arrived;
-    uint64_t reached = 0;
+  struct Branch {
+    Role role;
+    Outlet outlet;
+
+    Branch(std::shared_ptr<Sink> sink, Role its_role, std::shared_ptr<Wakeup> changed)
+        : role(std::move(its_role)),
+          outlet(std::move(sink), role.on_failure == OnFailure::try_again, std::move(changed)) {}
+    [[nodiscard]] int64_t blocked_ns() const;
+    [[nodiscard]] std::string trouble() const;
   };
 
-  // Takes from the queues what belongs to the next frame. Returns whether all of it is there.
-  bool gather();
-  FramePtr emit();
-  Value measure_cost();
+  bool take(const FramePtr& frame);
+  void publish_status();
+  void await_sinks();
+  void throw_sinks_failures() const;
 
-  Kernel kernel_;
-  Wakeup delivered_;
-  Clock clock_;
-  std::vector<Lane> lanes_;
-  Host host_;
-  Tick emitted_;
-  Tick gathering_;
-  int64_t give_up_ns_ = 0;
-  int64_t silent_since_ns_ = 0;
-  std::array<int64_t, 3> counters_{};  // CPU time, context switches, faults
+  Settings settings_;
+  std::shared_ptr<Wakeup> changed_ = std::make_shared<Wakeup>();
+  std::list<Branch> branches_;
+  int64_t frames_ = 0;
+  std::string progress_;
+  std::string warning_;
+  RunStatus published_;
 };
-
-// Throws Failure, with each distinct reason, if no tab that was asked for can run.
-void require_a_working_tab(const Frame& frame);
 
 }  // namespace kerntop

@@ -1,13 +1,11 @@
-engine_uses = [
-  recording,
-  collectors,
-]
-engine_library = static_library(
-  'engine',
+engine_sources = files(
   'clock.cpp',
   'collector_thread.cpp',
   'engine.cpp',
-  include_directories: root,
-  dependencies: engine_uses,
+  'library.cpp',
+  'outlet.cpp',
+  'recorder.cpp',
+  'sampler.cpp',
 )
-engine = declare_dependency(link_with: engine_library, include_directories: root, dependencies: engine_uses)
+engine_library = static_library('engine', engine_sources, dependencies: recording)
+engine = declare_dependency(link_with: engine_library, dependencies: recording)

@@ -1,23 +1,36 @@
 #pragma once
 
-#include "model/snapshot.hpp"
+#include <atomic>
+#include <functional>
+
+#include "model/frame_store.hpp"
 
 namespace kerntop {
 
+// Work that the TUI's thread must not do itself. Each step is brief, and returns the part that is done so
+// far, from 0 to 1. The worker drops it once nobody else holds it.
+class Errand {
+ public:
+  explicit Errand(std::function<double(FrameStore&)> step) : step_(std::move(step)) {}
+
+  // For the worker. Returns whether it is finished.
+  bool step(FrameStore& store) {
+    progress_ = step_(store);
+    return done();
+  }
+  // Once this is true, what the steps wrote may be read from any thread.
+  [[nodiscard]] bool done() const { return progress_ >= 1; }
+  [[nodiscard]] double progress() const { return progress_; }
+
+ private:
+  std::function<double(FrameStore&)> step_;
+  std::atomic<double> progress_{0};
+};
+
 // Frames in time order, live or from a file, as the TUI sees them. Frames keep their numbers when older
-// ones are dropped. Used from one thread.
+// ones are dropped. It is used from one thread, and none of its calls waits or takes a lock.
 class Feed {
  public:
-  // What is known of a frame without unpacking it.
-  struct Summary {
-    int64_t time_ns = 0;
-    int64_t interval_ns = 0;
-    std::vector<Value> totals;  // Snapshot::total() of each tab
-    bool has_events = false;
-    // Collection began anew with this frame, so only the wall clock says how long after the last it came.
-    bool resumes = false;
-  };
-
   Feed() = default;
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
@@ -26,26 +39,50 @@ class Feed {
   [[nodiscard]] virtual std::vector<SpecPtr> specs() const = 0;
   [[nodiscard]] virtual bool live() const = 0;
 
-  // Readable when update() has something to do; -1 if that never happens.
+  // Readable when update() has something to do, or an errand has got on; -1 if that never happens.
   [[nodiscard]] virtual int wake_fd() const { return -1; }
   virtual void update() {}
-  // The run has reached a limit that the user set.
+  // The run has ended, and the TUI is to end with it.
   [[nodiscard]] virtual bool over() const { return false; }
   // Progress or trouble, for the status line.
   [[nodiscard]] virtual std::string notice() const = 0;
 
   [[nodiscard]] virtual size_t begin() const = 0;
   [[nodiscard]] virtual size_t end() const = 0;
-  [[nodiscard]] virtual const Summary& summary(size_t index) const = 0;
-  // Null if the frame is damaged. Given a tab's id, the frame may lack the others.
-  virtual FramePtr frame(size_t index, const std::string& only_tab) = 0;
-  // Totals over the whole capture so far, with at least that tab. Null before the first frame.
-  virtual FramePtr totals(const std::string& tab) = 0;
+  [[nodiscard]] virtual const FrameSummary& summary(size_t index) const = 0;
+  // The frame before end(), if it is at hand.
+  [[nodiscard]] virtual FramePtr latest() const = 0;
+  virtual void send(std::shared_ptr<Errand> errand) = 0;
 
   // These act only on a live feed.
   [[nodiscard]] virtual bool collecting(size_t /*tab*/) const { return true; }
   virtual void set_collecting(size_t /*tab*/, bool /*on*/) {}
   virtual void set_interval(int64_t /*interval_ns*/) {}
+  // Adds to the frames what only the page about that process needs, until this is called with 0.
+  virtual void explain(int32_t /*pid*/) {}
+};
+
+// The result of an errand, as the TUI's thread holds it. Dropping it calls the errand off.
+template <typename Result>
+class Pending {
+ public:
+  Pending() = default;
+  Pending(Feed& feed, std::function<double(FrameStore&, Result&)> step)
+      : result_(std::make_shared<Result>()) {
+    errand_ = std::make_shared<Errand>(
+        [result = result_, step = std::move(step)](FrameStore& store) { return step(store, *result); });
+    feed.send(errand_);
+  }
+
+  [[nodiscard]] bool sent() const { return errand_ != nullptr; }
+  [[nodiscard]] bool waiting() const { return sent() && !errand_->done(); }
+  [[nodiscard]] double progress() const { return errand_->progress(); }
+  // Null until it is done.
+  [[nodiscard]] const Result* result() const { return sent() && errand_->done() ? result_.get() : nullptr; }
+
+ private:
+  std::shared_ptr<Result> result_;
+  std::shared_ptr<Errand> errand_;
 };
 
 }  // namespace kerntop

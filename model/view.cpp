@@ -1,5 +1,7 @@
 #include "model/view.hpp"
 
+#include "base/text.hpp"
+
 #include <array>
 
 namespace kerntop {
@@ -64,12 +66,21 @@ void sort_by_name(std::span<Item> items, const std::vector<LabelPtr>& table, uin
 
 }  // namespace
 
+std::optional<size_t> Preferences::sort_measure(const TabSpec& spec) const {
+  for (const auto name : {&Measure::id, &Measure::title}) {
+    for (size_t index = 0; index < spec.measures.size(); ++index) {
+      if (upper(spec.measures[index].*name) == upper(sort)) return index;
+    }
+  }
+  return std::nullopt;
+}
+
 Query Preferences::query_for(const TabSpec& spec) const {
   Query query;
   query.filter = filter;
   const auto wanted = spec.resolve(group_by);
   query.levels = wanted && !wanted->empty() ? *wanted : spec.resolve(spec.levels).value();
-  query.sort = spec.measure(sort).value_or(spec.main_measure());
+  query.sort = sort_measure(spec).value_or(spec.main_measure());
   query.rows = rows;
   return query;
 }

@@ -23,7 +23,10 @@ struct Preferences {
   std::string sort;
   size_t rows = 0;
   size_t max_depth = 0;
+  bool cumulative = false;
 
+  // The measure that `sort` names in that tab, by its id or its title, in any case.
+  [[nodiscard]] std::optional<size_t> sort_measure(const TabSpec& spec) const;
   [[nodiscard]] Query query_for(const TabSpec& spec) const;
 };
 

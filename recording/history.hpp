@@ -14,6 +14,9 @@ class History : public Archive {
   explicit History(std::vector<SpecPtr> known, size_t budget_bytes = kBudgetBytes)
       : Archive(std::move(known)), budget_bytes_(budget_bytes) {}
 
+  // Takes effect with the next frame.
+  void set_budget(size_t bytes) { budget_bytes_ = bytes; }
+
   void add(PackedFrame frame) {
     bytes_ += size_of(frame);
     frames_.push_back(std::move(frame));
@@ -29,7 +32,7 @@ class History : public Archive {
   [[nodiscard]] size_t begin() const { return begin_; }
   [[nodiscard]] size_t end() const { return begin_ + frames_.size(); }
   [[nodiscard]] size_t bytes() const { return bytes_; }
-  [[nodiscard]] const Feed::Summary& summary(size_t index) const { return frames_[index - begin_].summary; }
+  [[nodiscard]] const FrameSummary& summary(size_t index) const { return frames_[index - begin_].summary; }
 
  private:
   static size_t size_of(const PackedFrame& frame) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/input.hpp"
-#include "model/feed.hpp"
+#include "model/frame_store.hpp"
 #include "recording/frame_codec.hpp"
 
 struct ZSTD_CCtx_s;
@@ -12,7 +12,7 @@ namespace kerntop {
 struct PackedFrame {
   static constexpr uint32_t kLargestBytes = 256 << 20U;
 
-  Feed::Summary summary;
+  FrameSummary summary;
   uint32_t chunk = 0;     // the same for all frames of a chunk
   uint32_t position = 0;  // in the chunk
   uint32_t raw_bytes = 0;

@@ -56,6 +56,7 @@ void Recording::add_file(Fd file) {
   // A record is believed to end where it says only if another begins there. If none does, it may have
   // been cut by a crash and then appended to, so the search starts from inside it.
   uint64_t search_from = kFileHeaderBytes;
+  uint64_t losses = 0;
   for (uint64_t offset = kFileHeaderBytes; offset < end;) {
     std::optional<RecordHeader> header = header_at(file, offset);
     const uint64_t next = header ? offset + header->header_bytes + header->payload_bytes : 0;
@@ -74,6 +75,10 @@ void Recording::add_file(Fd file) {
     const PackedFrame* previous = entries_.empty() ? nullptr : &entries_.back().header.frame;
     if (frame.position == 0 ||
         (previous != nullptr && previous->chunk == frame.chunk && previous->position + 1 == frame.position)) {
+      // Frames may be missing before it.
+      const uint64_t losses_now = skipped_bytes_ + unreadable_frames_;
+      if (std::exchange(losses, losses_now) != losses_now || offset == kFileHeaderBytes)
+        header->frame.summary.resumes = true;
       entries_.push_back({std::move(*header), offset, static_cast<uint8_t>(files_.size())});
     } else {
       ++unreadable_frames_;

@@ -12,7 +12,7 @@ class Recording : public Archive {
   Recording(Fd file, std::vector<SpecPtr> known);
 
   [[nodiscard]] size_t size() const { return entries_.size(); }
-  [[nodiscard]] const Feed::Summary& summary(size_t index) const {
+  [[nodiscard]] const FrameSummary& summary(size_t index) const {
     return entries_[index].header.frame.summary;
   }
   // Null if the frame is damaged, which damage() then tells.

@@ -18,6 +18,10 @@ as_root() {
 
 install_missing() {
   local package missing=()
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here, so nothing is installed. This needs what Debian calls: $*" >&2
+    return
+  fi
   for package; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
   done

@@ -19,18 +19,21 @@ if catch2.found()
     timeout: 300,
   )
   if get_option('b_sanitize') == 'none' and cpp.has_link_argument('-fsanitize=thread')
-    queue_test = executable(
-      'queue_under_tsan',
+    threaded_tests = executable(
+      'threads_under_tsan',
+      'unit/engine_test.cpp',
       'unit/queue_test.cpp',
+      # ThreadSanitizer must see all code that synchronises. The rest comes from the libraries.
+      engine_sources,
       cpp_args: '-fsanitize=thread',
       link_args: '-fsanitize=thread',
       link_with: catch2_main,
       include_directories: root,
-      dependencies: [catch2, threads],
+      dependencies: [catch2, recording],
       override_options: quick,
     )
     # Older ThreadSanitizers cannot cope with the address randomisation of newer kernels.
-    test('queue under ThreadSanitizer', find_program('setarch'), args: ['-R', queue_test], timeout: 120)
+    test('engine and queue under ThreadSanitizer', find_program('setarch'), args: ['-R', threaded_tests], timeout: 120)
   endif
 endif
 

@@ -10,7 +10,8 @@ class Terminal:
     def __init__(self, socket, width=80, height=24):
         self.socket = str(socket)
         self.tmux("-f", "/dev/null", "new-session", "-d", "-x", width, "-y", height,
-                  "env -u NO_COLOR -u LC_ALL LANG=C.UTF-8 TZ=UTC PS1='ready> ' HISTFILE= bash --norc")
+                  "env -u NO_COLOR -u LC_ALL LANG=C.UTF-8 TZ=UTC PS1='ready> ' HISTFILE= "
+                  f"XDG_CONFIG_HOME={self.socket}-config bash --norc")
         self.tmux("set", "status", "off", ";", "set", "-s", "escape-time", "0")
         self.resize(width, height)
         self.expect("ready>")

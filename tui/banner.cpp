@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "base/units.hpp"
@@ -19,23 +20,51 @@ Line draw_modes(Browser& browser, Charset charset) {
   std::vector<std::string> pids;
   for (const int32_t pid : filter.pids) pids.push_back(std::to_string(pid));
   if (!pids.empty()) add_filter("pid:" + join(pids, ","));
+  if (!filter.user.empty()) add_filter("user:" + filter.user);
   if (!filter.search.empty()) add_filter("search:" + filter.search);
   if (browser.tab().cumulative) line.add(" cumulative", Style::key);
 
   const Feed& feed = browser.feed();
-  const auto position = browser.position();
+  const auto position = browser.shown_position();
   if (!position) return line;
   if (!feed.live()) {
     if (!browser.tab().cumulative)
       line.add(fmt::format(" frame {}/{}", *position + 1, feed.end()), Style::key);
   } else if (browser.held()) {
-    const int64_t behind_ns = feed.summary(feed.end() - 1).time_ns - feed.summary(*position).time_ns;
+    int64_t behind_ns = 0;
+    for (size_t index = std::max(*position + 1, feed.begin()); index < feed.end(); ++index)
+      behind_ns += feed.summary(index).interval_ns;
     line.add(" ").add(behind_ns > 0 ? fmt::format(" PAUSED -{} ", format_duration(behind_ns)) : " PAUSED ",
                       Style::sorted);
   } else {
     line.add(" live", Style::faint);
   }
   return line;
+}
+
+Line draw_axis(const Feed& feed, const Timeline& timeline, Charset charset) {
+  constexpr size_t kColumnsApart = 16;
+  if (timeline.columns == 0) return {};
+  const bool days =
+      feed.summary(feed.end() - 1).time_ns - feed.summary(feed.begin()).time_ns > 24 * 3600 * kSecond;
+  Line axis;
+  for (size_t column = 0; column < timeline.columns; column += kColumnsApart) {
+    const std::string time =
+        format_local(feed.summary(timeline.frame_at(column)).time_ns, days ? "%m-%d %H:%M" : "%T");
+    axis.pad_to(timeline.first_column + column).add(glyph(charset, "╵", "'") + time, Style::faint);
+  }
+  return axis;
+}
+
+// It always takes the same number of lines, so that the table does not jump.
+void add_headline(Lines& lines, const std::string& headline, size_t width, Charset charset) {
+  const size_t height = width < 120 ? 3 : 2;
+  const size_t room = width - std::min<size_t>(width, 1);
+  std::vector<std::string> texts = wrap(printable(headline, charset), room);
+  if (texts.size() > height)
+    texts[height - 1] = ellipsize(texts[height - 1] + " " + texts[height] + " ...", room, charset);
+  texts.resize(height);
+  for (const std::string& text : texts) lines.emplace_back(" " + text, Style::strong);
 }
 
 }  // namespace
@@ -76,6 +105,9 @@ TabBar draw_tab_bar(Browser& browser, size_t width) {
   const auto& tabs = browser.tabs();
   size_t full_width = 0;
   for (const Browser::Tab& tab : tabs) full_width += tab.spec->title.size() + 4;
+  // Where the titles do not fit, they close up, and then go.
+  const bool roomy = full_width <= width;
+  const bool titled = full_width - tabs.size() + 1 <= width;
   TabBar bar;
   for (size_t index = 0; index < tabs.size(); ++index) {
     const std::string& title = tabs[index].spec->title;
@@ -83,7 +115,7 @@ TabBar draw_tab_bar(Browser& browser, size_t width) {
       bar.line.add(fmt::format("[{} {}]", index + 1, title), Style::sorted);
     } else {
       bar.line.add(fmt::format(" {}", index + 1), Style::key);
-      bar.line.add(full_width <= width ? " " + title + " " : " ",
+      bar.line.add(titled ? " " + title + (roomy ? " " : "") : " ",
                    browser.feed().collecting(index) ? Style::plain : Style::faint);
     }
     bar.ends.push_back(bar.line.width());
@@ -106,14 +138,27 @@ Timeline draw_timeline(Browser& browser, size_t width, Charset charset) {
     for (size_t index = timeline.frame_at(column); index < timeline.frame_at(column + 1); ++index)
       levels[column] = std::max(levels[column], browser.level_at(index));
   }
-  const double peak = levels.empty() ? 1 : std::max(*std::max_element(levels.begin(), levels.end()), 1e-9);
+  double peak = 1e-9;
+  double floor = HUGE_VAL;
+  for (const double level : levels) {
+    peak = std::max(peak, level);
+    if (level >= 0) floor = std::min(floor, level);
+  }
+  // A gauge is seldom near 0, so it is drawn from its lowest value up.
+  if (browser.tab().total_is_counter) floor = 0;
   const size_t position =
-      browser.held() && !browser.tab().cumulative ? browser.position().value_or(SIZE_MAX) : SIZE_MAX;
+      browser.held() && !browser.tab().cumulative ? browser.shown_position().value_or(SIZE_MAX) : SIZE_MAX;
   timeline.line.add(" ");
   for (size_t column = 0; column < levels.size(); ++column) {
+    bool has_events = false;
+    for (size_t index = timeline.frame_at(column); index < timeline.frame_at(column + 1); ++index)
+      has_events = has_events || browser.feed().summary(index).has_events;
     const bool here = position >= timeline.frame_at(column) && position < timeline.frame_at(column + 1);
-    timeline.line.add(spark(levels[column] / peak, charset), here ? Style::selected : Style::bar);
+    const double part = levels[column] < 0 ? -1 : (levels[column] - floor) / std::max(peak - floor, 1e-9);
+    timeline.line.add(has_events ? "!" : spark(part, charset),
+                      here ? Style::marker : (has_events ? Style::error : Style::bar));
   }
+  timeline.axis = draw_axis(browser.feed(), timeline, charset);
   timeline.line.pad_to(width - std::min(width, modes.width() + 1)).add(modes);
   return timeline;
 }
@@ -121,10 +166,15 @@ Timeline draw_timeline(Browser& browser, size_t width, Charset charset) {
 Lines draw_messages(Browser& browser, size_t width, Charset charset) {
   Lines lines;
   const Browser::Tab& tab = browser.tab();
-  if (tab.spec->stacked() && !browser.headline().empty()) {
-    add_wrapped(lines, browser.headline(), width, charset, Style::strong);
-    // Two lines always, so that the table does not jump.
-    if (width < 140 && lines.size() < 2) lines.emplace_back();
+  if (tab.spec->presentation.sentences.findings != nullptr)
+    add_headline(lines, browser.headline(), width, charset);
+  constexpr size_t kMostEvents = 2;
+  const std::span events(browser.recent_events());
+  for (const Event& event : events.last(std::min(events.size(), kMostEvents))) {
+    // While the headline tells of it, that is enough.
+    if (lines.empty() || !browser.headline().starts_with(event.sentence))
+      add_wrapped(lines, format_local(event.time_ns, "%T ") + event.sentence + ".", width, charset,
+                  Style::error);
   }
   add_wrapped(lines, browser.feed().notice(), width, charset, Style::warning);
   const View* view = browser.tree().view();

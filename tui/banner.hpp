@@ -9,6 +9,9 @@ namespace kerntop {
 
 Line draw_header(Browser& browser, size_t width, Charset charset);
 
+// Nothing for a frame without the machine's figures.
+Lines draw_machine(const Frame& frame, size_t width, Charset charset);
+
 struct TabBar {
   Line line;
   std::vector<size_t> ends;  // the column after each tab
@@ -18,6 +21,7 @@ TabBar draw_tab_bar(Browser& browser, size_t width);
 // The current tab over all frames that the feed has, beside the modes and filters in force.
 struct Timeline {
   Line line;
+  Line axis;  // the times under the sparkline
   size_t first_column = 0;
   size_t columns = 0;
   size_t begin = 0;
@@ -30,7 +34,7 @@ struct Timeline {
 };
 Timeline draw_timeline(Browser& browser, size_t width, Charset charset);
 
-// The headline, and whatever is wrong with the tab or the feed.
+// The headline, recent events, and whatever is wrong with the tab or the feed.
 Lines draw_messages(Browser& browser, size_t width, Charset charset);
 
 }  // namespace kerntop

@@ -2,11 +2,15 @@
 
 #include "base/units.hpp"
 #include "model/headline.hpp"
+#include "tui/row_text.hpp"
 
 namespace kerntop {
 
 Browser::Browser(Feed& feed, const TuiSettings& settings)
-    : feed_(feed), base_(settings.preferences.filter), max_depth_(settings.preferences.max_depth) {
+    : feed_(feed),
+      base_(settings.preferences.filter),
+      max_depth_(settings.preferences.max_depth),
+      frames_(feed) {
   size_t first = 0;
   for (const SpecPtr& spec : feed.specs()) {
     if (spec->id == settings.first_tab) first = tabs_.size();
@@ -15,8 +19,8 @@ Browser::Browser(Feed& feed, const TuiSettings& settings)
     added.spec = spec;
     added.levels = query.levels;
     added.sort = query.sort;
-    added.total_is_counter = spec->measures[spec->measure(spec->sort).value()].is_counter();
-    added.cumulative = settings.cumulative || (spec->opens_cumulative && !settings.from_start);
+    added.total_is_counter = spec->measures[spec->main_measure()].is_counter();
+    added.cumulative = settings.preferences.cumulative || (spec->opens_cumulative && !settings.from_start);
     added.tree.reset(spec->open_levels);
   }
   if (settings.from_start) held_ = feed.begin();
@@ -27,6 +31,8 @@ Filter Browser::filter() const {
   Filter both = typed_;
   both.comm = base_.comm;
   both.cgroup = base_.cgroup;
+  both.container = base_.container;
+  if (typed_.user.empty()) both.user = base_.user;
   if (typed_.pids.empty()) {
     both.pids = base_.pids;
   } else if (!base_.pids.empty()) {
@@ -43,19 +49,17 @@ std::optional<size_t> Browser::position() const {
 }
 
 void Browser::refresh() {
-  if (!std::exchange(stale_, false)) return;
+  // Frames are taken only here, so that none arrives in the middle of a key or a drawing.
+  if (!std::exchange(has_news_, false) && !stale_) return;
   Tab& shown = tab();
-  const auto index = position();
-  // A held frame stays on the screen even when the feed has dropped it.
-  if (index && interval_index_ != held_.value_or(*index)) {
-    interval_ = feed_.frame(*index, {});
-    interval_index_ = *index;
-  }
-  if (shown.cumulative && (!held_ || !totals_ || !totals_->tab(shown.spec->id)))
-    totals_ = feed_.totals(shown.spec->id);
-  if (!shown.cumulative && !held_) totals_ = nullptr;
-  if (const FramePtr& next = shown.cumulative ? totals_ : interval_; std::exchange(frame_, next) != next)
+  FramePtr next = position() ? frames_.at(held_.value_or(*position())) : nullptr;
+  if (shown.cumulative) next = frames_.totals(!held_);
+  if (!shown.cumulative && !held_) frames_.drop_live_totals();
+  if (std::exchange(frame_, next) != next) {
     headline_.reset();
+    stale_ = true;
+  }
+  if (!std::exchange(stale_, false)) return;
   const SnapshotPtr snapshot = frame_ ? frame_->tab(shown.spec->id) : nullptr;
   if (snapshot) {
     shown.tree.show(snapshot->spec->same_columns(*shown.spec) ? snapshot : recast(*snapshot, shown.spec),
@@ -77,13 +81,22 @@ const FramePtr& Browser::frame() {
 
 const std::string& Browser::headline() {
   refresh();
-  if (!headline_) headline_ = frame_ ? kerntop::headline(*frame_, filter()) : "";
+  if (!headline_) headline_ = frame_ ? narrator_.next(*frame_, filter()) : "";
   return *headline_;
+}
+
+const std::vector<Event>& Browser::recent_events() {
+  return frames_.events_up_to(shown_position().value_or(0));
+}
+
+std::optional<size_t> Browser::shown_position() {
+  refresh();
+  return frames_.index();
 }
 
 void Browser::take_news() {
   feed_.update();
-  if (!held_ || !frame_) invalidate();
+  has_news_ = true;
 }
 
 void Browser::open_tab(size_t index) {
@@ -100,7 +113,6 @@ void Browser::toggle_collecting() {
 }
 
 void Browser::sort_by(size_t column) {
-  tree().pin();
   Tab& shown = tab();
   shown.descending = shown.sort == column ? !shown.descending : column < Query::kByPid;
   shown.sort = column;
@@ -138,51 +150,41 @@ void Browser::group_by(std::vector<size_t> levels) {
   invalidate();
 }
 
-// The default levels, then each dimension in turn with the tab's usual first level or its processes below.
-void Browser::next_grouping() {
-  const TabSpec& spec = *tab().spec;
-  const std::vector<size_t> usual = spec.resolve(spec.levels).value();
-  std::vector<std::string> order{"process", "thread", "comm", "cgroup"};
-  for (const std::string& dimension : spec.dimension_ids()) {
-    if (std::count(order.begin(), order.end(), dimension) == 0) order.push_back(dimension);
-  }
-  std::vector<std::vector<size_t>> choices{usual};
-  for (const std::string& id : order) {
-    const auto dimension = spec.dimension(id);
-    if (!dimension || *dimension == usual[0]) continue;
-    choices.push_back({*dimension});
-    if (id != "thread" || spec.dimensions[usual[0]].id != kProcess) choices.back().push_back(usual[0]);
-  }
-  const auto now = std::find(choices.begin(), choices.end(), tab().levels);
-  group_by(now == choices.end() || now + 1 == choices.end() ? usual : *(now + 1));
-}
-
 void Browser::set_typed_filter(Filter filter) {
   typed_ = std::move(filter);
-  if (!typed_.focus) explained_from_.reset();
+  if (!typed_.focus) trail_.clear();
   headline_.reset();
+  narrator_ = {};
   invalidate();
 }
 
-bool Browser::explain_selection() {
-  if (tree().entries().empty()) return false;
+std::vector<std::string> Browser::explaining_tabs(View::Row row) {
   View& view = *tree().view();
-  const View::Row row = tree().entries()[tree().selected()].row;
-  const Measure* largest = nullptr;
+  // A label may know better than the spec where its evidence is.
+  for (size_t dimension = 0; dimension < view.spec().dimensions.size(); ++dimension) {
+    const LabelPtr label = of_largest_fact(view, row, dimension);
+    if (const auto* ids = label->field<std::vector<std::string>>("explained_by")) return *ids;
+  }
+  std::vector<std::string> ids;
   Value most = 0;
   for (size_t measure = 0; measure < view.spec().measures.size(); ++measure) {
     if (view.spec().measures[measure].explained_by.empty() || view.value(row, measure) <= most) continue;
     most = view.value(row, measure);
-    largest = &view.spec().measures[measure];
+    ids = view.spec().measures[measure].explained_by;
   }
-  if (largest == nullptr) return false;
+  return ids;
+}
 
+bool Browser::explain_selection() {
+  if (!tree().selected_row()) return false;
+  const View& view = *tree().view();
+  const View::Row row = *tree().selected_row();
   Filter focused = typed_;
   focused.search.clear();
   focused.focus = {view.dimension(row).id, view.shared_label(row)};
   // The first of those tabs that has something on the row, or else the last.
   std::optional<size_t> target;
-  for (const std::string& id : largest->explained_by) {
+  for (const std::string& id : explaining_tabs(row)) {
     const auto found =
         std::find_if(tabs_.begin(), tabs_.end(), [&](const Tab& each) { return each.spec->id == id; });
     if (found == tabs_.end()) continue;
@@ -192,30 +194,31 @@ bool Browser::explain_selection() {
   if (!target) return false;
   tree().pin();
   tabs_[*target].cumulative = tab().cumulative || (tabs_[*target].spec->opens_cumulative && !held_);
+  trail_.emplace_back(current_, typed_.focus);
   set_typed_filter(std::move(focused));
-  explained_from_ = current_;
   open_tab(*target);
   return true;
 }
 
 bool Browser::go_back() {
-  if (!explained_from_) return false;
-  open_tab(*explained_from_);
-  Filter unfocused = typed_;
-  unfocused.focus.reset();
-  set_typed_filter(std::move(unfocused));
+  if (trail_.empty()) return false;
+  Filter earlier = typed_;
+  earlier.focus = trail_.back().second;
+  open_tab(trail_.back().first);
+  trail_.pop_back();
+  set_typed_filter(std::move(earlier));
   return true;
 }
 
 void Browser::toggle_hold() {
   if (held_ && feed_.live()) return follow_latest();
-  refresh();
-  held_ = position();
+  held_ = shown_position();
 }
 
 void Browser::seek(size_t index) {
   if (!position()) return;
   held_ = std::clamp(index, feed_.begin(), feed_.end() - 1);
+  narrator_ = {};
   // Totals are those of the whole capture, so they would not move.
   for (Tab& each : tabs_) {
     if (std::exchange(each.cumulative, false)) each.cumulative_when_live = feed_.live();
@@ -237,7 +240,7 @@ void Browser::follow_latest() {
 }
 
 double Browser::level_at(size_t index) const {
-  const Feed::Summary& summary = feed_.summary(index);
+  const FrameSummary& summary = feed_.summary(index);
   if (current_ >= summary.totals.size() || summary.totals[current_] == kUnknown) return -1;
   const auto total = static_cast<double>(summary.totals[current_]);
   // The last frame of a run may be too short for its rate to mean much.

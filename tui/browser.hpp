@@ -1,16 +1,11 @@
 #pragma once
 
-#include "model/feed.hpp"
+#include "model/headline.hpp"
+#include "tui/frames.hpp"
+#include "tui/settings.hpp"
 #include "tui/tree.hpp"
 
 namespace kerntop {
-
-struct TuiSettings {
-  Preferences preferences;
-  std::string first_tab;
-  bool cumulative = false;
-  bool from_start = false;  // open at the first frame, not the latest
-};
 
 // What the user is looking at: which tab, at what time, through which filter.
 class Browser {
@@ -39,10 +34,12 @@ class Browser {
   Tree& tree();
   const FramePtr& frame();
   const std::string& headline();
+  const std::vector<Event>& recent_events();
+  [[nodiscard]] std::optional<double> totals_progress() const { return frames_.totals_progress(); }
   // The filter of the command line, with the user's on top.
   [[nodiscard]] Filter filter() const;
 
-  // Call after changing a Tab, or when the feed has news.
+  // Call after changing a Tab.
   void invalidate() { stale_ = true; }
   void take_news();
 
@@ -53,17 +50,17 @@ class Browser {
   // Opens the first tab that claims the key, the current one if it can, and sorts it.
   bool sort_by_key(char key);
   void group_by(std::vector<size_t> levels);
-  void next_grouping();
 
   const Filter& typed_filter() { return typed_; }
   void set_typed_filter(Filter filter);
-  // Opens the tab that explains the selected row's largest stall. False if it has none.
+  // Opens the tab that explains the selected row. False if there is none.
   bool explain_selection();
   // Undoes explain_selection(). False if there is nothing to undo.
   bool go_back();
 
-  // The frame shown, if there is any.
+  // The frame that has been asked for, if there is any, and the one that is shown until it has come.
   [[nodiscard]] std::optional<size_t> position() const;
+  std::optional<size_t> shown_position();
   [[nodiscard]] bool held() const { return held_.has_value(); }
   void toggle_hold();
   void seek(size_t index);
@@ -75,6 +72,8 @@ class Browser {
 
  private:
   void refresh();
+  // The tabs that say more about the row, the best first.
+  std::vector<std::string> explaining_tabs(View::Row row);
 
   Feed& feed_;
   Filter base_;
@@ -82,13 +81,13 @@ class Browser {
   size_t max_depth_;
   std::vector<Tab> tabs_;
   size_t current_ = 0;
-  std::optional<size_t> explained_from_;
+  std::vector<std::pair<size_t, std::optional<Filter::Focus>>> trail_;  // the tabs and rows that led here
   std::optional<size_t> held_;
   bool stale_ = true;
-  FramePtr interval_;
-  size_t interval_index_ = SIZE_MAX;
-  FramePtr totals_;
+  bool has_news_ = false;
+  Frames frames_;
   FramePtr frame_;
+  Headline narrator_;
   std::optional<std::string> headline_;
 };
 

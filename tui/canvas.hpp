@@ -21,6 +21,7 @@ enum class Style : uint8_t {
   bar,
   warning,
   error,
+  marker,
   part
 };
 
@@ -69,6 +70,11 @@ using Lines = std::vector<Line>;
 struct Size {
   size_t width = 0;
   size_t height = 0;
+};
+
+struct Abilities {
+  Charset charset = Charset::ascii;
+  bool colours = false;
 };
 
 // Picks the glyph that the terminal can show.

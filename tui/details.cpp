@@ -1,8 +1,11 @@
 #include "tui/details.hpp"
 
+#include <numeric>
+
 #include <fmt/core.h>
 
 #include "base/units.hpp"
+#include "tui/row_text.hpp"
 
 namespace kerntop {
 namespace {
@@ -44,7 +47,9 @@ class PairList {
 
   void add_fields(const Label& label) {
     for (const Field& field : label.fields) {
-      std::string name = field.name == "frames" ? "stack" : field.name;
+      if (field.name == "explained_by") continue;
+      std::string name =
+          field.name == "frames" ? "stack" : (field.name == "user_frames" ? "user stack" : field.name);
       for (const std::string_view unit : {"_ns", "_bytes"}) {
         if (name.ends_with(unit)) name.resize(name.size() - unit.size());
       }
@@ -59,17 +64,6 @@ class PairList {
   Charset charset_;
   bool open_ = false;
 };
-
-// The label that all of a row's facts share, if there is one.
-const Label* shared_by_all(const View& view, View::Row row, std::string_view id) {
-  if (!view.spec().dimension(id)) return nullptr;
-  const size_t dimension = *view.spec().dimension(id);
-  const auto facts = view.facts(row);
-  const uint32_t ref = view.snapshot().ref(facts[0], dimension);
-  const bool shared = std::all_of(facts.begin(), facts.end(),
-                                  [&](uint32_t fact) { return view.snapshot().ref(fact, dimension) == ref; });
-  return shared && ref != 0 ? view.snapshot().labels[dimension][ref].get() : nullptr;
-}
 
 void add_histogram(Lines& lines, const std::string& title, const Histogram& histogram, size_t width,
                    Charset charset) {
@@ -124,37 +118,49 @@ double level_in(const SnapshotPtr& snapshot, const Filter& filter, const std::ve
 
 Line Details::history(Browser& browser, const std::vector<Filter::Focus>& path, size_t width,
                       Charset charset) {
-  // Frames have to be unpacked for this, so large tabs get a shorter history.
-  constexpr size_t kFactsPerKey = 30'000;
   const Browser::Tab& tab = browser.tab();
-  const Measure& measure =
-      tab.spec->measures[tab.sort < Query::kByPid ? tab.sort : tab.spec->measure(tab.spec->sort).value()];
+  const Measure& measure = tab.spec->measures[tab.sort < Query::kByPid ? tab.sort : tab.spec->main_measure()];
   const Filter filter = browser.filter();
-  uint64_t subject =
-      mix(hash_text(tab.spec->id + measure.id + filter.search), filter.focus ? filter.focus->label->key : 0);
+  uint64_t subject = mix(hash_text(tab.spec->id + measure.id + filter.search + filter.user),
+                         filter.focus ? filter.focus->label->key : 0);
   for (const int32_t pid : filter.pids) subject = mix(subject, static_cast<uint64_t>(pid));
   for (const Filter::Focus& step : path) subject = mix(subject, step.label->key);
-  if (std::exchange(subject_, subject) != subject || levels_.size() > 1000) levels_.clear();
-
-  const View& view = *browser.tree().view();
-  const size_t end = browser.position().value_or(0) + 1;
-  const size_t affordable = kFactsPerKey / (view.snapshot().size() + 1);
-  const size_t span =
-      std::min({end - browser.feed().begin(), width - std::min<size_t>(width, 34), size_t{60}});
-  size_t begin = end - std::min(span, affordable + 1);
-  while (begin > end - span && levels_.find(begin - 1) != nullptr) --begin;
-  double peak = 0;
-  for (size_t index = begin; index < end; ++index) {
-    const auto [level, created] = levels_.insert(index);
-    if (created) {
-      const FramePtr frame = browser.feed().frame(index, tab.spec->id);
-      *level = level_in(frame ? frame->tab(tab.spec->id) : nullptr, filter, path, measure);
-    }
-    peak = std::max(peak, *level);
+  if (std::exchange(subject_, subject) != subject || levels_.size() > 1000) {
+    levels_.clear();
+    more_levels_ = {};
   }
-  std::string marks;
+
+  const size_t end = std::max(browser.shown_position().value_or(0) + 1, browser.feed().begin());
+  const size_t begin =
+      end - std::min({end - browser.feed().begin(), width - std::min<size_t>(width, 34), size_t{60}});
+  const auto take_result = [&] {
+    if (const auto* more = more_levels_.result()) levels_.insert(more->begin(), more->end());
+    if (!more_levels_.waiting()) more_levels_ = {};
+  };
+  take_result();
+  std::vector<size_t> missing;
+  for (size_t index = begin; index < end; ++index) {
+    if (!levels_.contains(index)) missing.push_back(index);
+  }
+  if (!missing.empty() && !more_levels_.sent()) {
+    more_levels_ = {browser.feed(),
+                    [=, id = tab.spec->id](FrameStore& store, std::map<size_t, double>& levels) {
+                      const size_t index = missing[levels.size()];
+                      const FramePtr frame = store.frame(index, id);
+                      levels[index] = level_in(frame ? frame->tab(id) : nullptr, filter, path, measure);
+                      return static_cast<double>(levels.size()) / static_cast<double>(missing.size());
+                    }};
+    take_result();
+  }
+  if (levels_.empty() && more_levels_.waiting())
+    return Line(fmt::format(" history {:.0f}%", more_levels_.progress() * 100), Style::faint);
+  std::vector<double> shown;
   for (size_t index = begin; index < end; ++index)
-    marks += spark(levels_[index] / std::max(peak, 1e-9), charset);
+    shown.push_back(levels_.contains(index) ? levels_[index] : -1);
+  const double peak = std::accumulate(shown.begin(), shown.end(), 0.0,
+                                      [](double most, double each) { return std::max(most, each); });
+  std::string marks;
+  for (const double level : shown) marks += spark(level / std::max(peak, 1e-9), charset);
   const std::string top = format_value(measure.unit, static_cast<Value>(std::min(peak, 9e18)));
   return Line(" history ", Style::faint)
       .add(marks, Style::bar)
@@ -163,9 +169,9 @@ Line Details::history(Browser& browser, const std::vector<Filter::Focus>& path, 
 
 Lines Details::draw(Browser& browser, size_t width, Charset charset) {
   Tree& tree = browser.tree();
-  if (tree.entries().empty()) return {Line(" No row is selected.", Style::faint)};
+  if (!tree.selected_row()) return {Line(" No row is selected.", Style::faint)};
   View& view = *tree.view();
-  const View::Row row = tree.entries()[tree.selected()].row;
+  const View::Row row = *tree.selected_row();
   const Label& label = view.label(row);
 
   Lines lines;
@@ -173,16 +179,26 @@ Lines Details::draw(Browser& browser, size_t width, Charset charset) {
   PairList facts(lines, width, charset);
   if (label.tid != 0) facts.add("pid", std::to_string(label.pid));
   facts.add_fields(label);
-  if (const Label* cgroup = shared_by_all(view, row, kCgroup);
-      cgroup != nullptr && (view.dimension(row).id == kProcess || view.dimension(row).id == kThread)) {
-    facts.add("cgroup", cgroup->name);
-    facts.add_fields(*cgroup);
+  if (is_task_dimension(view.dimension(row).id)) {
+    if (view.dimension(row).id == kThread && !command_of(view, row).empty())
+      facts.add("command", command_of(view, row));
+    for (const std::string_view level : {kUser, kContainer, kCgroup}) {
+      const LabelPtr shared = level != view.dimension(row).id ? shared_by_all(view, row, level) : nullptr;
+      if (shared) facts.add(std::string(level), shared->name);
+      if (shared && level == kCgroup) facts.add_fields(*shared);
+    }
   }
   PairList measures(lines, width, charset);
   for (size_t index = 0; index < view.spec().measures.size(); ++index) {
     measures.add(view.spec().measures[index].title,
                  format_value(view.spec().measures[index].unit, view.value(row, index)));
   }
+
+  std::vector<std::string> answers;
+  for (const Answer& answer : look_up(*browser.frame(), view, row, 4))
+    answers.push_back(fmt::format("{} {:.0f}%", caption(*answer.label), answer.share * 100));
+  if (!answers.empty())
+    PairList(lines, width, charset).add(view.spec().presentation.lookup->title, join(answers, ", "));
 
   std::vector<Filter::Focus> path;
   for (size_t entry = tree.selected(); entry != Tree::kTop; entry = tree.entries()[entry].parent) {

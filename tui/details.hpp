@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "tui/browser.hpp"
 #include "tui/canvas.hpp"
 
@@ -15,7 +17,8 @@ class Details {
 
   // The row's value in recent frames, by frame, for as long as the row and the measure stay the same.
   uint64_t subject_ = 0;
-  FlatMap<double> levels_;
+  std::map<size_t, double> levels_;
+  Pending<std::map<size_t, double>> more_levels_;
 };
 
 }  // namespace kerntop

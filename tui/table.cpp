@@ -1,18 +1,21 @@
 #include "tui/table.hpp"
 
+#include <fmt/core.h>
+
 #include <cmath>
-#include <numeric>
 
 #include "base/units.hpp"
+#include "tui/row_text.hpp"
 
 namespace kerntop {
 
-Table::Table(Tree& tree, const Options& options)
+Table::Table(Tree& tree, const Frame& frame, const Options& options)
     : tree_(tree),
       view_(*tree.view()),
+      frame_(frame),
       options_(options),
-      bar_measure_(view_.query().sort < Query::kByPid ? view_.query().sort
-                                                      : view_.spec().measure(view_.spec().sort).value()),
+      charset_(options.abilities.charset),
+      bar_measure_(view_.query().sort < Query::kByPid ? view_.query().sort : view_.spec().main_measure()),
       stacked_(view_.spec().stacked()) {
   lay_out();
 }
@@ -23,51 +26,35 @@ bool Table::is_rate(const Measure& measure) const {
 
 std::string Table::sort_mark(size_t column) const {
   if (view_.query().sort != column) return {};
-  return view_.query().descending ? glyph(options_.charset, "▼", "v") : glyph(options_.charset, "▲", "^");
+  return view_.query().descending ? glyph(charset_, "▼", "v") : glyph(charset_, "▲", "^");
 }
 
-void Table::lay_out() {
-  constexpr size_t kValueWidth = 6;
-  const std::vector<Measure>& measures = view_.spec().measures;
-  const size_t width = options_.width;
-  name_width_ = std::min(width, std::max<size_t>(width < 60 ? 14 : 26, width / 4));
-  bar_width_ = width < 60 ? 0 : (stacked_ ? 20 : 10) + 1;
-  share_width_ = width >= 72 && !stacked_ && measures[bar_measure_].across_rows == Rule::sum ? 5 : 0;
-  size_t spare = width - name_width_ - bar_width_ - share_width_;
-
-  std::vector<size_t> by_rank(measures.size());
-  std::iota(by_rank.begin(), by_rank.end(), 0);
-  const auto rank = [&](size_t measure) { return measure == bar_measure_ ? -1 : measures[measure].rank; };
-  std::stable_sort(by_rank.begin(), by_rank.end(),
-                   [&](size_t left, size_t right) { return rank(left) < rank(right); });
-  for (const size_t measure : by_rank) {
-    std::string title =
-        measures[measure].title + (is_rate(measures[measure]) ? "/s" : "") + sort_mark(measure);
-    const size_t needed = std::max(display_width(title), kValueWidth) + 1;
-    if (needed > spare) break;
-    spare -= needed;
-    columns_.push_back({measure, std::move(title), needed});
-  }
-  std::sort(columns_.begin(), columns_.end(),
-            [](const Column& left, const Column& right) { return left.measure < right.measure; });
-  const size_t for_bar = bar_width_ == 0 ? 0 : std::min<size_t>(spare / 3, 30);
-  bar_width_ += for_bar;
-  name_width_ += spare - for_bar;
+std::string Table::title_of(size_t measure) const {
+  const Measure& how = view_.spec().measures[measure];
+  return how.title + (is_rate(how) ? "/s" : "") + sort_mark(measure);
 }
 
-Line Table::heading() const {
+Line Table::heading(size_t rows_above, size_t rows_below) const {
   std::vector<std::string> levels;
   for (const size_t level : view_.query().levels) levels.push_back(upper(view_.spec().dimensions[level].id));
   const std::string mark =
       view_.query().sort == Query::kByPid ? " PID" + sort_mark(Query::kByPid) : sort_mark(Query::kByName);
   const size_t room = name_width_ - std::min(name_width_, display_width(mark));
-  Line line(pad_right(ellipsize(" " + join(levels, " / "), room, options_.charset) + mark, name_width_),
+  Line line(pad_right(ellipsize(" " + join(levels, " / "), room, charset_) + mark, name_width_),
             mark.empty() ? Style::heading : Style::sorted);
-  for (const Column& column : columns_)
-    line.add(pad_left(column.title, column.width),
-             view_.query().sort == column.measure ? Style::sorted : Style::heading);
+  for (const Column& column : columns_) {
+    line.add(
+        column.measure ? pad_left(column.title, column.width) : pad_right("  " + column.title, column.width),
+        view_.query().sort == column.measure ? Style::sorted : Style::heading);
+  }
   if (share_width_ != 0) line.add(pad_left("%", share_width_), Style::heading);
-  return line.pad_to(options_.width, Style::heading);
+  std::string hidden;
+  for (const auto& [rows, arrow] :
+       {std::pair(rows_above, glyph(charset_, "↑", "^")), std::pair(rows_below, glyph(charset_, "↓", "v"))}) {
+    if (rows > 0) hidden += fmt::format(" {}{}", arrow, format_value(Unit::count, static_cast<Value>(rows)));
+  }
+  return line.pad_to(options_.width - std::min(options_.width, display_width(hidden)), Style::heading)
+      .add(hidden, Style::heading);
 }
 
 std::vector<std::optional<size_t>> Table::sort_columns() const {
@@ -78,7 +65,7 @@ std::vector<std::optional<size_t>> Table::sort_columns() const {
 }
 
 Line Table::name(size_t entry) {
-  const Charset charset = options_.charset;
+  const Charset charset = charset_;
   const auto& entries = tree_.entries();
   const Tree::Entry& own = entries[entry];
   std::string guides;
@@ -97,18 +84,25 @@ Line Table::name(size_t entry) {
   Style style = label.exited || label.key <= unknown_label()->key ? Style::faint : Style::plain;
   if (label.flag("deadlock")) style = Style::error;
   line.add(
-      ellipsize(printable(caption(label, options_.max_depth), charset), name_width_ - line.width(), charset),
+      ellipsize(printable(row_name(view_, own.row, tree_.parent_row(entry), options_.max_depth), charset),
+                name_width_ - line.width(), charset),
       style);
   return line.pad_to(name_width_);
+}
+
+// In colour a part is a solid block, and otherwise its letter. Idle time is dots either way.
+std::string Table::part_mark(const Measure& part) const {
+  if (part.symbol == '.') return glyph(charset_, "·", ".");
+  return options_.abilities.colours && charset_ == Charset::utf8 ? "▆" : std::string(1, part.symbol);
 }
 
 // The last part is idle time. It only fills what is left of one thread's interval, so that a process's
 // sleeping threads do not crowd out its stalled ones.
 Line Table::stacked_bar(View::Row row) {
-  std::vector<std::pair<char, double>> parts;
+  std::vector<std::pair<std::string, double>> parts;
   for (size_t measure = 0; measure < view_.spec().measures.size(); ++measure) {
-    if (const char symbol = view_.spec().measures[measure].symbol)
-      parts.emplace_back(symbol, static_cast<double>(std::max<Value>(view_.value(row, measure), 0)));
+    if (const Measure& part = view_.spec().measures[measure]; part.symbol != 0)
+      parts.emplace_back(part_mark(part), static_cast<double>(std::max<Value>(view_.value(row, measure), 0)));
   }
   double busy = 0;
   for (size_t index = 0; index + 1 < parts.size(); ++index) busy += parts[index].second;
@@ -120,20 +114,33 @@ Line Table::stacked_bar(View::Row row) {
   for (size_t index = 0; index < parts.size(); ++index) {
     sum += parts[index].second;
     const auto end = static_cast<size_t>(std::lround(sum / whole * static_cast<double>(bar_width_ - 1)));
-    bar.add(std::string(end - std::min(end, bar.width()), parts[index].first), part_style(index));
+    std::string marks;
+    for (size_t column = bar.width(); column < end; ++column) marks += parts[index].first;
+    bar.add(marks, part_style(index));
   }
   return bar;
 }
 
 Line Table::row(size_t entry) {
   const View::Row row = tree_.entries()[entry].row;
+  if (row == View::kRoot) {
+    const char* fold = tree_.entries()[entry].open ? glyph(charset_, "▾", "-") : glyph(charset_, "▸", "+");
+    return Line(fmt::format(" {} {} more with nothing to report", fold, tree_.idle_rows()),
+                entry == tree_.selected() ? Style::selected : Style::faint);
+  }
   Line line = name(entry);
   for (const Column& column : columns_) {
-    const Measure& measure = view_.spec().measures[column.measure];
-    const Value value = view_.value(row, column.measure);
+    if (!column.measure) {
+      line.add(pad_right("  " + ellipsize(printable(column.text(row), charset_), column.width - 2, charset_),
+                         column.width),
+               column.place == Place::command ? Style::faint : Style::plain);
+      continue;
+    }
+    const Measure& measure = view_.spec().measures[*column.measure];
+    const Value value = view_.value(row, *column.measure);
     const std::string text = is_rate(measure) ? format_rate(measure.unit, value, view_.snapshot().interval_ns)
                                               : format_value(measure.unit, value);
-    line.add(pad_left(text, column.width), value > 0 ? Style::plain : Style::faint);
+    line.add(pad_left(text, column.width), value != 0 && value != kUnknown ? Style::plain : Style::faint);
   }
   const Value value = view_.value(row, bar_measure_);
   if (share_width_ != 0)
@@ -143,9 +150,8 @@ Line Table::row(size_t entry) {
   if (entry == tree_.selected()) line.restyle(Style::selected);
   if (bar_width_ == 0) return line;
   const auto total = static_cast<double>(std::max<Value>(view_.value(View::kRoot, bar_measure_), 1));
-  return line.add(" ").add(
-      stacked_ ? stacked_bar(row)
-               : draw_bar(static_cast<double>(value) / total, bar_width_ - 1, options_.charset));
+  return line.add(" ").add(stacked_ ? stacked_bar(row)
+                                    : draw_bar(static_cast<double>(value) / total, bar_width_ - 1, charset_));
 }
 
 Line Table::legend() const {
@@ -153,9 +159,7 @@ Line Table::legend() const {
   size_t index = 0;
   for (const Measure& measure : view_.spec().measures) {
     if (measure.symbol != 0)
-      line.add(" ")
-          .add(std::string(1, measure.symbol), part_style(index++))
-          .add(" " + measure.title + " ", Style::faint);
+      line.add(" ").add(part_mark(measure), part_style(index++)).add(" " + measure.title, Style::faint);
   }
   return line;
 }

@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "base/failure.hpp"
+#include "tui/escape_sequences.hpp"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
@@ -21,6 +22,7 @@
 namespace kerntop {
 namespace {
 
+constexpr int kEscapeDelayMs = 25;
 constexpr std::array kFatalSignals{SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGABRT, SIGQUIT,
                                    SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGSYS,  SIGTRAP};
 
@@ -61,6 +63,9 @@ struct Look {
   attr_t without;
 };
 
+// A terminal with eight colours shows it as red.
+constexpr short kOrange = 209;
+
 // In the order of Style.
 constexpr std::array<Look, static_cast<size_t>(Style::part) + kPartStyles> kLooks{{
     {-1, -1, A_NORMAL, A_NORMAL},
@@ -73,13 +78,14 @@ constexpr std::array<Look, static_cast<size_t>(Style::part) + kPartStyles> kLook
     {COLOR_GREEN, -1, A_NORMAL, A_NORMAL},
     {COLOR_YELLOW, -1, A_NORMAL, A_BOLD},
     {COLOR_RED, -1, A_BOLD, A_BOLD},
-    {COLOR_BLACK, COLOR_YELLOW, A_NORMAL, A_NORMAL},
-    {COLOR_BLACK, COLOR_MAGENTA, A_NORMAL, A_NORMAL},
-    {COLOR_WHITE, COLOR_RED, A_NORMAL, A_NORMAL},
-    {COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_NORMAL},
-    {COLOR_WHITE, COLOR_BLUE, A_NORMAL, A_NORMAL},
-    {COLOR_BLACK, COLOR_WHITE, A_NORMAL, A_NORMAL},
-    {COLOR_RED, -1, A_BOLD, A_NORMAL},
+    {COLOR_WHITE, COLOR_BLUE, A_BOLD, A_BOLD | A_UNDERLINE},
+    {COLOR_YELLOW, -1, A_NORMAL, A_NORMAL},
+    {COLOR_MAGENTA, -1, A_NORMAL, A_NORMAL},
+    {COLOR_RED, -1, A_NORMAL, A_NORMAL},
+    {COLOR_CYAN, -1, A_NORMAL, A_NORMAL},
+    {COLOR_BLUE, -1, A_NORMAL, A_NORMAL},
+    {-1, -1, A_NORMAL, A_NORMAL},
+    {kOrange, -1, A_NORMAL, A_NORMAL},
     {COLOR_GREEN, -1, A_NORMAL, A_NORMAL},
     {-1, -1, A_DIM, A_DIM},
 }};
@@ -97,7 +103,7 @@ std::optional<KeyPress> read_mouse() {
 }
 
 std::optional<KeyPress> translate(wint_t code) {
-  constexpr std::array<std::pair<wint_t, char32_t>, 11> kKeys{{{KEY_UP, key::kUp},
+  constexpr std::array<std::pair<wint_t, char32_t>, 13> kKeys{{{KEY_UP, key::kUp},
                                                                {KEY_DOWN, key::kDown},
                                                                {KEY_LEFT, key::kLeft},
                                                                {KEY_RIGHT, key::kRight},
@@ -105,6 +111,8 @@ std::optional<KeyPress> translate(wint_t code) {
                                                                {KEY_NPAGE, key::kPageDown},
                                                                {KEY_HOME, key::kHome},
                                                                {KEY_END, key::kEnd},
+                                                               {KEY_FIND, key::kHome},
+                                                               {KEY_SELECT, key::kEnd},
                                                                {KEY_BTAB, key::kBackTab},
                                                                {KEY_ENTER, key::kEnter},
                                                                {KEY_BACKSPACE, key::kBackspace}}};
@@ -115,6 +123,15 @@ std::optional<KeyPress> translate(wint_t code) {
   return code == KEY_MOUSE ? read_mouse() : std::nullopt;
 }
 
+// The rest of an escape sequence may still be on its way.
+std::optional<char32_t> next_character() {
+  wtimeout(stdscr, kEscapeDelayMs);
+  wint_t code = 0;
+  const int kind = wget_wch(stdscr, &code);
+  nodelay(stdscr, TRUE);
+  return kind == OK ? std::optional<char32_t>(code) : std::nullopt;
+}
+
 }  // namespace
 
 void Terminal::reserve_signals() {
@@ -123,7 +140,8 @@ void Terminal::reserve_signals() {
   setlocale(LC_CTYPE, "");
 }
 
-Terminal::Terminal() : input_(isatty(STDIN_FILENO) != 0 ? stdin : fopen("/dev/tty", "re")) {
+Terminal::Terminal(int stop_fd)
+    : stop_fd_(stop_fd), input_(isatty(STDIN_FILENO) != 0 ? stdin : fopen("/dev/tty", "re")) {
   if (input_ == nullptr) fail("there is no terminal to read keys from; use --batch");
   rescue.fd = fileno(input_);
   tcgetattr(rescue.fd, &rescue.settings);
@@ -134,22 +152,24 @@ Terminal::Terminal() : input_(isatty(STDIN_FILENO) != 0 ? stdin : fopen("/dev/tt
     fail("cannot draw on a terminal of type '{}'; set TERM, for instance to xterm, or use --batch",
          type != nullptr ? type : "");
   }
-  if (std::string_view(nl_langinfo(CODESET)) == "UTF-8") charset_ = Charset::utf8;
+  if (std::string_view(nl_langinfo(CODESET)) == "UTF-8") abilities_.charset = Charset::utf8;
   cbreak();
   noecho();
   nonl();
   curs_set(0);
   keypad(stdscr, TRUE);
   nodelay(stdscr, TRUE);
-  set_escdelay(25);
+  set_escdelay(kEscapeDelayMs);
   mouseinterval(0);
   mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON1_CLICKED | BUTTON4_PRESSED | BUTTON5_PRESSED,
             nullptr);
   const char* no_colour = getenv("NO_COLOR");
-  colours_ = (no_colour == nullptr || *no_colour == '\0') && has_colors() && start_color() == OK &&
-             use_default_colors() == OK;
-  for (size_t style = 1; colours_ && style < kLooks.size(); ++style)
-    init_pair(static_cast<short>(style), kLooks.at(style).foreground, kLooks.at(style).background);
+  abilities_.colours = (no_colour == nullptr || *no_colour == '\0') && has_colors() && start_color() == OK &&
+                       use_default_colors() == OK;
+  for (size_t style = 1; abilities_.colours && style < kLooks.size(); ++style)
+    init_pair(static_cast<short>(style),
+              static_cast<short>(kLooks.at(style).foreground % std::max(COLORS, 8)),
+              kLooks.at(style).background);
   const sigset_t set = terminal_signals();
   signals_ = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
   prepare_rescue();
@@ -163,12 +183,13 @@ Terminal::~Terminal() {
   if (input_ != stdin) fclose(input_);
 }
 
-Size Terminal::size() {
+Size Terminal::size() const {
   return {static_cast<size_t>(std::max(getmaxx(stdscr), 1)),
           static_cast<size_t>(std::max(getmaxy(stdscr), 1))};
 }
 
-void Terminal::draw(const Lines& lines) const {
+void Terminal::draw(const Lines& lines, bool fully) {
+  if (fully) clearok(curscr, TRUE);
   const Size room = size();
   werase(stdscr);
   for (size_t row = 0; row < std::min(lines.size(), room.height); ++row) {
@@ -176,8 +197,8 @@ void Terminal::draw(const Lines& lines) const {
     for (const Line::Span& span : lines[row].spans()) {
       if (column >= room.width) break;
       const Look& look = kLooks.at(static_cast<size_t>(span.style));
-      wattr_set(stdscr, colours_ ? look.with_colour : look.without,
-                colours_ ? static_cast<short>(span.style) : short{0}, nullptr);
+      wattr_set(stdscr, abilities_.colours ? look.with_colour : look.without,
+                abilities_.colours ? static_cast<short>(span.style) : short{0}, nullptr);
       mvwaddstr(stdscr, static_cast<int>(row), static_cast<int>(column),
                 clip(span.text, room.width - column).c_str());
       column += display_width(span.text);
@@ -185,8 +206,6 @@ void Terminal::draw(const Lines& lines) const {
   }
   wrefresh(stdscr);
 }
-
-void Terminal::redraw_fully() { clearok(curscr, TRUE); }
 
 void Terminal::take_signal() {
   signalfd_siginfo info{};
@@ -207,13 +226,13 @@ void Terminal::take_signal() {
   winsize window{};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0 && window.ws_col > 0)
     resize_term(window.ws_row, window.ws_col);
-  redraw_fully();
+  clearok(curscr, TRUE);
   resized_ = true;
 }
 
-Terminal::Event Terminal::wait(int wake_fd, int stop_fd) {
+Terminal::Event Terminal::wait(int wake_fd) {
   std::array<pollfd, 4> polled{
-      {{fileno(input_), POLLIN, 0}, {signals_, POLLIN, 0}, {wake_fd, POLLIN, 0}, {stop_fd, POLLIN, 0}}};
+      {{fileno(input_), POLLIN, 0}, {signals_, POLLIN, 0}, {wake_fd, POLLIN, 0}, {stop_fd_, POLLIN, 0}}};
   while (poll(polled.data(), polled.size(), -1) < 0 && errno == EINTR) {
   }
   if (polled[3].revents != 0 || (polled[0].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) return Event::stop;
@@ -226,6 +245,10 @@ std::optional<KeyPress> Terminal::read_key() {
   for (wint_t code = 0;;) {
     const int kind = wget_wch(stdscr, &code);
     if (kind == ERR) return std::nullopt;
+    if (kind == OK && code == key::kEscape) {
+      if (const auto meant = read_escape_sequence(next_character)) return KeyPress{*meant};
+      continue;
+    }
     if (kind == OK && code == '\r') return KeyPress{key::kEnter};
     if (kind == OK) return KeyPress{code == '\b' ? key::kBackspace : code};
     if (const auto press = translate(code)) return press;

@@ -1,6 +1,11 @@
 #include "tui/tree.hpp"
 
 namespace kerntop {
+namespace {
+
+constexpr uint64_t kIdleLine = 1;  // its identity
+
+}  // namespace
 
 void Tree::show(SnapshotPtr snapshot, Query query) {
   if (view_) {
@@ -25,6 +30,7 @@ void Tree::reset(int open_levels) {
 
 uint64_t Tree::identity(size_t entry) const {
   std::vector<uint64_t> keys;
+  if (entries_[entry].row == View::kRoot) return kIdleLine;
   for (size_t step = entry; step != kTop; step = entries_[step].parent)
     keys.push_back(view_->key(entries_[step].row));
   uint64_t hash = 0;
@@ -32,11 +38,46 @@ uint64_t Tree::identity(size_t entry) const {
   return hash;
 }
 
+std::vector<bool> Tree::find_idle_rows() {
+  View& view = *view_;
+  const TabSpec& spec = view.spec();
+  const View::Rows top = view.shown_children(View::kRoot);
+  std::vector<bool> idle(top.last);
+  idle_rows_ = 0;
+  // Whoever searches for a row, or sorts so that these come first, wants to see them.
+  const Query& query = view.query();
+  const std::vector<std::string>& idle_measures = spec.presentation.idle_measures;
+  const auto is_idle = [&](size_t measure) {
+    return std::count(idle_measures.begin(), idle_measures.end(), spec.measures[measure].id) != 0;
+  };
+  if (idle_measures.empty() || query.sort >= Query::kByPid || !query.descending || is_idle(query.sort) ||
+      !query.filter.search.empty() || !query.filter.pids.empty() || query.filter.focus)
+    return idle;
+  std::vector<size_t> telling;
+  for (size_t measure = 0; measure < spec.measures.size(); ++measure) {
+    if (!is_idle(measure)) telling.push_back(measure);
+  }
+  for (View::Row end = top.last; end > top.first && view.value(end - 1, query.sort) <= 0; --end) {
+    idle[end - 1] = std::none_of(telling.begin(), telling.end(),
+                                 [&](size_t measure) { return view.value(end - 1, measure) > 0; });
+    if (idle[end - 1]) ++idle_rows_;
+  }
+  if (idle_rows_ < 2 || idle_rows_ == top.size()) {
+    idle_rows_ = 0;
+    idle.assign(top.last, false);
+  }
+  return idle;
+}
+
 void Tree::flatten() {
   entries_.clear();
+  if (!selection_) selected_ = 0;
   View& view = *view_;
+  const std::vector<bool> idle = find_idle_rows();
+  bool among_idle = false;
   std::vector<std::pair<uint32_t, uint64_t>> ancestors{{kTop, 0}};
-  walk_shown(view, [&](View::Row row, const std::vector<View::Rows>& path) {
+  const auto visit = [&](View::Row row, const std::vector<View::Rows>& path) {
+    if (path.size() == 1 && idle[row] != among_idle) return false;
     ancestors.resize(path.size());
     const auto index = static_cast<uint32_t>(entries_.size());
     const uint64_t id = mix(ancestors.back().second, view.key(row));
@@ -47,9 +88,22 @@ void Tree::flatten() {
     if (id == selection_) selected_ = index;
     if (open) ancestors.emplace_back(index, id);
     return open;
-  });
+  };
+  walk_shown(view, visit);
+  if (idle_rows_ > 0) {
+    const bool* chosen = folds_.find(kIdleLine);
+    among_idle = chosen != nullptr && *chosen;
+    if (selection_ == kIdleLine) selected_ = entries_.size();
+    entries_.push_back({View::kRoot, kTop, among_idle, false});
+    if (among_idle) walk_shown(view, visit);
+  }
   // A row that is missing from one frame gets the selection back when it returns.
   selected_ = entries_.empty() ? 0 : std::min(selected_, entries_.size() - 1);
+}
+
+std::optional<View::Row> Tree::selected_row() const {
+  if (entries_.empty() || entries_[selected_].row == View::kRoot) return std::nullopt;
+  return entries_[selected_].row;
 }
 
 void Tree::select(size_t entry) {

@@ -9,7 +9,7 @@ namespace kerntop {
 class Tree {
  public:
   struct Entry {
-    View::Row row;
+    View::Row row;    // View::kRoot for the line that stands for the rows with nothing to report
     uint32_t parent;  // an index into entries(), or kTop
     bool open;
     bool last;  // of its parent's children
@@ -24,6 +24,9 @@ class Tree {
   [[nodiscard]] View* view() { return view_ ? &*view_ : nullptr; }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
   [[nodiscard]] size_t selected() const { return selected_; }
+  // Nothing if there is no row, or the selection is on the line for those with nothing to report.
+  [[nodiscard]] std::optional<View::Row> selected_row() const;
+  [[nodiscard]] size_t idle_rows() const { return idle_rows_; }
   [[nodiscard]] View::Row parent_row(size_t entry) const {
     return entries_[entry].parent == kTop ? View::kRoot : entries_[entries_[entry].parent].row;
   }
@@ -41,6 +44,8 @@ class Tree {
 
  private:
   void flatten();
+  // Marks the top-level rows that have nothing to report, if there are several, and counts them.
+  std::vector<bool> find_idle_rows();
   [[nodiscard]] uint64_t identity(size_t entry) const;
 
   std::optional<View> view_;
@@ -50,6 +55,7 @@ class Tree {
   std::optional<uint64_t> selection_;
   size_t selected_ = 0;
   size_t top_ = 0;
+  size_t idle_rows_ = 0;
 };
 
 }  // namespace kerntop

@@ -52,13 +52,16 @@ class CsvWriter : public Writer {
  public:
   using Writer::Writer;
 
+  [[nodiscard]] std::string preamble() const override { return header_; }
+
   std::string render(const Frame& frame) override {
     if (frame.tabs.empty()) return {};
     // The header stands for every frame, also those that another release appended.
     if (!spec_) spec_ = frame.tabs[0]->spec;
     View view =
         view_of(frame.tabs[0]->spec->same_columns(*spec_) ? frame.tabs[0] : recast(*frame.tabs[0], spec_));
-    std::string text = columns_.empty() ? header(view) : "";
+    if (header_.empty()) header_ = header(view);
+    std::string text;
     const std::string start = format_utc(frame.time_ns) + "," + std::to_string(view.snapshot().interval_ns);
     for_each_leaf(view, [&](const std::vector<View::Row>& path) {
       text += start;
@@ -113,6 +116,7 @@ class CsvWriter : public Writer {
   }
 
   SpecPtr spec_;
+  std::string header_;
   std::vector<Column> columns_;
 };
 

@@ -1,72 +1,19 @@
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/headline.hpp"
+#include "writers/json_text.hpp"
 #include "writers/writer.hpp"
 
 namespace kerntop {
 namespace {
 
-// Frames can have 100,000 rows, so they are written as they are walked, with no tree in between.
-class JsonText {
- public:
-  void open(char bracket) {
-    separate();
-    text_ += bracket;
-  }
-  void close(char bracket) { text_ += bracket; }
-
-  JsonText& key(std::string_view id) {
-    separate();
-    text_.append("\"").append(id).append("\":");
-    return *this;
-  }
-
-  void operator()(std::monostate /*null*/) { literal("null"); }
-  void operator()(bool value) { literal(value ? "true" : "false"); }
-  void operator()(int64_t value) { literal(std::to_string(value)); }
-  // All in ASCII, so that no name can act on a terminal.
-  void operator()(const std::string& raw) {
-    const bool plain = std::all_of(raw.begin(), raw.end(), [](char byte) {
-      return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
-    });
-    literal(plain ? '"' + raw + '"' : nlohmann::json(valid_utf8(raw)).dump(-1, ' ', true));
-  }
-  template <typename Item>
-  void operator()(const std::vector<Item>& items) {
-    open('[');
-    for (const Item& item : items) (*this)(item);
-    close(']');
-  }
-  void measure(Value value) { value == kUnknown ? (*this)(std::monostate()) : (*this)(value); }
-  void id(int32_t value) { measure(value == 0 ? kUnknown : value); }
-
-  std::string line() { return std::move(text_) + '\n'; }
-
- private:
-  void separate() {
-    if (!text_.empty() && text_.back() != '{' && text_.back() != '[' && text_.back() != ':') text_ += ',';
-  }
-  void literal(std::string_view value) {
-    separate();
-    text_ += value;
-  }
-
-  std::string text_;
-};
-
-void write_fields(JsonText& out, const std::vector<Field>& fields) {
-  for (const Field& field : fields) std::visit(out.key(field.name), field.value);
-}
-
 // Frames from trace files and early recordings have neither.
 void write_machine_and_events(JsonText& out, const Frame& frame) {
   if (!frame.machine.empty()) {
     out.key("machine").open('{');
-    write_fields(out, frame.machine);
+    out.fields(frame.machine);
     out.close('}');
   }
   const std::vector<Event> events = frame.events();
@@ -77,7 +24,7 @@ void write_machine_and_events(JsonText& out, const Frame& frame) {
     out.key("kind")(event.kind);
     out.key("time")(format_utc(event.time_ns));
     out.key("text")(event.sentence);
-    write_fields(out, event.fields);
+    out.fields(event.fields);
     out.close('}');
   }
   out.close(']');
@@ -90,7 +37,7 @@ void write_label(JsonText& out, const Dimension& dimension, const Label& label) 
   if (is_thread || dimension.kind == Kind::process) out.key("pid").id(label.pid);
   if (is_thread) out.key("tid").id(label.tid);
   if (is_thread || dimension.kind == Kind::process) out.key("exited")(label.exited);
-  write_fields(out, label.fields);
+  out.fields(label.fields);
 }
 
 void write_rows(JsonText& out, View& view, View::Row parent) {  // NOLINT(misc-no-recursion): one call a level
@@ -150,21 +97,11 @@ std::unique_ptr<Writer> make_json_writer(const Preferences& preferences) {
   return std::make_unique<JsonWriter>(preferences);
 }
 
-std::string fault_json(const FaultEvent& event) {
-  JsonText out;
-  out.open('{');
-  out.key("time")(format_utc(event.time_ns, 6));
-  out.key("wait_ns").measure(event.wait_ns);
-  out.key("pid").id(event.task.process->pid);
-  out.key("tid").id(event.task.thread->tid);
-  out.key("name")(event.task.process->name);
-  std::visit(out.key("cgroup"), event.task.cgroup ? FieldValue(event.task.cgroup->name) : FieldValue());
-  out.key("charged_cgroup")(event.charged_cgroup->name);
-  write_fields(out, event.file->fields);
-  out.key("offset").measure(event.offset);
-  out.key("file")(event.file->name);
-  out.close('}');
-  return out.line();
+void JsonText::operator()(const std::string& raw) {
+  const bool plain = std::all_of(raw.begin(), raw.end(), [](char byte) {
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+  });
+  literal(plain ? '"' + raw + '"' : nlohmann::json(valid_utf8(raw)).dump(-1, ' ', true));
 }
 
 }  // namespace kerntop

@@ -5,8 +5,11 @@ writers_uses = [
 writers_library = static_library(
   'writers',
   'csv.cpp',
+  'explanation.cpp',
   'folded.cpp',
+  'formats.cpp',
   'html.cpp',
+  'incidents.cpp',
   'json.cpp',
   'prometheus.cpp',
   'text.cpp',

@@ -12,8 +12,7 @@ namespace {
 // Names go last, so that none is ever cut and the numbers line up whatever they hold.
 class TextWriter : public Writer {
  public:
-  TextWriter(const Preferences& preferences, bool cumulative)
-      : Writer(preferences), cumulative_(cumulative) {}
+  using Writer::Writer;
 
   std::string render(const Frame& frame) override {
     std::string text = heading(frame);
@@ -33,7 +32,8 @@ class TextWriter : public Writer {
   [[nodiscard]] std::string heading(const Frame& frame) const {
     std::vector<std::string> parts{"kerntop", format_utc(frame.time_ns)};
     if (!frame.host.name.empty()) parts.push_back(printable(frame.host.name + " " + frame.host.release));
-    parts.push_back((cumulative_ ? "cumulative " : "interval ") + format_duration(frame.interval_ns));
+    parts.push_back((preferences_.cumulative ? "cumulative " : "interval ") +
+                    format_duration(frame.interval_ns));
     if (frame.host.load_hundredths[0] != kUnknown) {
       parts.emplace_back("load");
       for (const Value load : frame.host.load_hundredths)
@@ -102,39 +102,13 @@ class TextWriter : public Writer {
     return text;
   }
 
-  bool cumulative_;
   Headline headline_;
 };
 
-std::string fault_columns(const std::vector<std::string>& cells) {
-  return fmt::format("{:<27} {:>7} {:>7} {} {} {} {:>7} {:>9} {:>12} {}\n", cells[0], cells[1], cells[2],
-                     pad_right(cells[3], 15), pad_right(cells[4], 16), pad_right(cells[5], 16), cells[6],
-                     cells[7], cells[8], cells[9]);
-}
-
 }  // namespace
 
-std::unique_ptr<Writer> make_text_writer(const Preferences& preferences, bool cumulative) {
-  return std::make_unique<TextWriter>(preferences, cumulative);
-}
-
-std::string fault_text_heading() {
-  return fault_columns(
-      {"TIME", "WAIT", "PID", "NAME", "CGROUP", "CHARGED", "DEVICE", "INODE", "OFFSET", "FILE"});
-}
-
-std::string fault_text(const FaultEvent& event, size_t max_depth) {
-  const auto field = [&](const char* name) {
-    const auto* value = event.file->field<std::string>(name);
-    return value != nullptr ? *value : "-";
-  };
-  const Label& process = *event.task.process;
-  return fault_columns({format_utc(event.time_ns, 6), format_duration(event.wait_ns),
-                        process.pid != 0 ? std::to_string(process.pid) : "-", printable(process.name),
-                        event.task.cgroup ? printable(event.task.cgroup->name) : "-",
-                        printable(event.charged_cgroup->name), field("device"), field("inode"),
-                        event.offset != kUnknown ? std::to_string(event.offset) : "-",
-                        printable(caption(*event.file, max_depth))});
+std::unique_ptr<Writer> make_text_writer(const Preferences& preferences) {
+  return std::make_unique<TextWriter>(preferences);
 }
 
 }  // namespace kerntop

@@ -20,6 +20,10 @@ class Writer {
 
   [[nodiscard]] virtual Takes takes() const { return Takes::any; }
   virtual std::string render(const Frame& frame) = 0;
+  // What each file begins with. It is asked for only after a frame has been rendered.
+  [[nodiscard]] virtual std::string preamble() const { return {}; }
+  // What follows the last frame.
+  virtual std::string postscript() { return {}; }
 
  protected:
   [[nodiscard]] View view_of(const SnapshotPtr& tab) const {
@@ -29,17 +33,33 @@ class Writer {
   Preferences preferences_;
 };
 
-std::unique_ptr<Writer> make_text_writer(const Preferences& preferences, bool cumulative);
+std::unique_ptr<Writer> make_text_writer(const Preferences& preferences);
 std::unique_ptr<Writer> make_json_writer(const Preferences& preferences);
 std::unique_ptr<Writer> make_csv_writer(const Preferences& preferences);
 std::unique_ptr<Writer> make_folded_writer(const Preferences& preferences);
 std::unique_ptr<Writer> make_html_writer(const Preferences& preferences);
 std::unique_ptr<Writer> make_prometheus_writer(const Preferences& preferences);
+std::unique_ptr<Writer> make_incidents_writer(const Preferences& preferences);
 
-// The lines of follow mode.
-std::string fault_text_heading();
-std::string fault_text(const FaultEvent& event, size_t max_depth);
-std::string fault_json(const FaultEvent& event);
+// What the rest of the program needs to know of a format.
+struct Format {
+  const char* name;
+  std::unique_ptr<Writer> (*make)(const Preferences& preferences);
+  size_t default_rows = 0;
+  bool follows = false;  // --follow has it too
+  bool shows_commands = false;
+  bool holds_one_tab = false;
+  bool tells_health = true;  // it has a place to say that a tab's numbers are incomplete
+  bool replaces_file = false;
+  bool skips_calm_frames = false;  // it needs only the times of a frame without findings
+};
+
+// The choices of --format, the default first.
+const std::vector<Format>& formats();
+// It must be one of those.
+const Format& format_named(std::string_view name);
+// The page of --explain, about the one pid in the filter.
+const Format& explanation_format();
 
 // Calls visit(rows) for each row without children, with the rows from the top level down to it.
 template <typename Visit>

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <numeric>
 
@@ -13,9 +15,18 @@
 namespace kerntop {
 namespace {
 
+std::atomic<size_t> most_ring_bytes{SIZE_MAX};
+
 int print_if_debugging(libbpf_print_level level, const char* format, va_list arguments) {
   static const bool debugging = getenv("KERNTOP_DEBUG") != nullptr;
   return debugging && level != LIBBPF_DEBUG ? vfprintf(stderr, format, arguments) : 0;
+}
+
+// A failed load has closed what it had opened, which may be this many descriptors.
+bool descriptors_run_short() {
+  std::array<Fd, 48> spare;
+  for (Fd& each : spare) each = Fd(dup(STDERR_FILENO));
+  return !spare.back();
 }
 
 }  // namespace
@@ -32,7 +43,21 @@ const bpf_object_open_opts* BpfObject::open_options() {
   return &options;
 }
 
+void BpfObject::limit_rings(size_t bytes) { most_ring_bytes = std::bit_floor(bytes); }
+
+void BpfObject::shrink_rings() {
+  bpf_map* map = nullptr;
+  bpf_object__for_each_map(map, object_) {
+    if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF && bpf_map__max_entries(map) > most_ring_bytes)
+      bpf_map__set_max_entries(map, static_cast<uint32_t>(most_ring_bytes));
+  }
+}
+
 void BpfObject::fail_to(const char* action, int error) {
+  // libbpf probes for features as it loads, and takes a probe that finds no descriptor for a missing feature.
+  const int shortage =
+      error == ENOMEM || error == ENFILE || error == EMFILE ? error : (descriptors_run_short() ? EMFILE : 0);
+  if (shortage != 0) fail("cannot {} a BPF program: {}", action, error_text(shortage));
   if (const std::string reason = lockdown_reason(); !reason.empty()) throw Failure(reason);
   if (error == EACCES) {
     fail(

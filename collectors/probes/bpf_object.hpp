@@ -22,12 +22,15 @@ class BpfObject {
   void attach_hooks();
   // Events dropped since the last call: by the programs, and by the kernel when a program interrupts itself.
   int64_t take_lost();
+  // Objects that are loaded from now on get ring buffers of at most that size.
+  static void limit_rings(size_t bytes);
 
  protected:
   BpfObject() = default;
   ~BpfObject() = default;
 
   static const bpf_object_open_opts* open_options();
+  void shrink_rings();
   [[noreturn]] static void fail_to(const char* action, int error);
 
   bpf_object* object_ = nullptr;
@@ -51,6 +54,7 @@ class Bpf : public BpfObject {
   Skeleton* operator->() const { return skeleton_.get(); }
 
   void load() {
+    shrink_rings();
     if (const int error = Skeleton::load(skeleton_.get())) fail_to("load", -error);
   }
 

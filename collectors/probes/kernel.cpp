@@ -36,9 +36,8 @@ void* Kernel::find_or_make(std::type_index type, const std::function<std::shared
   return slot.part;
 }
 
-size_t Kernel::table_entries() const {
-  if (capture_.table_entries != 0) return capture_.table_entries;
-  return std::clamp<size_t>(static_cast<size_t>(libbpf_num_possible_cpus()) * 512, 4096, 65536);
+size_t Kernel::usual_table_entries(int64_t cpus) {
+  return std::clamp<size_t>(static_cast<size_t>(cpus) * 512, 4096, 65536);
 }
 
 BpfTasks& Kernel::bpf_tasks() {

@@ -36,7 +36,8 @@ class Kernel {
   [[nodiscard]] const Cgroups& cgroups() const { return cgroups_; }
   std::atomic<int64_t>& interval_ns() { return interval_ns_; }
   // The entries in each of a tab's BPF tables.
-  [[nodiscard]] size_t table_entries() const;
+  [[nodiscard]] size_t table_entries() const { return capture_.table_entries; }
+  static size_t usual_table_entries(int64_t cpus);
 
   // The one `Part`, made by Part(Kernel&) for the first who asks. It may itself ask for other parts.
   template <typename Part>

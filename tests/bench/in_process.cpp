@@ -3,9 +3,10 @@
 
 #include "base/handles.hpp"
 #include "collectors/tracefs/sub_buffer.hpp"
+#include "engine/stores.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/synthetic_events.hpp"
-#include "tui/app.hpp"
+#include "tests/unit/tui_rig.hpp"
 
 namespace kerntop {
 namespace {
@@ -50,23 +51,23 @@ double events_per_second(size_t events) {
   return static_cast<double>(events) / time_ns * 1e9;
 }
 
-class OneFrame : public Feed {
- public:
-  explicit OneFrame(const Frame& frame) : frame_(std::make_shared<Frame>(frame)) {}
-
-  [[nodiscard]] std::vector<SpecPtr> specs() const override { return frame_->specs(); }
-  [[nodiscard]] bool live() const override { return false; }
-  [[nodiscard]] std::string notice() const override { return {}; }
-  [[nodiscard]] size_t begin() const override { return 0; }
-  [[nodiscard]] size_t end() const override { return 1; }
-  [[nodiscard]] const Summary& summary(size_t /*index*/) const override { return summary_; }
-  FramePtr frame(size_t /*index*/, const std::string& /*only_tab*/) override { return frame_; }
-  FramePtr totals(const std::string& /*tab*/) override { return frame_; }
-
- private:
-  FramePtr frame_;
-  Summary summary_;
-};
+// Milliseconds to build a frame of idle threads, add it to the totals and pack it.
+double frame_ms(int32_t threads) {
+  std::vector<Task> tasks;
+  const Task process = facts::task(1, 1, "server");
+  for (int32_t tid = 1; tid <= threads; ++tid)
+    tasks.push_back({process.process, process.comm, process.cgroup, facts::task(1, tid, "worker").thread});
+  const SpecPtr spec = sched_spec();
+  HistoryStore store({spec}, Totals::Size::small);
+  return best_ns([&] {
+           SnapshotBuilder builder(spec, tasks.size());
+           for (const Task& task : tasks)
+             builder.add(task, {},
+                         {{"threads", 1}, {"run_ns", 0}, {"runnable_ns", 0}, {"sleep_ns", kSecond}});
+           store.add(std::make_shared<Frame>(facts::frame_of({builder.finish(kSecond)})));
+         }) /
+         1e6;
+}
 
 // Milliseconds from each key to the finished lines of a 200x50 screen.
 std::string key_times(int32_t rows) {
@@ -80,7 +81,7 @@ std::string key_times(int32_t rows) {
     facts::add(builder, task, {},
                {1, value(), value(), value(), 0, 0, value(), value(), value(), 0, value()});
   }
-  OneFrame feed(facts::frame_of({builder.finish(kSecond)}));
+  rig::FixedFeed feed({facts::frame_of({builder.finish(kSecond)})});
   const std::vector<std::tuple<const char*, std::u32string, std::u32string>> cases{
       {"move", U"", {key::kPageDown}},
       {"fold", U"", U"+-"},
@@ -93,7 +94,7 @@ std::string key_times(int32_t rows) {
       {"details", U"i", U"j"}};
   std::vector<std::string> results;
   for (const auto& [name, before, keys] : cases) {
-    App app(feed, {}, Charset::utf8);
+    App app(feed, {}, {Charset::utf8, true});
     const auto press = [&](const std::u32string& some) {
       for (const char32_t each : some) {
         app.handle({each});
@@ -113,9 +114,9 @@ std::string key_times(int32_t rows) {
 
 int main() {
   for (const int32_t scale : {1, 10}) {
-    fmt::print("{{\"events_per_second\":{:.0f},\"keys_ms\":{}}}\n",
+    fmt::print("{{\"events_per_second\":{:.0f},\"frame_ms\":{:.2f},\"keys_ms\":{}}}\n",
                kerntop::events_per_second(static_cast<size_t>(scale) * 400'000),
-               kerntop::key_times(scale * 10'000));
+               kerntop::frame_ms(scale * 1000), kerntop::key_times(scale * 10'000));
   }
   return 0;
 }

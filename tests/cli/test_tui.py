@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES, eventually
+from harness import FIXTURES, KERNTOP, eventually, run
 
 STALL = FIXTURES / "stall-v1.kt"
 
@@ -21,7 +21,7 @@ def table(screen):
 
 def selected(terminal):
     """The name and pid in the highlighted row."""
-    lines = [line for line in terminal.screen(styled=True).splitlines()[4:] if re.search(r"\x1b\[(\d+;)*7m", line)]
+    lines = [line for line in terminal.screen(styled=True).splitlines()[5:] if re.search(r"\x1b\[(\d+;)*7m", line)]
     return re.sub(r"\x1b\[[\d;]*m", "", lines[0]).split()[1:3] if lines else [None]
 
 
@@ -37,7 +37,7 @@ def test_a_stall_is_found_by_its_sparkline_without_root(terminal, unprivileged):
     screen = terminal.start("-i", folder / "stall.kt", prefix=nobody).expect("guest", "load", "lost 0", "frame 1/24")
     assert re.match(r" ▁+.?█{3,}.?▁+ ", screen.splitlines()[2])
     terminal.click(screen.splitlines()[2].index("█") + 1, 2)
-    terminal.expect("waiting for kernel locks", "behind holder", "LLLLLLLLLL", "L LOCK")
+    terminal.expect("waiting for kernel locks", "behind holder", "▆▆▆▆▆▆▆▆▆▆", "▆ LOCK")
     screen = terminal.press("Enter").expect("[2 Stuck]", "process:writer", "i_rwsem (rwsem)")
     assert table(screen)[0] == "holder"
     terminal.press("Enter").expect("handle_userfault", "cgroup /demo", "certain yes", "history")
@@ -63,13 +63,13 @@ def test_every_column_sorts_both_ways_and_the_selection_follows(sched):
         sched.press(">").expect(f" {title}▼")
         sched.press("R").expect(f" {title}▲")
         eventually(lambda: selected(sched) == row, 10)
-    sched.click(3, 3)
+    sched.click(3, 4)
     names = table(sched.expect("THREAD▲"))
     assert names == sorted(names) and len(names) > 4
-    sched.click(3, 3)
+    sched.click(3, 4)
     screen = sched.expect("THREAD▼")
     assert table(screen) == names[::-1] and selected(sched) == row
-    sched.click(screen.splitlines()[3].index("RUNQ"), 3)
+    sched.click(screen.splitlines()[4].index("RUNQ"), 4)
     sched.expect("RUNQ▼")
 
 
@@ -92,8 +92,9 @@ def test_trees_fold_regroup_and_scroll(sched):
     sched.expect_gone("▾ writer")
     sched.press("Left", "Left").wait_for(lambda screen: table(screen) == ["writer"])
     sched.resize(80, 24)
-    for heading in ("\n THREAD ", "COMM / PROCESS", "CGROUP / PROCESS"):
-        sched.press("g").expect(heading)
+    for key, heading in (("t", "\n THREAD "), ("o", "COMM / PROCESS"), ("c", "CGROUP / PROCESS")):
+        sched.press("g").expect("Group by", "cgroup / process")
+        sched.press(key).expect(heading)
     sched.press("*").expect("▾ /demo", "writer")
     sched.press("G").expect("Group by:", "process,comm,cgroup,thread")
     sched.type("comm,thread\n")
@@ -102,8 +103,9 @@ def test_trees_fold_regroup_and_scroll(sched):
 
 
 def test_help_and_tops_keys(sched):
-    sched.press("F1").expect("time on a CPU", "MAXRUNQ")
-    sched.press("End").expect("q F10", "major page faults")
+    sched.press("F1").expect("major page faults", "7 Memory", "explain a process", "q     quit")
+    sched.press("NPage").expect("time on a CPU", "MAXRUNQ")
+    sched.press("End").expect("q F10")
     sched.press("Escape", "M").expect("[7 Memory]", " RSS▼")
     sched.press("P").expect("[3 Sched]", "frame 1/24")
     sched.press("N").expect("PID▲")
@@ -114,12 +116,14 @@ def test_narrow_screens_drop_columns_and_any_size_is_survived(sched):
     sched.resize(170, 24)
     sched.expect("DSLEEPS")
     sched.resize(40, 12)
-    sched.wait_for(lambda screen: "RUN▼" in screen and "DSLEEPS" not in screen and "%" not in screen.splitlines()[3])
+    sched.wait_for(lambda screen: "RUN▼" in screen and "DSLEEPS" not in screen and "%" not in screen)
     for width, height in ((1, 1), (2, 50), (200, 2), (7, 5), (59, 6)):
         sched.resize(width, height)
-        sched.press("i", "1", "m", "?", "Down", "h", "3")
+        sched.press("i", "1", "m", "?", "Down", "h", "g", "Down", "Escape", "3")
     sched.resize(80, 24)
-    sched.expect("[3 Sched]", "q Quit")
+    # Every key has had its effect: the details are open, on the frame of the peak.
+    screen = sched.expect("[3 Sched]", "q Quit", "Details")
+    assert re.search(r"frame ([6-9]|10)/24", screen) and len(screen.splitlines()) == 24 and "writer" in table(screen)
 
 
 def test_the_header_keeps_still_from_frame_to_frame(sched):
@@ -178,3 +182,43 @@ def test_it_exits_when_its_terminal_goes_away(terminal):
 def test_a_trace_file_opens_in_the_tui(terminal):
     terminal.start("-i", FIXTURES / "dd.data").expect("[1 I/O]", "dd ", "2.9K", "events not used")
     terminal.press("2").expect("PEAKHELD▼", "dd ")
+
+
+def test_escape_sequences_that_terminfo_lacks_are_keys_or_are_ignored_whole(terminal):
+    terminal.start("-i", STALL, "-t", "sched", "--cumulative", prefix=["env", "TERM=xterm"]).expect("RUN▼")
+    last = table(terminal.screen())[-1]
+    for sequence in ("\x1bOq", "\x1b[1;9q", "\x1bq", "\x1b[4~"):
+        terminal.tmux("send-keys", "-H", *sequence.encode().hex(" ").split())
+    eventually(lambda: selected(terminal)[0] == last, 10)
+    terminal.press("y").expect("[3 Sched]", "y does nothing")
+
+
+def test_a_search_that_matches_nothing_says_so(terminal):
+    terminal.start("-i", STALL).type("/zebra\n")
+    assert "Nothing is stalled" not in terminal.expect("Nothing matches 'zebra'")
+
+
+def test_keys_go_to_an_incident_and_to_a_typed_time(terminal):
+    terminal.start("-i", STALL).press("!").expect("Incidents", "6.0s  writer 234 spent")
+    terminal.press("Enter").expect("behind holder 236", "STALL▼")
+    terminal.type("@+12.5s\n")
+    terminal.expect("frame 13/24")
+
+
+def test_settings_are_saved_and_read_back_but_never_by_batch_output(terminal, tmp_path):
+    config = tmp_path / "own" / "config"
+    batch = run("-i", STALL).stdout
+    terminal.start("-i", STALL, "--config", config).press("3", "g", "c", ">", "c", "W").expect("saved in")
+    terminal.press("q").expect("status 0")
+    assert run("-i", STALL, "--config", config).stdout == batch
+    expected = ("[3 Sched]", "CGROUP / PROCESS", "RUNQ▼", "cumulative")
+    for text in (config.read_text(), "\ufeff# mine\r\n[kerntop]\r\nFirst_Tab = 'Sched'\r\n\r\ngroup-by = cgroup, process\r\n"
+                                     "sort=RUNQ  # waiting\r\ncumulative = yes\r\ndelay = 500 ms"):
+        config.write_text(text, newline="")
+        terminal.type("clear\n")
+        terminal.start("-i", STALL, "--config", config).expect(*expected)
+        terminal.press("q").expect("status 0")
+    terminal.start("-i", STALL, "--config", config, "-t", "faults").expect("[4 Faults]")
+    config.write_text("sorting = run_ns\n")
+    terminal.press("q").type(f"clear; {KERNTOP} -i {STALL} --config {config}; echo status $?\n")
+    terminal.wait_for(lambda screen: "sorting: there is no such setting" in screen.replace("\n", "") and "status 2" in screen)

@@ -31,11 +31,11 @@ inline Fd file_with(std::string_view bytes) {
 
 // Whatever a frame holds, no format may let a control character through.
 inline void render(const Frame& frame) {
-  for (const auto make :
-       {make_json_writer, make_csv_writer, make_folded_writer, make_html_writer, make_prometheus_writer}) {
-    require(make({})->render(frame).find('\x1b') == std::string::npos);
+  for (const Format& format : formats()) {
+    const auto writer = format.make({});
+    require(writer->render(frame).find('\x1b') == std::string::npos);
+    require((writer->preamble() + writer->postscript()).find('\x1b') == std::string::npos);
   }
-  require(make_text_writer({}, false)->render(frame).find('\x1b') == std::string::npos);
 }
 
 }  // namespace kerntop::fuzz

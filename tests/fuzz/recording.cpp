@@ -2,6 +2,7 @@
 
 #include "base/failure.hpp"
 #include "collectors/registry.hpp"
+#include "model/explanation.hpp"
 #include "model/totals.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
@@ -12,6 +13,10 @@ void use(const FramePtr& frame, Totals& totals) {
   if (!frame) return;
   totals.add(*frame);
   fuzz::render(*frame);
+  for (const SnapshotPtr& tab : frame->tabs) {
+    const auto process = tab->spec->dimension(kProcess);
+    if (process) explanation(*frame, tab->labels[*process].back());
+  }
 }
 
 void read_file_form(std::string_view bytes, Totals& totals) {

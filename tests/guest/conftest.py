@@ -11,7 +11,7 @@ IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 
 
 def pytest_collection_modifyitems(config, items):
-    unwanted = ([] if IN_GUEST else ["guest_only"]) + ([] if RELEASE else ["release"])
+    unwanted = ["native_only" if IN_GUEST else "guest_only"] + ([] if RELEASE else ["release"])
     elsewhere = [item for item in items if any(map(item.get_closest_marker, unwanted))]
     config.hook.pytest_deselected(items=elsewhere)
     items[:] = [item for item in items if item not in elsewhere]

@@ -5,6 +5,7 @@ workload = executable(
   include_directories: root,
   dependencies: [fmt, threads],
 )
+executable('refuse', 'refuse.cpp', include_directories: root, dependencies: fmt)
 subdir('waits')
 subdir('blame')
 subdir('userspace')

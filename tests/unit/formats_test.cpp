@@ -15,17 +15,17 @@ Frame frame_with_names(const std::vector<std::string>& names) {
   return facts::frame_of({builder.finish(kSecond)});
 }
 
-bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
-
 }  // namespace
 
 TEST_CASE("a hostile name stays text in every format") {
   const Frame frame = frame_with_names({"=A1,\"<b>;\n\x1b\xff"});
-  CHECK(has(make_text_writer({}, false)->render(frame), R"(=A1,"<b>;\x0a\x1b\xff 1)"));
-  CHECK(has(make_json_writer({})->render(frame), R"("name":"=A1,\"<b>;\n\u001b\\xff","pid":1)"));
-  CHECK(has(make_csv_writer({})->render(frame), R"(,/file,"'=A1,""<b>;\x0a\x1b\xff",1,1000000000,,1,,)"));
-  CHECK(has(make_html_writer({})->render(frame), R"(=A1,&#34;&#60;b&#62;;\x0a)"));
-  CHECK(has(make_prometheus_writer({})->render(frame), R"({comm="=A1,\"<b>;\\x0a\\x1b\\xff",cgroup="/"} 1)"));
+  CHECK_THAT(make_text_writer({})->render(frame), Has(R"(=A1,"<b>;\x0a\x1b\xff 1)"));
+  CHECK_THAT(make_json_writer({})->render(frame), Has(R"("name":"=A1,\"<b>;\n\u001b\\xff","pid":1)"));
+  CHECK_THAT(make_csv_writer({})->render(frame),
+             Has(R"(,/file,"'=A1,""<b>;\x0a\x1b\xff",1,1000000000,,1,,)"));
+  CHECK_THAT(make_html_writer({})->render(frame), Has(R"(=A1,&#34;&#60;b&#62;;\x0a)"));
+  CHECK_THAT(make_prometheus_writer({})->render(frame),
+             Has(R"({comm="=A1,\"<b>;\\x0a\\x1b\\xff",cgroup="/"} 1)"));
   CHECK(make_folded_writer({})->render(frame) == R"(/file;=A1,"<b>\x3b\x0a\x1b\xff 1)" + std::string("\n"));
 }
 
@@ -38,9 +38,9 @@ TEST_CASE("metrics never fall, and their series are bounded") {
   for (const char* line : {R"(kerntop_faults_faults_total{comm="a",cgroup="/"} 1)",
                            R"(kerntop_faults_wait_seconds_total{comm="b",cgroup="/"} 2.000000000)",
                            R"(kerntop_faults_faults_total{comm="[other]",cgroup="[other]"} 3)"}) {
-    CHECK(has(text, line));
+    CHECK_THAT(text, Has(line));
   }
-  CHECK_FALSE(has(text, "max_wait"));
+  CHECK_THAT(text, !Has("max_wait"));
 }
 
 }  // namespace kerntop

@@ -113,6 +113,36 @@ TEST_CASE("times are absolute, from the start, or the next such time of day") {
   CHECK(from("1970-01-01T02:00:01+02:00") == kSecond);
   for (const char* wrong : {"", "+", "+5x", "25:00", "2026-02-30", "yesterday", "2026-12-25T03:00Zulu"})
     CHECK_THROWS_AS(parse_time_point(wrong), UsageError);
+  CHECK(from("-5m") == evening + 8 * hour - 300 * kSecond);
+  CHECK_THROWS_WITH((TimeRange{parse_time_point("02:45"), {}}.resolve(evening, evening + 40 * hour)),
+                    "--from: the file has that time on 2026-12-25, 2026-12-26; give the day too, as in "
+                    "--from 2026-12-25T02:45:00");
+}
+
+TEST_CASE(
+    "offsets and durations in a recording ignore steps of the wall clock, but not pauses between runs") {
+  const auto chosen = [](int64_t step_ns, bool resumes, const char* from, int64_t duration_ns) {
+    std::vector<FrameSummary> frames;
+    for (int64_t second = 1; second <= 8; ++second)
+      frames.push_back({(10'000 + second) * kSecond + (second > 3 ? step_ns : 0),
+                        kSecond,
+                        {},
+                        false,
+                        resumes && second == 4});
+    return TimeRange{parse_time_point(from), {}}.select(frames, duration_ns);
+  };
+  for (const int64_t step_ns : {-3600 * kSecond, int64_t{0}, 3600 * kSecond}) {
+    CHECK(chosen(step_ns, false, "+1.5s", 4 * kSecond) == std::vector<size_t>{1, 2, 3, 4});
+    CHECK(chosen(step_ns, false, "-5.5s", 0) == std::vector<size_t>{2, 3, 4, 5, 6, 7});
+  }
+  CHECK(chosen(3600 * kSecond, true, "+30m", 0) == std::vector<size_t>{3, 4, 5, 6, 7});
+}
+
+TEST_CASE("lengths of time are taken as people type them, unless they are ambiguous") {
+  for (const char* text : {"90", "90s", "1.5m", "1m30s", "1 min 30 s", " 90000ms", "1.5M"})
+    CHECK(parse_seconds(text) == 90 * kSecond);
+  for (const char* wrong : {"1m30", "1 5", "1,5", "s", "-1", "0", "5x", "inf"})
+    CHECK_THROWS_AS(parse_seconds(wrong), UsageError);
 }
 
 }  // namespace kerntop

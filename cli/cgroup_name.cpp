@@ -1,0 +1,58 @@
+#include "cli/cgroup_name.hpp"
+
+#include <filesystem>
+#include <set>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "collectors/tasks/cgroups.hpp"
+
+namespace kerntop {
+namespace {
+
+// `matches` are the cgroups whose paths end in `path`.
+std::string the_one_meant(const std::string& path, const std::set<std::string>& matches) {
+  constexpr size_t kMostListed = 5;
+  if (matches.empty() || matches.contains(path)) return path;
+  if (matches.size() == 1) return *matches.begin();
+  std::vector<std::string> listed(matches.begin(), matches.end());
+  listed.resize(std::min(listed.size(), kMostListed));
+  fail<UsageError>("--cgroup: {} cgroups have that name, such as {}; give the whole path", matches.size(),
+                   join(listed, ", "));
+}
+
+}  // namespace
+
+std::string live_cgroup(const std::string& typed) {
+  if (typed.empty()) return {};
+  const Cgroups cgroups;
+  std::string path = cgroups.normalize(typed);
+  if (typed.starts_with('/') || cgroups.may_exist(path)) return path;
+  std::set<std::string> matches;
+  std::error_code gone;
+  for (std::filesystem::recursive_directory_iterator entry("/sys/fs/cgroup", gone), end; entry != end;
+       entry.increment(gone)) {
+    if (!entry->path().native().ends_with(path)) continue;
+    if (const std::string found = cgroups.normalize(entry->path()); cgroups.may_exist(found))
+      matches.insert(found);
+  }
+  return the_one_meant(path, matches);
+}
+
+std::string recorded_cgroup(const std::string& typed, const Frame& frame) {
+  if (typed.empty()) return {};
+  std::string path = Cgroups().normalize(typed);
+  if (typed.starts_with('/')) return path;
+  std::set<std::string> matches;
+  for (const SnapshotPtr& tab : frame.tabs) {
+    const auto dimension = tab->spec->dimension(kCgroup);
+    if (!dimension) continue;
+    for (const LabelPtr& label : tab->labels[*dimension]) {
+      if (const size_t at = (label->name + "/").find(path + "/"); at != std::string::npos)
+        matches.insert(label->name.substr(0, at + path.size()));
+    }
+  }
+  return the_one_meant(path, matches);
+}
+
+}  // namespace kerntop

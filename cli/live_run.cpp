@@ -1,0 +1,217 @@
+#include "cli/live_run.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "cli/with_commands.hpp"
+#include "collectors/probes/bpf_object.hpp"
+#include "collectors/probes/hook_costs.hpp"
+#include "collectors/registry.hpp"
+#include "collectors/tracefs/raw_pipes.hpp"
+#include "collectors/userspace/helpers.hpp"
+#include "engine/recorder.hpp"
+#include "recording/history.hpp"
+#include "recording/recording_file.hpp"
+
+namespace kerntop {
+namespace {
+
+// Soon enough to feel immediate, and long enough for its figures to mean something.
+constexpr int64_t kFirstScreenIntervalNs = 200 * kMillisecond;
+
+void check_filter(const Filter& filter) {
+  for (const int32_t pid : filter.pids) {
+    if (kill(pid, 0) != 0 && errno == ESRCH) fail("there is no process {}; pgrep NAME finds a pid", pid);
+    const auto leader = number_after(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "Tgid:");
+    if (leader && *leader != pid) fail("{} is a thread of process {}; use -p {}", pid, *leader, *leader);
+  }
+  if (!filter.cgroup.empty() && !Cgroups().may_exist(filter.cgroup))
+    fail("there is no cgroup {}; /proc/PID/cgroup gives a process's", filter.cgroup);
+}
+
+std::unique_ptr<Destination> open_recording(const Options& options) {
+  if (options.record.empty()) return nullptr;
+  return in_own_process([&] {
+    return std::make_unique<RecordingFile>(options.record, options.record_limit_bytes, options.append);
+  });
+}
+
+StopSignals& settle_in_and_watch_signals(const Options& options) {
+  settle_in(options.keeps_priority);
+  return StopSignals::watch();
+}
+
+std::string shortage_text(const MemoryLeft::Reading& left) {
+  return fmt::format("only {} of memory is left {}", format_value(Unit::bytes, left.bytes), left.where);
+}
+
+bool needs_buffers(const TabSpec& spec) { return spec.streams && !spec.presentation.only_to_explain; }
+
+int64_t threads_on_the_machine() {
+  const std::string load = MachineFigures::read_or_nothing("/proc/loadavg");
+  return number_after(load.substr(load.find('/') + 1), "").value_or(0);
+}
+
+}  // namespace
+
+std::vector<PlannedTab> plan_tabs(const Options& options) {
+  const std::vector<TabEntry> entries = registry(options.capture);
+  std::vector<SpecPtr> specs;
+  specs.reserve(entries.size());
+  for (const TabEntry& entry : entries) specs.push_back(entry.spec);
+  std::vector<PlannedTab> tabs;
+  for (const SpecPtr& spec : options.choose(specs))
+    tabs.push_back(
+        {entries[static_cast<size_t>(std::find(specs.begin(), specs.end(), spec) - specs.begin())]});
+  check_filter(options.capture.filter);
+  return tabs;
+}
+
+void require_a_working_tab(const Frame& frame) {
+  std::vector<std::string> reasons;
+  std::vector<std::string> named;
+  for (const SnapshotPtr& tab : frame.tabs) {
+    if (tab->health.collected()) return;
+    const std::string& reason = tab->health.reason;
+    const bool repeats = std::any_of(reasons.begin(), reasons.end(), [&](const std::string& earlier) {
+      return earlier == reason ||
+             (earlier.starts_with("no permission") && reason.starts_with("no permission"));
+    });
+    if (tab->health.state == State::off || repeats) continue;
+    reasons.push_back(reason);
+    named.push_back(tab->spec->id + ": " + reason);
+  }
+  if (!reasons.empty()) throw Failure(reasons.size() == 1 ? reasons[0] : join(named, "; "));
+}
+
+LiveRun::LiveRun(const Options& options)
+    : options_(options),
+      recording_(open_recording(options)),
+      signals_(settle_in_and_watch_signals(options)),
+      engine_({.iterations = options.iterations, .hurry_fd = signals_.hurry_fd()}) {}
+
+LiveRun::~LiveRun() = default;
+
+void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capture) {
+  const int64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  const auto streaming = static_cast<size_t>(std::count_if(
+      tabs.begin(), tabs.end(), [](const PlannedTab& tab) { return needs_buffers(*tab.entry.spec); }));
+  const MemoryBudget::Wishes wishes{
+      .cpus = cpus,
+      .threads = threads_on_the_machine(),
+      .table_entries = capture.table_entries != 0
+                           ? capture.table_entries
+                           : Kernel::usual_table_entries(sysconf(_SC_NPROCESSORS_CONF)),
+      .buffer_bytes = capture.buffer_bytes != 0 ? capture.buffer_bytes : RawPipes::budgeted_bytes(cpus),
+      // A tab takes a second buffer for the events that must not be filtered.
+      .trace_buffers = streaming + (streaming > 0 && capture.names_tasks() ? 1 : 0),
+      .history_bytes = on_history_budget ? History::kBudgetBytes : 0};
+  const MemoryLeft::Reading left = memory_left_.read();
+  budget_ = MemoryBudget::fit(wishes, left.bytes);
+  if (!budget_.core_fits) {
+    fail("{}, and kerntop needs {} and takes no more than half; starting might get another process killed",
+         shortage_text(left), format_value(Unit::bytes, budget_.core_bytes));
+  }
+  capture.table_entries = budget_.table_entries;
+  capture.buffer_bytes = budget_.buffer_bytes;
+  BpfObject::limit_rings(budget_.ring_bytes);
+  if (on_history_budget) on_history_budget(budget_.history_bytes);
+  if (!budget_.streaming_fits) no_room_to_stream_ = "it is left out, because " + shortage_text(left);
+  if (!budget_.shrunk) return;
+  engine_.set_warning(shortage_text(left) + ", so tables and buffers are smaller than usual");
+  while_attaching_.emplace();
+}
+
+// A tab may be opened long after the start, so what is left is read again.
+std::unique_ptr<Collector> LiveRun::make_collector(const TabEntry& entry) {
+  if (needs_buffers(*entry.spec) && !no_room_to_stream_.empty()) throw Failure(no_room_to_stream_);
+  const int64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  const int64_t buffers =
+      needs_buffers(*entry.spec) ? MemoryBudget::new_buffer_bytes(cpus) + 2 * cpus * budget_.buffer_bytes : 0;
+  if (const MemoryLeft::Reading left = memory_left_.read();
+      left.bytes < MemoryBudget::kLowWaterBytes + buffers)
+    fail("it is left out, because {}", shortage_text(left));
+  auto collector = entry.make(*kernel_);
+  return kernel_->capture().with_commands ? with_commands(std::move(collector), *kernel_)
+                                          : std::move(collector);
+}
+
+void LiveRun::attach(const std::vector<PlannedTab>& tabs, Capture capture) {
+  if (recording_) {
+    const bool alone_matters = options_.batch && options_.mode == Mode::watch;
+    engine_.add_sink(std::make_shared<Recorder>(std::move(recording_)),
+                     {"the recording in " + options_.record,
+                      alone_matters ? Engine::OnFailure::end_the_run : Engine::OnFailure::go_on_without});
+  }
+  capture.watchdog_pid = watchdog_.pid();
+  // They are read only where they can be seen.
+  const bool only_printed = options_.batch && options_.mode != Mode::start && options_.record.empty();
+  if (options_.follow || (only_printed && !options_.format->shows_commands)) capture.with_commands = false;
+  fit_into_memory(tabs, capture);
+  kernel_.emplace(std::move(capture), options_.interval_ns);
+  kernel_->explained_pid() = options_.explained_pid;
+  std::vector<LiveTab> live;
+  live.reserve(tabs.size());
+  for (const PlannedTab& tab : tabs)
+    live.push_back({tab.entry.spec, [this, entry = tab.entry] { return make_collector(entry); }, tab.wanted});
+  sampler_.emplace(
+      live,
+      Clock::Pace{options_.interval_ns, options_.batch ? 0 : kFirstScreenIntervalNs, options_.duration_ns},
+      [this](Frame& frame, int64_t hook_ns) { finish_frame(frame, hook_ns); });
+}
+
+Value LiveRun::measure_cost(int64_t hook_ns) {
+  timespec cpu{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+  const std::string memory = kernel_->hooks_faults() ? MachineFigures::read_or_nothing("/proc/vmstat") : "";
+  const std::array<int64_t, 3> now{cpu.tv_sec * kSecond + cpu.tv_nsec + kernel_->part<Helpers>().cpu_ns(),
+                                   kernel_->hooks_switches() ? figures_.switches() : 0,
+                                   number_after(memory, "pgfault ").value_or(0)};
+  constexpr std::array<int64_t, 3> kPrices{1, hook_cost::kSwitchNs, hook_cost::kFaultNs};
+  Value cost = hook_ns;
+  for (size_t index = 0; index < now.size(); ++index) {
+    if (counters_.at(index) != 0)
+      cost += std::max<int64_t>(now.at(index) - counters_.at(index), 0) * kPrices.at(index);
+  }
+  counters_ = now;
+  return cost;
+}
+
+void LiveRun::retreat_if_memory_is_short() {
+  const MemoryLeft::Reading left = memory_left_.read();
+  const bool is_short = left.bytes < MemoryBudget::kLowWaterBytes;
+  if (on_history_budget) on_history_budget(is_short ? 0 : budget_.history_bytes);
+  if (is_short) sampler_->stop_streaming("it was stopped, because " + shortage_text(left));
+}
+
+void LiveRun::finish_frame(Frame& frame, int64_t hook_ns) {
+  // Loading, and large tables that come and go, leave holes in the heap that would stay resident.
+  constexpr int64_t kTrimEveryNs = 10 * kSecond;
+  figures_.fill(frame);
+  frame.cost_ns = measure_cost(hook_ns);
+  retreat_if_memory_is_short();
+  if (trimmed_ns_ != 0 && monotonic_ns() - trimmed_ns_ < kTrimEveryNs) return;
+  trim_heap();
+  trimmed_ns_ = monotonic_ns();
+}
+
+FramePtr LiveRun::start() {
+  FramePtr first = sampler_->start(signals_.stop_fd());
+  while_attaching_.reset();
+  return first;
+}
+
+void LiveRun::run(const std::function<void(const Frame&)>& on_start, int other_stop_fd) {
+  engine_.run([&](const TakeFrame& take) {
+    const FramePtr first = start();
+    if (!first) return;
+    require_a_working_tab(*first);
+    on_start(*first);
+    sampler_->run(take, signals_.stop_fd(), other_stop_fd);
+  });
+}
+
+}  // namespace kerntop

@@ -1,0 +1,56 @@
+#include "cli/screen.hpp"
+
+#include "base/thread.hpp"
+#include "cli/config_file.hpp"
+#include "cli/process.hpp"
+#include "tui/app.hpp"
+#include "tui/terminal.hpp"
+
+namespace kerntop {
+
+TuiSettings tui_settings(const Options& options, Preferences preferences, const std::string& first_tab) {
+  if (preferences.group_by.empty()) preferences.group_by = options.usual_group_by;
+  if (preferences.sort.empty()) preferences.sort = options.usual_sort;
+  TuiSettings settings;
+  settings.preferences = std::move(preferences);
+  settings.first_tab = options.screen.first_tab.empty() ? first_tab : options.screen.first_tab;
+  settings.hides_machine = options.screen.hides_machine;
+  settings.interval_ns = options.input.empty() ? options.interval_ns : 0;
+  settings.save = [path = options.screen.config](const TuiSettings& now) {
+    save_config(path, now);
+    return "saved in " + path;
+  };
+  settings.find_frame = [](const std::string& time, const std::vector<FrameSummary>& frames) {
+    const std::vector<size_t> later = TimeRange{parse_time_point(time), {}}.select(frames, 0);
+    return later.empty() ? frames.size() - 1 : later[0];
+  };
+  return settings;
+}
+
+void run_screen(LibraryFeed& feed, const TuiSettings& settings, const std::function<void()>& produce,
+                const std::function<void()>& end_source) {
+  std::exception_ptr source_failure;
+  std::exception_ptr screen_failure;
+  std::thread producer = start_thread("frames", [&] {
+    try {
+      produce();
+    } catch (const std::exception&) {
+      source_failure = std::current_exception();
+    }
+    feed.set_over();
+  });
+  try {
+    Terminal terminal(StopSignals::watch().stop_fd());
+    run_tui(terminal, feed, settings);
+  } catch (const std::exception&) {
+    screen_failure = std::current_exception();
+  }
+  end_source();
+  feed.close();
+  producer.join();
+  for (const std::exception_ptr& failure : {screen_failure, source_failure}) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+}  // namespace kerntop

@@ -1,0 +1,5 @@
+collectors_sources += files(
+  'figures.cpp',
+  'memory_budget.cpp',
+  'memory_left.cpp',
+)

@@ -1,0 +1,109 @@
+#include <fmt/core.h>
+
+#include "model/explanation.hpp"
+#include "tui/app.hpp"
+
+namespace kerntop {
+namespace {
+
+// The tabs and the keys, in brief and on one screen. Then this tab's columns, and the keys in full.
+class HelpPage : public Overlay {
+ public:
+  explicit HelpPage(Browser& browser) : browser_(browser) {}
+
+ private:
+  Lines lines(size_t width, Charset charset) override {
+    Lines all;
+    for (const Browser::Tab& tab : browser_.tabs()) {
+      all.push_back(Line(pad_right(fmt::format(" {} {}", all.size() + 1, tab.spec->title), 11), Style::key)
+                        .add(tab.spec->help));
+    }
+    all.emplace_back();
+    add_brief_keys(all, width);
+    all.emplace_back();
+
+    const auto entry = [&](const std::string& name, const std::string& help) {
+      constexpr size_t kIndent = 22;
+      std::string label = "  " + name;
+      for (const std::string& text : wrap(help, width - std::min(width, kIndent)))
+        all.push_back(Line(pad_right(std::exchange(label, ""), kIndent), Style::key).add(text));
+    };
+    const TabSpec& spec = *browser_.tab().spec;
+    add_wrapped(all, fmt::format("The columns of {}", spec.title), width, charset, Style::strong);
+    for (const Measure& measure : spec.measures) entry(measure.title, measure.help);
+    if (!spec.presentation.parts.empty())
+      entry("MOSTLY", "the largest part, where there is no room for them all");
+    if (!spec.stacked()) entry("%", "the row's share of its parent, in the sort column");
+    entry("levels", join(spec.dimension_ids(), ", "));
+    all.emplace_back();
+    all.emplace_back(" All keys", Style::strong);
+    for (const App::Binding& binding : App::bindings()) entry(binding.names, binding.help);
+    entry("mouse", "click a tab, the sparkline, a heading or a row");
+    return all;
+  }
+
+  static void add_brief_keys(Lines& all, size_t width) {
+    constexpr size_t kColumnWidth = 26;
+    const size_t columns = std::max<size_t>(width / kColumnWidth, 1);
+    size_t count = 0;
+    for (const App::Binding& binding : App::bindings()) {
+      if (binding.brief == nullptr) continue;
+      if (count % columns == 0) all.emplace_back();
+      const std::vector<std::string> parts = split(binding.brief, "\t");
+      all.back()
+          .pad_to(count++ % columns * kColumnWidth)
+          .add(" " + pad_right(parts[0], 6), Style::key)
+          .add(parts[1]);
+    }
+  }
+
+  Browser& browser_;
+};
+
+class ExplanationPage : public Overlay {
+ public:
+  ExplanationPage(Browser& browser, LabelPtr process) : browser_(browser), process_(std::move(process)) {
+    if (!browser_.held()) browser_.feed().explain(process_->pid);
+  }
+  ExplanationPage(const ExplanationPage&) = delete;
+  ExplanationPage& operator=(const ExplanationPage&) = delete;
+  ~ExplanationPage() override { browser_.feed().explain(0); }
+
+ private:
+  Lines lines(size_t width, Charset charset) override {
+    // The page outlasts the process.
+    if (const FramePtr& frame = browser_.frame(); frame && frame != explained_) {
+      explained_ = frame;
+      const LabelPtr latest = find_process(*frame, process_->pid);
+      if (latest && latest->key == process_->key) process_ = latest;
+      if (process_ == latest || page_.empty()) page_ = explanation(*frame, process_);
+    }
+    Lines all;
+    for (const Section& section : page_) {
+      if (!all.empty()) all.emplace_back();
+      add_wrapped(all, section.title, width, charset, Style::key);
+      for (const std::string& line : section.lines) {
+        const std::string indent(std::min(line.find_first_not_of(' '), line.size()) + 3, ' ');
+        for (const std::string& text :
+             wrap(printable(line.substr(indent.size() - 3), charset), width - std::min(width, indent.size())))
+          all.emplace_back(indent + text);
+      }
+    }
+    return all;
+  }
+
+  Browser& browser_;
+  LabelPtr process_;
+  FramePtr explained_;
+  std::vector<Section> page_;
+};
+
+}  // namespace
+
+std::unique_ptr<Overlay> make_help_page(Browser& browser) { return std::make_unique<HelpPage>(browser); }
+
+std::unique_ptr<Overlay> make_explanation_page(Browser& browser, LabelPtr process) {
+  return std::make_unique<ExplanationPage>(browser, std::move(process));
+}
+
+}  // namespace kerntop

@@ -1,0 +1,129 @@
+// Chooses the columns that a table has room for.
+#include <numeric>
+
+#include "tui/row_text.hpp"
+#include "tui/table.hpp"
+
+namespace kerntop {
+namespace {
+
+constexpr size_t kValueWidth = 6;
+
+size_t width_for(const std::string& title) { return std::max(display_width(title), kValueWidth) + 1; }
+
+}  // namespace
+
+bool Table::add(Column column) {
+  if (column.width > spare_) return false;
+  spare_ -= column.width;
+  columns_.push_back(std::move(column));
+  return true;
+}
+
+bool Table::add_measure(size_t measure) {
+  return add({Place::measures, title_of(measure), width_for(title_of(measure)), measure});
+}
+
+bool Table::is_part(size_t measure) const {
+  const std::vector<std::string>& parts = view_.spec().presentation.parts;
+  return std::count(parts.begin(), parts.end(), view_.spec().measures[measure].id) != 0;
+}
+
+void Table::add_measures() {
+  const std::vector<Measure>& measures = view_.spec().measures;
+  std::vector<size_t> by_rank(measures.size());
+  std::iota(by_rank.begin(), by_rank.end(), 0);
+  std::erase(by_rank, bar_measure_);
+  std::stable_sort(by_rank.begin(), by_rank.end(),
+                   [&](size_t left, size_t right) { return measures[left].rank < measures[right].rank; });
+
+  size_t needed = 0;
+  bool parts_fit = true;
+  for (const size_t measure : by_rank) {
+    needed += width_for(title_of(measure));
+    parts_fit = parts_fit && (needed <= spare_ || !is_part(measure));
+  }
+  if (!parts_fit) {
+    // Under a stacked bar, the sort column has the amount.
+    add({Place::largest_part, "MOSTLY", stacked_ ? size_t{9} : size_t{15}, {}, [this](View::Row row) {
+           const auto part = largest_part(view_, row);
+           if (!part) return std::string();
+           const Measure& measure = view_.spec().measures[*part];
+           return measure.title + (stacked_ ? "" : " " + format_value(measure.unit, view_.value(row, *part)));
+         }});
+    // Some of a stacked bar's parts would be columns of zeros beside a total that they do not explain.
+    if (stacked_) return;
+  }
+  for (const size_t measure : by_rank) {
+    if (!add_measure(measure)) return;
+  }
+}
+
+void Table::add_identity(std::string_view dimension, size_t width) {
+  const auto index = view_.spec().dimension(dimension);
+  const std::vector<size_t>& levels = view_.query().levels;
+  if (!index || view_.snapshot().labels[*index].size() == 1 ||
+      std::count(levels.begin(), levels.end(), *index) != 0)
+    return;
+  add({Place::identity, upper(std::string(dimension)), width, {}, [this, dimension](View::Row row) {
+         const LabelPtr label = shared_by_all(view_, row, dimension);
+         return label && is_named(*label) ? label->name : "";
+       }});
+}
+
+void Table::add_lookup() {
+  const auto& lookup = view_.spec().presentation.lookup;
+  const SnapshotPtr source = lookup ? frame_.tab(lookup->tab) : nullptr;
+  if (!source || !source->health.collected()) return;
+  add({Place::lookup,
+       lookup->title,
+       options_.width >= 160 ? size_t{24} : size_t{17},
+       {},
+       [this](View::Row row) {
+         const std::vector<Answer> answers = look_up(frame_, view_, row, 1);
+         return answers.empty() ? "" : caption(*answers[0].label);
+       }});
+}
+
+void Table::add_command() {
+  constexpr size_t kLeastWidth = 16;
+  const auto process = view_.spec().dimension(kProcess);
+  if (!process || spare_ < kLeastWidth) return;
+  const std::vector<LabelPtr>& labels = view_.snapshot().labels[*process];
+  if (std::any_of(labels.begin(), labels.end(),
+                  [](const LabelPtr& label) { return label->field<std::string>("command") != nullptr; }))
+    add({Place::command, "COMMAND", std::max(spare_ * 3 / 4, kLeastWidth), {}, [this](View::Row row) {
+           return command_of(view_, row);
+         }});
+}
+
+void Table::lay_out() {
+  const size_t width = options_.width;
+  const bool narrow = width < 60;
+  // A stacked tab's rows are processes, whose names are short, and its columns tell more.
+  name_width_ = std::min(
+      width, narrow ? 14 : (stacked_ ? std::max<size_t>(21, width / 7) : std::max<size_t>(26, width / 5)));
+  bar_width_ = narrow ? 0 : (stacked_ && width >= 100 ? 20 : 10) + 1;
+  share_width_ =
+      width >= 72 && !stacked_ && view_.spec().measures[bar_measure_].across_rows == Rule::sum ? 5 : 0;
+  spare_ = width - name_width_ - bar_width_ - share_width_;
+
+  add_measure(bar_measure_);
+  if (width >= 70) add_lookup();
+  const size_t container_width = width >= 160 ? 24 : 15;
+  const bool container_first = width >= (stacked_ ? 80 : 120);
+  if (container_first) add_identity(kContainer, container_width);
+  add_measures();
+  if (!container_first) add_identity(kContainer, container_width);
+  add_identity(kUser, 10);
+  add_command();
+  std::stable_sort(columns_.begin(), columns_.end(), [](const Column& left, const Column& right) {
+    return std::pair(left.place, left.measure.value_or(0)) <
+           std::pair(right.place, right.measure.value_or(0));
+  });
+  const size_t for_bar = narrow ? 0 : std::min<size_t>(spare_ / 3, 30);
+  bar_width_ += for_bar;
+  name_width_ += spare_ - for_bar;
+}
+
+}  // namespace kerntop
