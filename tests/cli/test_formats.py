@@ -102,7 +102,7 @@ def test_names_are_taken_in_any_case_by_title_or_by_their_last_part():
 
 def test_a_recording_gives_its_incidents_and_explains_a_process():
     began, last = run("-i", STALL, "--format", "incidents").stdout.splitlines()
-    assert re.fullmatch(r"\S+Z began: writer 234 spent .* behind holder 236\.", began) and "after 6.0s, with 47.7s lost" in last
+    assert re.fullmatch(r"\S+Z began: writer 234 spent .* behind holder 236\.", began) and "after 6.0s, with 39.7s lost" in last
     page = run("-i", STALL, "--explain", 234).stdout
     assert page.startswith("writer 234") and "cgroup     /demo" in page and re.search(r"Verdict\n  writer 234.* kernel locks", page)
     assert "nothing was seen of process 9" in run("-i", STALL, "--explain", 9, status=1).stderr

@@ -59,7 +59,7 @@ def test_every_option_is_in_the_man_page_and_the_completions():
     zsh = (ROOT / "share/_kerntop").read_text()
     assert len(options) > 30
     for name in filter(None, sum(options, ())):
-        assert re.search(rf"(?<![\w-]){name}(?![\w-])", tags) and re.search(rf"{name}[\[,}}]", zsh), name
+        assert re.search(rf"(?<![\w-]){name}(?![\w-])", tags) and re.search(rf"{name}[',}}]", zsh), name
     assert re.fullmatch(r"kerntop \d+\.\d+\.\d+\n", run("--version").stdout)
 
 

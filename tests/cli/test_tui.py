@@ -122,8 +122,8 @@ def test_narrow_screens_drop_columns_and_any_size_is_survived(sched):
         sched.press("i", "1", "m", "?", "Down", "h", "g", "Down", "Escape", "3")
     sched.resize(80, 24)
     # Every key has had its effect: the details are open, on the frame of the peak.
-    screen = sched.expect("[3 Sched]", "q Quit", "Details")
-    assert re.search(r"frame ([6-9]|10)/24", screen) and len(screen.splitlines()) == 24 and "writer" in table(screen)
+    screen = sched.expect("[3 Sched]", "e Explain", "─ Details", "run-queue latency")
+    assert "frame 7/24" in screen and table(screen)[0] == "holder" and "process holder 233" in screen
 
 
 def test_the_header_keeps_still_from_frame_to_frame(sched):
