@@ -39,6 +39,13 @@ Wait wait_for_device(Sleeper& sleeper, const KernelObject& device, const char* t
   return wait;
 }
 
+// A commit cannot begin while tasks are still adding to its transaction, and nothing says which they are.
+bool awaits_handles(const KernelObject& journal) {
+  constexpr uint64_t kLocked = 1;
+  const KernelObject running = journal.follow("journal_s.j_running_transaction");
+  return running.number("transaction_s.t_state") == kLocked && running.number("transaction_s.t_updates") != 0;
+}
+
 }  // namespace
 
 std::optional<Wait> page_wait(Sleeper& sleeper) {
@@ -55,10 +62,10 @@ std::optional<Wait> page_wait(Sleeper& sleeper) {
   if (auto wait = wait_for_fuse_daemon(sleeper, inode.follow("inode.i_sb"))) return wait;
 
   // A page that is locked and has its contents is not being read: some task holds it, and nothing says which.
-  constexpr uint64_t kUpToDateOrWriteback = 0xe;
+  const auto* up_to_date = sleeper.memory.members().find("PG_uptodate");
   const bool is_written = waiter.number("wait_page_queue.bit_nr") != kLockedBit;
-  const bool for_disk = is_written || (page.number("page.flags") & kUpToDateOrWriteback) == 0 ||
-                        sleeper.is_in({"filemap_", "do_read_cache"});
+  const bool for_disk =
+      is_written || (up_to_date != nullptr && (page.number("page.flags") >> up_to_date->offset & 1U) == 0);
   const std::string path = path_of_inode(inode, sleeper.task());
   Wait wait = wait_for_device(sleeper, device_under(inode), "page", path, for_disk);
   wait.words = is_written ? "page writeback" : for_disk ? "page read" : "page lock";
@@ -84,6 +91,9 @@ std::optional<Wait> journal_wait(Sleeper& sleeper) {
       Wait wait = wait_for_device(sleeper, journal.follow("journal_s.j_dev"), "journal", "", true);
       wait.words = "journal commit";
       wait.phrase = "for a journal commit";
+      wait.look = [journal, disk = wait.name](Lookups&) {
+        return disk_as_holder(awaits_handles(journal) ? "" : disk, true);
+      };
       return wait;
     }
   }

@@ -22,7 +22,8 @@ bool is_of_interest(std::string_view structure) {
       "path", "percpu_rw_semaphore", "pid", "pid_namespace", "pipe_buffer", "pipe_inode_info", "poll_table_entry",
       "poll_wqueues", "qstr", "request_sock", "request_sock_queue", "rt_mutex_base", "rt_mutex_waiter",
       "rw_semaphore", "sb_writers", "semaphore", "signal_struct", "sk_buff", "sk_buff_head", "sock", "sock_common",
-      "socket", "socket_wq", "super_block", "task_struct", "tcp_sock", "thread_struct", "unix_address", "unix_sock",
+      "socket", "socket_wq", "super_block", "task_struct", "tcp_sock", "thread_struct", "transaction_s",
+      "unix_address", "unix_sock",
       "upid", "vfsmount", "wait_bit_queue_entry", "wait_page_queue", "wait_queue_entry", "wait_queue_head",
       "xa_node", "xarray"};
   // clang-format on
@@ -53,6 +54,10 @@ void add_members(const btf* types, const btf_type* outermost, const std::string&
 void add_structures(const btf* types, uint32_t first_id, FlatMap<MemberTable::Member>& into) {
   for (uint32_t id = first_id; id < btf__type_cnt(types); ++id) {
     const btf_type* type = btf__type_by_id(types, id);
+    if (btf_is_enum(type) && std::string_view(btf__name_by_offset(types, type->name_off)) == "pageflags") {
+      for (const struct btf_enum& bit : std::span(btf_enum(type), btf_vlen(type)))
+        into[hash_text(btf__name_by_offset(types, bit.name_off))] = {static_cast<uint32_t>(bit.val), 0};
+    }
     if (!btf_is_struct(type)) continue;
     const char* name = btf__name_by_offset(types, type->name_off);
     if (!is_of_interest(name) || into.find(hash_text(name)) != nullptr) continue;

@@ -5,7 +5,8 @@
 namespace kerntop {
 
 // Where the running kernel keeps the members of the structures that waits are made of. They are asked for as
-// "file.f_inode", and the structure itself as "file".
+// "file.f_inode", and the structure itself as "file". A page flag, such as "PG_locked", has its bit for an
+// offset.
 class MemberTable {
  public:
   struct Member {
