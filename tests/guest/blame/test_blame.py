@@ -175,7 +175,8 @@ def test_every_threads_blame_adds_up_to_its_stall_under_stress(programs, tmp_pat
     stress.process.terminate()
     stress.process.wait()
     for frame in frames:
-        stalls, blames = ({(row["tid"], row["name"]): row[measure] for row in rows([frame], tab) if row[measure]}
+        stalls, blames = ({(row["tid"], row["name"]): row[measure]
+                           for row in descendants(rows([frame], tab), "thread") if row[measure]}
                           for tab, measure in (("why", "stall_ns"), ("blame", "caused_ns")))
         assert stalls == blames and len(stalls) > 5
     unknown = [row for row in descendants(rows(frames, "blame"), "culprit") if row["name"] == "[unknown]"]

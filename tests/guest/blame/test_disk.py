@@ -26,10 +26,10 @@ def requests(tmp_path_factory):
         kerntop = scene.watch("-t", "disk", "--cumulative", "-d", 0.3, "-g", "device,process,operation,file")
         before = {name: disk_counts(name) for name in ("vda", "vdc")}
         shell("cp /usr/bin/dd scribe && ./scribe if=/dev/zero of=notes bs=1M count=12 status=none")
-        fio = "fio --name=probe --thread --direct=1 --rw=randread --bs=8k --size=16M --ioengine=libaio --output-format=json"
+        fio = "fio --name=probe --thread --direct=1 --rw=randread --bs=8k --size=16M --output-format=json"
         # Beside the delay of dm-0, the time that fio itself takes under emulation is small.
-        scene.fio = json.loads(shell(f"{fio} --filename=/dev/dm-0 --number_ios=16 --iodepth=4"))["jobs"][0]["read"]
-        shell(f"{fio} --filename=/dev/vdc --number_ios=400 --iodepth=16")
+        scene.fio = json.loads(shell(f"{fio} --filename=/dev/dm-0 --number_ios=16 --iodepth=4 --ioengine=libaio"))
+        shell(f"{fio} --filename=/dev/vdc --number_ios=400 --iodepth=16 --ioengine=io_uring")
         shell("""for device in dm-0 loop7; do dd if=/dev/zero of=/dev/$device bs=64k count=20 oflag=direct status=none; done
                  dd if=/dev/vdc of=/dev/null bs=8M count=2 iflag=direct status=none; sync""")
         scene.expected = {name: [now - then for now, then in zip(disk_counts(name), before[name])] for name in before}
@@ -47,9 +47,11 @@ def requests_of(scene, **names):
 def test_disk_agrees_with_diskstats_and_with_fio(requests):
     found = requests_of(requests, device="vdc")
     assert [total(found, "requests"), total(found, "bytes")] == pytest.approx(requests.expected["vdc"], rel=0.01)
+    assert total(requests_of(requests, process="fio", device="vdc"), "requests") == 400
     fio, = requests_of(requests, process="fio", device="dm-0")
-    assert fio["bytes"] == requests.fio["io_bytes"] and fio["in_flight"] == fio["errors"] == 0
-    assert fio["wait_ns"] / fio["requests"] == pytest.approx(requests.fio["lat_ns"]["mean"], rel=0.1)
+    reported = requests.fio["jobs"][0]["read"]
+    assert fio["bytes"] == reported["io_bytes"] and fio["in_flight"] == fio["errors"] == 0
+    assert fio["wait_ns"] / fio["requests"] == pytest.approx(reported["lat_ns"]["mean"], rel=0.1)
     assert 0 < fio["p50_ns"] <= fio["p99_ns"] <= fio["max_wait_ns"]
 
 
