@@ -24,7 +24,6 @@ subdir('base')
 subdir('model')
 subdir('recording')
 subdir('collectors')
-subdir('collectors/machine')
 subdir('bpf')
 collectors_uses += bpf
 collectors = declare_dependency(

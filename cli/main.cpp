@@ -32,6 +32,8 @@ int run(const std::vector<std::string>& arguments) {
 
 int run_and_report(const std::vector<std::string>& arguments) {
   try {
+    // Its first call opens a file, and later callers cannot all report a failure.
+    monotonic_ns();
     return run(arguments);
   } catch (const OutputClosed&) {
     return 0;

@@ -3,6 +3,7 @@ collectors_sources = files('registry.cpp')
 collectors_uses = [recording]
 bpf_programs = []
 subdir('import')
+subdir('machine')
 subdir('probes')
 subdir('stacks')
 subdir('tasks')
