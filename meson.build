@@ -4,7 +4,8 @@ project(
   version: '1.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'optimization=2'],
+  # Most of a compiler's time goes into the standard headers, so each folder is compiled as one file.
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'optimization=2', 'unity=on', 'unity_size=100'],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -26,10 +27,11 @@ subdir('recording')
 subdir('collectors')
 subdir('bpf')
 collectors_uses += bpf
-collectors = declare_dependency(
-  link_with: static_library('collectors', collectors_sources, include_directories: root, dependencies: collectors_uses),
-  dependencies: collectors_uses,
-)
+collectors_parts = []
+foreach name, sources : collectors_folders
+  collectors_parts += static_library(name, sources, include_directories: root, dependencies: collectors_uses)
+endforeach
+collectors = declare_dependency(link_with: collectors_parts, dependencies: collectors_uses)
 subdir('engine')
 subdir('writers')
 subdir('tui')

@@ -1,21 +1,28 @@
 # Each folder adds its own sources, BPF programs and libraries.
-collectors_sources = files('registry.cpp')
+collectors_folders = {'registry': files('registry.cpp')}
 collectors_uses = [recording]
 bpf_programs = []
-subdir('import')
-subdir('machine')
-subdir('probes')
-subdir('stacks')
-subdir('tasks')
-subdir('tracefs')
-subdir('userspace')
-subdir('waits')
-subdir('tabs/why')
-subdir('tabs/stuck')
-subdir('tabs/sched')
-subdir('tabs/faults')
-subdir('tabs/locks')
-subdir('tabs/io')
-subdir('tabs/memory')
-subdir('tabs/blame')
-subdir('tabs/disk')
+foreach folder : [
+  'import',
+  'machine',
+  'probes',
+  'stacks',
+  'tasks',
+  'tracefs',
+  'userspace',
+  'userspace/threads',
+  'waits',
+  'tabs/why',
+  'tabs/stuck',
+  'tabs/sched',
+  'tabs/faults',
+  'tabs/locks',
+  'tabs/io',
+  'tabs/memory',
+  'tabs/blame',
+  'tabs/disk',
+]
+  collectors_sources = []
+  subdir(folder)
+  collectors_folders += {folder.underscorify(): collectors_sources}
+endforeach

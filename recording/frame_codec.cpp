@@ -5,7 +5,6 @@
 namespace kerntop {
 namespace {
 
-constexpr uint64_t kMostTabs = 32;
 constexpr uint64_t kMostLabels = 4'000'000;  // per tab and chunk
 constexpr uint64_t kLargest = INT64_MAX;
 

@@ -9,6 +9,7 @@ class ByteReader;
 
 // The format version that this release writes. It reads every earlier one too.
 constexpr uint32_t kRecordingVersion = 2;
+constexpr size_t kMostTabs = 32;  // in a frame
 
 // Turns the frames of one chunk into bytes; see docs/recording-format.md. A spec or a label is written
 // once, so frames must be decoded in order, by one decoder.

@@ -8,7 +8,6 @@ namespace kerntop {
 namespace {
 
 constexpr size_t kFixedBytes = 41;
-constexpr size_t kMostTabs = 32;
 enum Flag : uint64_t { kHasEvents = 1, kResumes = 2, kCalm = 4 };
 
 }  // namespace

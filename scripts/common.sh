@@ -4,13 +4,17 @@
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$root/build
 
-build_packages=(g++ clang meson ninja-build pkgconf bpftool libbpf-dev libtracefs-dev libtraceevent-dev
-  libtracecmd-dev libdw-dev libncurses-dev libzstd-dev zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev)
-test_packages=(catch2 clang-19 libclang-rt-19-dev python3-pytest python3-jsonschema tmux mandoc procps zsh zstd
-  chromium qemu-system-x86 busybox-static cpio kmod e2fsprogs btrfs-progs
-  xz-utils stress-ng linux-perf trace-cmd)
-bench_packages=(python3 libbpf-tools bpftrace linux-perf htop)
-lint_packages=(git clang-format clang-tidy shellcheck flake8)
+library_packages=(libbpf-dev libtracefs-dev libtraceevent-dev libtracecmd-dev libdw-dev libelf-dev libncurses-dev
+  libzstd-dev zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev)
+build_packages=(g++ clang meson ninja-build pkgconf bpftool "${library_packages[@]}")
+# What the tests run inside a guest.
+guest_packages=(python3-pytest python3-jsonschema tmux procps busybox-static kmod e2fsprogs btrfs-progs mount stress-ng
+  linux-perf trace-cmd binutils libc6-dbg bindfs fuse3 fio dmsetup)
+test_packages=("${guest_packages[@]}" catch2 clang-19 libclang-rt-19-dev mandoc zsh zstd chromium qemu-system-x86 cpio
+  xz-utils)
+release_packages=(postgresql nginx-light default-jdk-headless)
+bench_packages=(python3 libbpf-tools bpftrace linux-perf htop postgresql redis-server)
+lint_packages=(git clang-format clang-tidy shellcheck flake8 mypy)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

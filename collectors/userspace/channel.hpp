@@ -6,7 +6,7 @@
 namespace kerntop {
 
 // What a helper's child is started for.
-enum class Errand : uint8_t { read_memory, name_code };
+enum class ErrandKind : uint8_t { read_memory, name_code };
 
 // `type` is SOCK_STREAM or SOCK_SEQPACKET. Throws Failure.
 std::pair<Fd, Fd> make_socket_pair(int type);

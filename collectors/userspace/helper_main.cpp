@@ -49,7 +49,7 @@ void reap_errands(int /*signal*/) {
   errno = saved;
 }
 
-[[noreturn]] void run_errand(Errand errand, int socket, pid_t helper) {
+[[noreturn]] void run_errand(ErrandKind errand, int socket, pid_t helper) {
   try {
     // Once the helper is gone, nobody may keep its socket open.
     dup2(STDOUT_FILENO, STDIN_FILENO);
@@ -57,8 +57,8 @@ void reap_errands(int /*signal*/) {
     die_with_parent(helper);
     limit_time();
     const std::string request = read_to_end(socket);
-    if (errand == Errand::read_memory) run_memory_errand(request, socket);
-    if (errand == Errand::name_code) run_name_errand(request, socket);
+    if (errand == ErrandKind::read_memory) run_memory_errand(request, socket);
+    if (errand == ErrandKind::name_code) run_name_errand(request, socket);
   } catch (const std::exception&) {
     _exit(1);
   }
@@ -76,7 +76,7 @@ std::optional<int> run_helper_if_asked(int argc, char** argv) {
   const pid_t helper = getpid();
   while (const std::optional<Parcel> order = receive_parcel(STDIN_FILENO)) {
     if (order->file && fork() == 0)
-      run_errand(static_cast<Errand>(order->bytes[0]), order->file.get(), helper);
+      run_errand(static_cast<ErrandKind>(order->bytes[0]), order->file.get(), helper);
   }
   return 0;
 }

@@ -47,7 +47,7 @@ int spawn_helper(int socket, pid_t& pid) {
 }  // namespace
 
 struct Helpers::Job {
-  Errand errand;
+  ErrandKind errand;
   std::string request;
   Progress progress;
 };
@@ -62,7 +62,7 @@ Helpers::~Helpers() {
   thread_.join();
 }
 
-Helpers::Ticket Helpers::submit(Errand errand, std::string request) {
+Helpers::Ticket Helpers::submit(ErrandKind errand, std::string request) {
   auto job = std::make_shared<Job>(Job{errand, std::move(request), {}});
   const std::lock_guard lock(mutex_);
   try {
@@ -133,7 +133,7 @@ void Helpers::stop_helper() {
 
 Helpers::Ticket Helpers::next_to_begin() {
   const int64_t now = monotonic_ns();
-  const auto has_room = [&](Errand errand) {
+  const auto has_room = [&](ErrandKind errand) {
     size_t alive = 0;
     size_t busy = 0;
     for (const Running& each : running_) {

@@ -35,7 +35,7 @@ class Helpers {
   ~Helpers();
 
   // Never waits, and never throws Failure: an errand that cannot be run ends without a record.
-  Ticket submit(Errand errand, std::string request);
+  Ticket submit(ErrandKind errand, std::string request);
   // The records that are new. Waits until there is one, the errand ends, or monotonic_ns() is `deadline_ns`.
   Progress collect(const Ticket& ticket, int64_t deadline_ns);
   // Why errands cannot be run at present, or empty.

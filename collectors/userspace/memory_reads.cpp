@@ -43,7 +43,7 @@ std::vector<MemoryAnswer> MemoryReads::ask(std::vector<MemoryAsk> asks, int64_t 
   const auto is_prompt = [&](int32_t pid) { return !silent_.contains(pid); };
   std::stable_partition(asks.begin(), asks.end(), [&](const MemoryAsk& each) { return is_prompt(each.pid); });
   Flight& flight = flights_.emplace_back();
-  flight.ticket = helpers_.submit(Errand::read_memory, encode_memory_asks(asks));
+  flight.ticket = helpers_.submit(ErrandKind::read_memory, encode_memory_asks(asks));
   for (const MemoryAsk& each : asks) flight.unanswered.insert(each.pid);
   std::vector<MemoryAnswer> answers;
   while (std::ranges::any_of(flight.unanswered, is_prompt) && monotonic_ns() < deadline)

@@ -24,4 +24,3 @@ collectors_sources += files(
 collectors_uses += dependency('libdw', include_type: 'system')
 collectors_uses += dependency('libelf', include_type: 'system')
 bpf_programs += ['user_threads']
-subdir('threads')

@@ -31,7 +31,7 @@ std::string NameErrands::obstacle(int32_t pid) const {
 
 void NameErrands::send(const NameRequest& request, Done done) {
   Process& process = processes_.try_emplace(request.pid, Process{CpuAllowance(2 * kSecond)}).first->second;
-  process.ticket = helpers_.submit(Errand::name_code, encode_name_request(request));
+  process.ticket = helpers_.submit(ErrandKind::name_code, encode_name_request(request));
   process.awaited = process.trouble.empty();
   process.stacks = request.stacks.size();
   process.variables = request.variables.size();

@@ -122,7 +122,7 @@ def test_narrow_screens_drop_columns_and_any_size_is_survived(sched):
         sched.press("i", "1", "m", "?", "Down", "h", "g", "Down", "Escape", "3")
     sched.resize(80, 24)
     # Every key has had its effect: the details are open, on the frame of the peak.
-    screen = sched.expect("[3 Sched]", "e Explain", "─ Details", "run-queue latency")
+    screen = sched.expect("[3 Sched]", "e Explain", "─ Details", "process holder 233")
     assert "frame 7/24" in screen and table(screen)[0] == "holder" and "process holder 233" in screen
 
 

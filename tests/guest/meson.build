@@ -1,4 +1,5 @@
-workload = executable(
+guest_programs = [kerntop]
+guest_programs += executable(
   'workload',
   'lock_workloads.cpp',
   'workload.cpp',
@@ -9,4 +10,4 @@ executable('refuse', 'refuse.cpp', include_directories: root, dependencies: fmt)
 subdir('waits')
 subdir('blame')
 subdir('userspace')
-subdir('tracing')
+alias_target('guest_programs', guest_programs)

@@ -23,7 +23,7 @@ CAPABLE = [*NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
 def footprint():
     return shell(f"""
         bpftool prog show; bpftool map show | grep -v libbpf_ | grep -v '^\\s' || true; bpftool link show
-        ls {INSTANCES} /run; cat /proc/self/mounts; ps -C kerntop,kt-watchdog -o stat=,pid= | grep -v Z || true
+        ls {INSTANCES} /run; cat /proc/self/mounts; ps -C kerntop,kt-watchdog,kt-helper,kt-writer -o stat=,pid= | grep -v Z || true
         cd /sys/kernel/tracing; cat tracing_on set_event set_event_pid trace_clock trace_options; cut -d ' ' -f 1 buffer_size_kb
         cd /proc/sys/kernel; cat kptr_restrict perf_event_paranoid bpf_stats_enabled sched_schedstats""")
 
@@ -193,7 +193,7 @@ def test_after_kill_9_only_the_dead_copys_instance_goes(watch, tmp_path):
     eventually(lambda: not instances(guarded))
     assert frames_of("-i", tmp_path / "cut.kt")[:len(guarded.seen) - 1] == guarded.seen[:-1] != []
 
-    os.kill(int(shell(f"pgrep -P {unguarded.pid}")), signal.SIGKILL)
+    os.kill(int(shell(f"pgrep -x kt-watchdog -P {unguarded.pid}")), signal.SIGKILL)
     unguarded.kill()
     left, = instances(unguarded)
     assert Path(INSTANCES, left, "tracing_on").read_text() == "0\n"
@@ -246,7 +246,7 @@ def test_without_btf_the_tracefs_tabs_go_on(workload, watch, tmp_path):
     program.go().finish()
     frames = kerntop.stop()
     tabs = frames[0]["tabs"]
-    assert [tab["state"] for tab in tabs.values()] == ["unavailable"] * 5 + ["degraded"] * 2
+    assert [tab["state"] for tab in tabs.values()] == ["unavailable"] * 5 + ["degraded"] * 2 + ["unavailable"] * 2
     assert all("CONFIG_DEBUG_INFO_BTF" in tab["reason"] for tab in tabs.values())
     assert total(rows(frames, "io"), "reads") == 1600 and rows(frames, "memory", pid=program.pid)[0]["rss_bytes"] > 0
 

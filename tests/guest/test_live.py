@@ -63,4 +63,4 @@ def test_live_json_follows_the_schema_and_metrics_are_replaced_each_interval(wor
 @pytest.mark.guest_only
 def test_every_program_loads():
     report = run("--check", "--lock-holds", "--io-source", "bpf").stdout.splitlines()[1:]
-    assert [line.split(None, 1)[1] for line in report] == ["ok"] * 7
+    assert [line.split(None, 1)[1] for line in report] == ["ok"] * 9

@@ -9,7 +9,7 @@
 namespace kerntop {
 namespace {
 
-using Names = std::vector<std::string>;
+using RowNames = std::vector<std::string>;
 
 std::vector<SpecPtr> some_specs() { return {sched_spec(), locks_spec(true), io_spec(true), memory_spec()}; }
 
@@ -82,7 +82,7 @@ TEST_CASE("large and small tables sort alike, by value and by name") {
     }
     const SnapshotPtr snapshot = builder.finish(1);
     View by_name(snapshot, {{}, {0}, Query::kByName, false, 0});
-    const Names names = facts::names(by_name);
+    const RowNames names = facts::names(by_name);
     CHECK(std::is_sorted(names.begin(), names.end()));
     View by_value(snapshot, {{}, {0}, 0, true, 0});
     std::vector<Value> values;
@@ -104,7 +104,7 @@ TEST_CASE("gauges take the latest, peaks the largest, and labels the newest") {
   CHECK(facts::sum(sum, "peak_rss_bytes") == 100);
   CHECK(facts::sum(sum, "allocated_bytes") == 55);
   View view = facts::view(sum, {"process"});
-  CHECK(facts::names(view) == Names{"db", "gone"});
+  CHECK(facts::names(view) == RowNames{"db", "gone"});
   CHECK(view.label(view.children(View::kRoot).first + 1).exited);
 }
 
@@ -154,7 +154,7 @@ TEST_CASE("filters intersect, and a lone [none] is looked through") {
   CHECK(Filter{{2}, "w*", "/app", {}, {}}.select(*snapshot).empty());
   CHECK(Filter{{}, {}, {}, "VFS", {}}.select(*snapshot) == std::vector<uint32_t>{0});
   View view = facts::view(snapshot, {"lock", "process"});
-  CHECK(facts::names(view) == Names{"worker", "web"});
+  CHECK(facts::names(view) == RowNames{"worker", "web"});
   CHECK(view.label(view.children(View::kRoot).first).name == "[none]");
   CHECK_THROWS_AS(parse_pids("12,x"), std::runtime_error);
 }
@@ -241,7 +241,7 @@ TEST_CASE("a process keeps the totals of more threads than there is room for") {
   View view = facts::view(sum, {"process"});
   const View::Row server = view.children(View::kRoot).first;
   CHECK(sum->size() < 16'000);
-  CHECK(facts::names(view) == Names{"server"});
+  CHECK(facts::names(view) == RowNames{"server"});
   CHECK(view.value(server, "threads") == 10 * kEach);
   CHECK(view.value(server, "runnable_ns") == 30 * kEach);
 }

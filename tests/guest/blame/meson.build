@@ -1,1 +1,1 @@
-executable('culprit', 'culprit.cpp', include_directories: root, dependencies: threads)
+guest_programs += executable('culprit', 'culprit.cpp', include_directories: root, dependencies: threads)

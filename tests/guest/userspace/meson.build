@@ -1,5 +1,5 @@
 # Built as distributions build their programs, whatever the options of this build are.
-executable(
+guest_programs += executable(
   'user_workload',
   'user_workload.cpp',
   cpp_args: ['-O2', '-fomit-frame-pointer', '-fno-optimize-sibling-calls'],

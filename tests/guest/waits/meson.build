@@ -1,1 +1,1 @@
-executable('hang', 'hang.cpp', include_directories: root, dependencies: [fmt, threads])
+guest_programs += executable('hang', 'hang.cpp', include_directories: root, dependencies: [fmt, threads])
