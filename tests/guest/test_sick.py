@@ -133,7 +133,8 @@ def test_a_reader_that_stops_and_ctrl_s_leave_the_recording_going(workload, term
     options = ["-t", "sched", "-p", workload("idle", 200).pid, "-d", 0.1, "--record"]
 
     def recorded(name):
-        done = subprocess.run([KERNTOP, "-i", tmp_path / name, "--format", "csv", "-g", "comm"], capture_output=True, text=True)
+        done = subprocess.run([KERNTOP, "-i", tmp_path / name, "-t", "sched", "--format", "csv", "-g", "comm"],
+                              capture_output=True, text=True)
         return done.stdout.count("\n")
     with subprocess.Popen(words([KERNTOP, "--format", "json", *options, tmp_path / "piped.kt"]), stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, text=True) as unread:
