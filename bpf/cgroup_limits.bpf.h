@@ -17,7 +17,7 @@ struct task_struct___limits { struct task_group *sched_task_group; };
 // clang-format on
 #pragma clang attribute pop
 
-enum { MOST_CGROUP_LEVELS = 32 };
+enum { MOST_CGROUP_LEVELS = 32, MOST_BASIC_CGROUP_LEVELS = 8 };
 enum mm_counter { PAGES_OF_FILES, PAGES_ANONYMOUS, PAGES_SWAPPED, PAGES_OF_SHMEM };
 // Anything above this stands for no limit.
 #define MOST_LIMITED_PAGES (1ULL << 40)
@@ -110,9 +110,9 @@ int list_limits(struct bpf_iter__task* context) {
   if (bpf_core_field_exists(((struct task_group*)0)->cfs_bandwidth.quota)) {
     walk.record.type = LIMIT_CPU_MAX;
     walk.group = BPF_CORE_READ((struct task_struct___limits*)task, sched_task_group);
-    bpf_loop(MOST_CGROUP_LEVELS, cpu_limit_step, &walk, 0);
+    REPEAT(MOST_CGROUP_LEVELS, MOST_BASIC_CGROUP_LEVELS, cpu_limit_step, &walk);
   }
   walk.group = memory_state_of(task);
-  if (has_memory_limits()) bpf_loop(MOST_CGROUP_LEVELS, memory_limit_step, &walk, 0);
+  if (has_memory_limits()) REPEAT(MOST_CGROUP_LEVELS, MOST_BASIC_CGROUP_LEVELS, memory_limit_step, &walk);
   return 0;
 }

@@ -59,7 +59,7 @@ static __always_inline struct disk_totals* totals_for(void* active, struct disk_
   if (inode) key->file = mix((__u64)inode, BPF_CORE_READ(inode, i_ino));
   struct disk_totals* totals = bpf_map_lookup_elem(active, key);
   if (totals) return totals;
-  const bool named = inode && __sync_fetch_and_add(&room_for_files, -1) > 0;
+  const bool named = inode && TAKE_ONE(&room_for_files);
   if (inode && !named) key->file = TOO_MANY_FILES;
   totals = new_entry(active, key);
   if (!totals || !named) return totals;
@@ -69,7 +69,8 @@ static __always_inline struct disk_totals* totals_for(void* active, struct disk_
 }
 
 // Global, so that the verifier walks it once. A request that completes in parts is counted with its last.
-__noinline int count_request(const struct pending_request* request, __u32 bytes, bool failed, bool finished) {
+VERIFIED_ONCE int count_request(const struct pending_request* request, __u32 bytes, bool failed,
+                                bool finished) {
   void* active = active_table();
   if (!active || !request) return 0;
   const __u64 now = bpf_ktime_get_ns();
@@ -113,7 +114,9 @@ static long forget_bio(__u32 index, struct bio_chain* chain) {
 // Completions attach first, so that no request is left in flight.
 SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_request_done, struct request* request, __u8 status, unsigned int bytes) {
-  enum { MOST_BIOS = 4096, HIDDEN_DISK = 2 };
+  enum { MOST_BIOS = 4096 };
+  // Linux 5.17 renumbered a disk's flags, as it dropped this field.
+  const int hidden = bpf_core_field_exists(((struct request___early*)0)->rq_disk) ? 0x400 : 2;
   // The flushes that the block layer makes up have no bio. Those that asked for them complete afterwards.
   struct bio* bio = request->bio;
   if (!bio) return 0;
@@ -126,10 +129,10 @@ int BPF_PROG(on_request_done, struct request* request, __u8 status, unsigned int
   } else {
     // It was sent before kerntop started, unless it is a lower layer's, as those of NVMe's hidden paths are.
     found.source.operation = operation_of(request->cmd_flags, bytes);
-    if (!bytes || found.source.operation == DISK_OPERATIONS || is_held(bio->bi_bdev) ||
-        request->q->disk->flags & HIDDEN_DISK)
+    if (!bytes || found.source.operation == DISK_OPERATIONS || is_held(bio) ||
+        READ(disk_of(bio), flags) & hidden)
       return 0;
-    found.source.device = request->q->disk->part0->bd_dev;
+    found.source.device = number_of_disk(disk_of(bio));
     found.since_ns = request->start_time_ns;
     own_by_cgroup(bio, &found.source);
   }
@@ -139,7 +142,7 @@ int BPF_PROG(on_request_done, struct request* request, __u8 status, unsigned int
     return 0;
   }
   struct bio_chain chain = {BPF_CORE_READ(request, bio), bytes};
-  bpf_loop(MOST_BIOS, forget_bio, &chain, 0);
+  REPEAT(MOST_BIOS, MOST_BIOS / 8, forget_bio, &chain);
   return 0;
 }
 
@@ -157,18 +160,19 @@ int BPF_PROG(on_bio_done, void* queue, struct bio* bio) {
 
 // The bio has become part of an earlier one's request.
 SEC("tp_btf/block_bio_backmerge")
-int BPF_PROG(on_merge, struct bio* bio) {
-  const __u64 address = (__u64)bio;
+int on_merge(__u64* context) {
+  const __u64 address = (__u64)BIO_ARGUMENT(context, 2);
   bpf_map_delete_elem(&pending, &address);
   return 0;
 }
 
 // The front of a bio that is too large becomes a bio of its own, chained to the rest.
 SEC("tp_btf/block_split")
-int BPF_PROG(on_split, struct bio* front) {
+int on_split(__u64* context) {
+  struct bio* front = BIO_ARGUMENT(context, 1);
   const __u64 rest = (__u64)BPF_CORE_READ(front, bi_private);
   struct pending_request* whole = bpf_map_lookup_elem(&pending, &rest);
-  if (!whole || whole->source.device != disk_of(front->bi_bdev)) return 0;
+  if (!whole || whole->source.device != number_of_disk(disk_of(front))) return 0;
   struct pending_request part = *whole;
   part.bytes = front->bi_iter.bi_size;
   whole->bytes -= part.bytes;
@@ -178,14 +182,15 @@ int BPF_PROG(on_split, struct bio* front) {
 }
 
 SEC("tp_btf/block_bio_queue")
-int BPF_PROG(on_submit, struct bio* bio) {
-  struct task_struct* task = bpf_get_current_task_btf();
+int on_submit(__u64* context) {
+  struct bio* bio = BIO_ARGUMENT(context, 1);
+  struct task_struct* task = current_task();
   // A stacked driver passes bios down from within their submission, or from its own threads.
-  if ((task->flags & PROCESS_KERNEL_THREAD || ((struct task_struct___disk*)task)->bio_list) &&
-      is_held(bio->bi_bdev))
+  if ((READ(task, flags) & PROCESS_KERNEL_THREAD || READ((struct task_struct___disk*)task, bio_list)) &&
+      is_held(bio))
     return 0;
   struct pending_request request = {.since_ns = bpf_ktime_get_ns(), .bytes = bio->bi_iter.bi_size};
-  request.source.device = disk_of(bio->bi_bdev);
+  request.source.device = number_of_disk(disk_of(bio));
   request.source.operation = operation_of(bio->bi_opf, request.bytes);
   if (request.source.operation == DISK_OPERATIONS) return 0;
   find_owner(task, bio, &request);

@@ -33,15 +33,8 @@ struct {
   __type(value, struct throttle_limits);
 } throttles SEC(".maps");
 
-static __always_inline __u32 disk_of(struct block_device* device) { return device->bd_disk->part0->bd_dev; }
-
 static __always_inline bool is_loop_worker(__u32 flags) {
   return flags & PROCESS_WORKQUEUE && flags & PROCESS_LOCAL_THROTTLE;
-}
-
-// Whether device-mapper, md or bcache is built on the device: its `holders` folder in sysfs is not empty.
-static __always_inline bool is_held(struct block_device* device) {
-  return device->bd_holder_dir->sd->dir.children.rb_node != 0;
 }
 
 static __always_inline void own_by_cgroup(struct bio* bio, struct disk_source* source) {
@@ -52,7 +45,7 @@ static __always_inline void own_by_cgroup(struct bio* bio, struct disk_source* s
 
 static __always_inline bool is_on(struct inode* inode, struct bio* bio) {
   struct super_block___disk* super = (void*)BPF_CORE_READ(inode, i_sb);
-  return inode && BPF_CORE_READ(super, s_bdev) == BPF_CORE_READ(bio, bi_bdev);
+  return inode && BPF_CORE_READ(super, s_bdev, bd_disk) == disk_of(bio);
 }
 
 // The file of a direct request through iomap, as those of ext4 and XFS are.
@@ -65,8 +58,12 @@ static __always_inline struct inode* direct_file(struct bio* bio) {
 
 static __always_inline bool releases_throttled(struct task_struct* task, struct bio* bio) {
   if (!bpf_core_field_exists(((struct request_queue*)0)->td)) return false;
-  struct throtl_data* throttle = BPF_CORE_READ(bio, bi_bdev, bd_disk, queue, td);
-  struct worker* worker = BPF_CORE_READ((struct task_struct___disk*)task, worker_private, data);
+  struct throtl_data* throttle = BPF_CORE_READ(disk_of(bio), queue, td);
+  struct task_struct___disk* thread = (void*)task;
+  // It had no field of its own before Linux 5.17.
+  struct worker* worker = bpf_core_field_exists(thread->worker_private)
+                              ? BPF_CORE_READ(thread, worker_private, data)
+                              : BPF_CORE_READ(thread, set_child_tid, data);
   return throttle &&
          BPF_CORE_READ(worker, current_work) == __builtin_preserve_access_index(&throttle->dispatch_work);
 }
@@ -102,11 +99,11 @@ static long tightest_step(__u32 index, struct tightest* walk) {
 static __always_inline void note_throttle(struct bio* bio, const struct disk_source* source) {
   enum { MOST_STEPS = 128 };
   struct tightest walk = {BPF_CORE_READ(bio, bi_blkg),
-                          BPF_CORE_READ(bio, bi_bdev, bd_disk, queue, td),
+                          BPF_CORE_READ(disk_of(bio), queue, td),
                           source->operation != DISK_READ,
                           0,
                           {~0ULL, ~0U}};
-  bpf_loop(MOST_STEPS, tightest_step, &walk, 0);
+  REPEAT(MOST_STEPS, MOST_STEPS / 3, tightest_step, &walk);
   const struct throttle_key key = {name_cgroup(walk.cgroup), source->device, walk.is_write};
   if (key.cgroup) bpf_map_update_elem(&throttles, &key, &walk.limits, BPF_ANY);
 }
@@ -119,7 +116,7 @@ static __always_inline void own_by_waiter(struct task_struct* worker, struct bio
   struct task_struct* waiter = BPF_CORE_READ(direct, submit.waiter);
   request->source.owner = key_of(waiter);
   request->process = BPF_CORE_READ(waiter, tgid);
-  if (!bpf_core_field_exists(waiter->se.cfs_rq) || !is_blocked_state(BPF_CORE_READ(waiter, __state))) return;
+  if (!bpf_core_field_exists(waiter->se.cfs_rq) || !is_blocked_state(probed_state_bits(waiter))) return;
   struct rq* queue = BPF_CORE_READ(waiter, se.cfs_rq, rq);
   const __u64 last_ran =
       BPF_CORE_READ(waiter, se.exec_start) + BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task);
@@ -132,14 +129,15 @@ static __always_inline void own_by_waiter(struct task_struct* worker, struct bio
 static __always_inline void find_owner(struct task_struct* task, struct bio* bio,
                                        struct pending_request* request) {
   enum { NOT_A_FILE = 3, BLOCK_DEVICE_MAGIC = 0x62646576 };
-  const __u32 flags = task->flags;
+  const __u32 flags = READ(task, flags);
   const bool has_pages = request->source.operation <= DISK_WRITE;
   struct address_space* mapping = has_pages ? BPF_CORE_READ(bio, bi_io_vec, bv_page, mapping) : 0;
   struct inode* cached = mapping && !((__u64)mapping & NOT_A_FILE) ? BPF_CORE_READ(mapping, host) : 0;
   const struct dirtier* dirtier =
       cached && request->source.operation == DISK_WRITE ? bpf_map_lookup_elem(&dirtiers, &mapping) : 0;
   // A mounted device's own cache holds the metadata of everybody.
-  if (dirtier && bio->bi_bdev->bd_holder && BPF_CORE_READ(cached, i_sb, s_magic) == BLOCK_DEVICE_MAGIC)
+  if (dirtier && BPF_CORE_READ(cached, i_sb, s_magic) == BLOCK_DEVICE_MAGIC &&
+      BPF_CORE_READ(CONTAINER_OF(cached, struct bdev_inode, vfs_inode), bdev.bd_holder))
     dirtier = 0;
   if (!dirtier && !is_on(cached, bio)) cached = 0;
   struct inode* direct = has_pages && !cached ? direct_file(bio) : 0;
@@ -162,21 +160,20 @@ static __always_inline void find_owner(struct task_struct* task, struct bio* bio
   } else {
     request->source.owner = state->key;
     request->source.owner_type = flags & PROCESS_KERNEL_THREAD ? OWNER_KERNEL_THREAD : OWNER_TASK;
-    request->process = task->tgid;
+    request->process = READ(task, tgid);
   }
 }
 
-SEC("tp_btf/writeback_dirty_folio")
-int BPF_PROG(on_dirty, void* folio, struct address_space* mapping) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  const __u32 flags = task->flags;
+static __always_inline int note_dirtier(struct address_space* mapping) {
+  struct task_struct* task = current_task();
+  const __u32 flags = READ(task, flags);
   // Kernel threads dirty again what a process dirtied first.
   struct task_state* state = !(flags & PROCESS_KERNEL_THREAD) || is_loop_worker(flags) ? state_of(task) : 0;
   if (!state || !mapping) return 0;
   struct super_block___disk* super = (void*)mapping->host->i_sb;
-  if (super->s_bdev) state->disk = disk_of(super->s_bdev);
+  if (super->s_bdev) state->disk = number_of_disk(super->s_bdev->bd_disk);
   const __u64 address = (__u64)mapping;
-  const struct dirtier now = {state->key, task->tgid, is_loop_worker(flags) ? OWNER_LOOP : OWNER_TASK};
+  const struct dirtier now = {state->key, READ(task, tgid), is_loop_worker(flags) ? OWNER_LOOP : OWNER_TASK};
   struct dirtier* known = bpf_map_lookup_elem(&dirtiers, &address);
   if (known && known->key == now.key) return 0;
   if (known) {
@@ -188,6 +185,13 @@ int BPF_PROG(on_dirty, void* folio, struct address_space* mapping) {
     state->announced_as_writer = publish(&new_writers, &state->key, sizeof state->key) == 0;
   return 0;
 }
+
+SEC("tp_btf/writeback_dirty_folio")
+int BPF_PROG(on_dirty_folio, void* folio, struct address_space* mapping) { return note_dirtier(mapping); }
+
+// Its name before Linux 5.16.
+SEC("tp_btf/writeback_dirty_page")
+int BPF_PROG(on_dirty_page, void* page, struct address_space* mapping) { return note_dirtier(mapping); }
 
 static long older_mount(__u32 index, struct walk* walk) {
   struct mount___chain* mount = (void*)walk->mount;
@@ -218,9 +222,9 @@ static __always_inline __u64 name_by_inode(struct inode* inode) {
     walk.mount = (void*)CONTAINER_OF(first, struct mount___list, mnt_instance);
   } else {
     walk.mount = BPF_CORE_READ((struct super_block___chain*)super, s_mounts);
-    bpf_loop(MOST_COMPONENTS, older_mount, &walk, 0);
+    REPEAT(MOST_COMPONENTS, MOST_BASIC_COMPONENTS, older_mount, &walk);
   }
-  bpf_loop(MOST_COMPONENTS, path_step, &walk, 0);
+  REPEAT(MOST_COMPONENTS, MOST_BASIC_COMPONENTS, path_step, &walk);
   end_name(spelling, version);
   return key;
 }

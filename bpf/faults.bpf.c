@@ -1,5 +1,5 @@
-// Times major faults and names what they read. Only the entry hook runs for a minor fault.
-#include "bpf/fresh_pages.bpf.h"
+// Times major faults and names what they read. No hook runs for a minor fault in user mode.
+#include "bpf/fault_start.bpf.h"
 #include "bpf/mappings.bpf.h"
 #include "bpf/table.bpf.h"
 
@@ -14,72 +14,76 @@ const volatile bool follow = false;
 
 enum { VM_SHARED = 8 };
 
-struct pt_regs___faults {
-  unsigned long ip;
-  __u64 pc;
-} __attribute__((preserve_access_index));
-
-static __always_inline const void* saved_instruction_pointer(struct pt_regs___faults* registers) {
-  if (bpf_core_field_exists(registers->ip)) return __builtin_preserve_access_index(&registers->ip);
-  return bpf_core_field_exists(registers->pc) ? __builtin_preserve_access_index(&registers->pc) : 0;
-}
-
-static __always_inline int enter(struct task_struct* task, enum fault_mode mode, const void* witness) {
+static __always_inline int enter(struct task_struct* task, enum fault_mode mode, struct SAVED_REGISTERS* registers) {
   // The kernel gives such a fault up at once.
-  if (mode == FAULT_FROM_KERNEL && task->pagefault_disabled) return 0;
+  if (mode == FAULT_FROM_KERNEL && READ(task, pagefault_disabled)) return 0;
   struct task_state* state = mode == FAULT_FROM_USER ? watched_or_outsider(task) : watched_state(task);
-  if (!state) return 0;
-  const __u64 now = bpf_ktime_get_ns();
-  state->fault_open = mode;
-  state->fault_witness = (__u64)witness;
-  if (witness) state->fault_witness_value = read_word(witness);
-  // A task that ran in user mode waits for no kernel lock, so the end of that wait was missed.
-  if (mode == FAULT_FROM_USER && state->lock.address) {
-    state->lock.address = state->cpu_mark_ns[CPU_LOCK] = 0;
-    count_lost();
-  }
-  state->faults_before = task->min_flt + task->maj_flt;
-  state->fault_since_ns = now;
-  state->fault_sleeps = task->nvcsw;
-  state->fault_filled = 0;
-  if (bpf_core_field_exists(task->ioac.read_bytes)) state->fault_read_bytes = task->ioac.read_bytes;
-  begin_cpu_stall(state, CPU_FAULT, now);
+  if (state) open_fault(task, state, mode, instruction_pointer_in(registers));
   return 0;
 }
 
+// Swapping in from zram or zswap leaves no other trace, so user space attaches this where they are in use.
 SEC("tp_btf/page_fault_user")
-int BPF_PROG(on_user_fault, unsigned long address) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  return is_fresh_page(task, address) ? 0 : enter(task, FAULT_FROM_USER, 0);
+int BPF_PROG(on_user_fault, unsigned long address, struct SAVED_REGISTERS* registers) {
+  return enter(current_task(), FAULT_FROM_USER, registers);
 }
 
 // A fault on a bad address is never counted as finished. The kernel ends it by changing the saved
 // instruction pointer to that of the code which returns EFAULT.
 SEC("tp_btf/page_fault_kernel")
-int BPF_PROG(on_kernel_fault, unsigned long address, struct pt_regs___faults* registers) {
-  return enter(bpf_get_current_task_btf(), FAULT_FROM_KERNEL, saved_instruction_pointer(registers));
+int BPF_PROG(on_kernel_fault, unsigned long address, struct SAVED_REGISTERS* registers) {
+  return enter(current_task(), FAULT_FROM_KERNEL, registers);
 }
 
 // For architectures without the two tracepoints above. It is given only a copy of the fault's registers, so
 // the user's stand in: they change with the next system call.
 SEC("perf_event")
 int on_any_fault(void* context) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  return enter(task, FAULT_FROM_KERNEL, saved_instruction_pointer((void*)bpf_task_pt_regs(task)));
+  struct task_struct* task = current_task();
+  return enter(task, is_outside_system_call(task) ? FAULT_FROM_USER : FAULT_FROM_KERNEL,
+               (void*)user_registers(task));
+}
+
+static __always_inline int notice(void) {
+  struct task_struct* task = current_task();
+  struct task_state* state = is_outside_system_call(task) ? watched_state(task) : 0;
+  if (state) notice_fault(task, state);
+  return 0;
+}
+
+SEC("tp_btf/block_bio_queue")
+int on_block_request(void* context) { return notice(); }
+
+SEC("tp_btf/mm_vmscan_direct_reclaim_begin")
+int on_reclaim(void* context) { return notice(); }
+
+SEC("tp_btf/mm_vmscan_memcg_reclaim_begin")
+int on_cgroup_reclaim(void* context) { return notice(); }
+
+// User space attaches this only while the scheduler's programs, which do the same, are not loaded.
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_sleep, bool preempt, struct task_struct* task) {
+  const unsigned int bits = preempt ? 0 : state_bits(task);
+  if (!(bits & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)) || !is_outside_system_call(task)) return 0;
+  struct task_state* state = watched_state(task);
+  if (state) sleeps_in_fault(task, state, bits);
+  return 0;
 }
 
 // A fault that ends in SIGSEGV or SIGBUS is never counted as finished.
 SEC("tp_btf/signal_deliver")
 int on_signal(void* context) {
-  struct task_state* state = watched_state(bpf_get_current_task_btf());
+  struct task_state* state = watched_state(current_task());
   if (state) state->fault_open = FAULT_CLOSED;
   return 0;
 }
 
 SEC("tp_btf/mm_filemap_add_to_page_cache")
 int BPF_PROG(on_fill, void* folio) {
-  struct task_state* state = watched_state(bpf_get_current_task_btf());
-  if (state && !state->fault_filled) state->fault_filled = (__u64)BPF_CORE_READ((struct page*)folio, mapping);
+  struct task_struct* task = current_task();
+  struct task_state* state = watched_or_outsider(task);
+  if (state && notice_fault(task, state) && !state->fault_filled)
+    state->fault_filled = (__u64)BPF_CORE_READ((struct page*)folio, mapping);
   return 0;
 }
 
@@ -90,9 +94,9 @@ static __always_inline bool was_swap_in(struct task_struct* task, const struct t
                                         const struct page* page) {
   if (BPF_CORE_READ(vma, vm_flags) & VM_SHARED || !BPF_CORE_READ(vma, anon_vma)) return false;
   if (state->fault_filled == (__u64)mapping) return false;
-  const bool read_itself =
-      bpf_core_field_exists(task->ioac.read_bytes) && state->fault_read_bytes != (__u32)task->ioac.read_bytes;
-  return !page || read_itself || state->fault_sleeps == (__u32)task->nvcsw;
+  const bool read_itself = bpf_core_field_exists(task->ioac.read_bytes) &&
+                           state->fault_read_bytes != (__u32)READ(task, ioac.read_bytes);
+  return !page || read_itself || state->fault_sleeps == (__u32)READ(task, nvcsw);
 }
 
 static __always_inline void locate(struct task_struct* task, const struct task_state* state, __u64 address,
@@ -100,7 +104,7 @@ static __always_inline void locate(struct task_struct* task, const struct task_s
   struct vm_area_struct* vma = find_mapping(task, address);
   if (!vma) return;
   // The kernel also calls a fault major when it merely had to retry it, as for userfaultfd.
-  struct mm_struct* mm = task->mm;
+  struct mm_struct* mm = READ(task, mm);
   const bool may_be_swap = mm && has_swapped(mm);
   struct file* file = BPF_CORE_READ(vma, vm_file);
   if (file) {
@@ -121,16 +125,19 @@ static __always_inline void locate(struct task_struct* task, const struct task_s
 
 SEC("perf_event")
 int on_major_fault(struct bpf_perf_event_data* context) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct task_state* state = watched_state(task);
+  struct task_struct* task = current_task();
+  struct task_state* state = watched_or_outsider(task);
   if (!state) return 0;
   struct fault_record record = {
       .key.task = state->key, .time_ns = bpf_ktime_get_ns(), .wait_ns = -1, .offset = -1};
-  if (state->fault_open) {
-    record.wait_ns = record.time_ns - state->fault_since_ns;
+  // The kernel has counted this fault already. What is open may be an earlier one that turned out minor.
+  if (state->fault_open && state->faults_before + 1 == faults_of(task)) {
+    if (state->fault_since_ns) record.wait_ns = record.time_ns - state->fault_since_ns;
     end_cpu_stall(state, CPU_FAULT, record.time_ns);
-    state->fault_open = FAULT_CLOSED;
+  } else {
+    open_fault(task, state, FAULT_CLOSED, 0);
   }
+  state->fault_open = FAULT_CLOSED;
   void* active = active_table();
   if (!active) return 0;
   locate(task, state, context->addr, &record);

@@ -37,7 +37,7 @@ static __noinline void count(const struct hold_key* hold, __u64 stack, __u32 typ
 }
 
 static __always_inline bool own_hold(__u64* context, struct hold_key* key) {
-  const struct task_state* state = watched_state(bpf_get_current_task_btf());
+  const struct task_state* state = watched_state(current_task());
   if (!state || bpf_get_func_arg(context, 0, &key->address) != 0) return false;
   key->task = state->key;
   return true;

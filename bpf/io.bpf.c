@@ -13,20 +13,6 @@ const volatile __u64 loaded_ns = 0;
 
 enum { MOST_VECTOR_PARTS = 1024 };
 
-// A call that a signal has interrupted, until it is known whether it fails or starts again.
-struct interruption {
-  __u64 waited_ns;
-  __u32 call;
-  __s32 code;
-};
-
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct interruption);
-} interruptions SEC(".maps");
-
 // Stands in `io_since_ns` while the task's interruption is its latest call.
 enum { INTERRUPTED = 1 };
 
@@ -47,7 +33,7 @@ struct arguments {
 
 #if defined(__TARGET_ARCH_x86)
 static __always_inline bool is_32_bit(struct task_struct* task) {
-  return task->thread_info.status & 2;
+  return READ(task, thread_info.status) & 2;
 }  // TS_COMPAT
 
 static __always_inline __u64 number_of(struct pt_regs___x86* registers) { return registers->orig_ax; }
@@ -59,7 +45,7 @@ static __always_inline struct arguments arguments_of(struct pt_regs___x86* regis
 }
 #elif defined(__TARGET_ARCH_arm64)
 static __always_inline bool is_32_bit(struct task_struct* task) {
-  return task->thread_info.flags & (1 << 22);
+  return READ(task, thread_info.flags) & (1 << 22);
 }  // TIF_32BIT
 
 static __always_inline __u64 number_of(struct pt_regs___aarch64* registers) { return registers->syscallno; }
@@ -98,8 +84,8 @@ static long add_part(__u32 index, struct vector* vector) {
 }
 
 static __always_inline struct file* file_at(struct task_struct* task, __u32 fd) {
-  struct fdtable* descriptors = task->files->fdt;
-  return fd < descriptors->max_fds ? (void*)read_word(descriptors->fd + fd) : 0;
+  struct fdtable* descriptors = READ(task, files, fdt);
+  return fd < READ(descriptors, max_fds) ? (void*)read_word(READ(descriptors, fd) + fd) : 0;
 }
 
 // Most calls are on the same file as the thread's last, which takes three reads to confirm, not eight.
@@ -147,7 +133,7 @@ static __always_inline void add_call(void* active, const struct io_key* key, str
 
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, void* registers, long result) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   const __u32 call = call_of(task, number_of(registers));
   if (!call) return 0;
   struct task_state* state = watched_state(task);
@@ -165,36 +151,31 @@ int BPF_PROG(on_return, void* registers, long result) {
              &(struct io_totals){1, state->io_requested_bytes, result > 0 ? result : 0, waited});
     return 0;
   }
-  struct interruption* pending =
-      bpf_task_storage_get(&interruptions, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  if (pending) {
-    *pending = (struct interruption){waited, call, result};
-    state->io_since_ns = INTERRUPTED;
-  } else {
-    count_lost();
-  }
+  state->io_interrupted_call = call;
+  state->io_interrupted_code = result;
+  state->io_interrupted_ns = waited;
+  state->io_since_ns = INTERRUPTED;
   return 0;
 }
 
 SEC("tp_btf/signal_deliver")
 int BPF_PROG(on_signal, int number, void* details, struct k_sigaction___io* action) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct task_state* state = watched_state(task);
   if (!state || state->io_since_ns != INTERRUPTED) return 0;
   if ((__u64)BPF_CORE_READ(action, sa.sa_handler) <= LAST_NON_HANDLER) return 0;
   state->io_since_ns = 0;
   const __u64 flags = BPF_CORE_READ(action, sa.sa_flags);
-  const struct interruption* pending = bpf_task_storage_get(&interruptions, task, 0, 0);
   void* active = active_table();
-  if (!pending || !active || !FAILS_WHEN_HANDLED(pending->code, flags)) return 0;
-  const struct io_key key = key_for(state, pending->call, -INTERRUPTED_ERROR);
-  add_call(active, &key, 0, &(struct io_totals){1, state->io_requested_bytes, 0, pending->waited_ns});
+  if (!active || !FAILS_WHEN_HANDLED(state->io_interrupted_code, flags)) return 0;
+  const struct io_key key = key_for(state, state->io_interrupted_call, -INTERRUPTED_ERROR);
+  add_call(active, &key, 0, &(struct io_totals){1, state->io_requested_bytes, 0, state->io_interrupted_ns});
   return 0;
 }
 
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_call, void* registers, long number) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   const __u32 call = call_of(task, number);
   if (!call) return 0;
   struct task_state* state = watched_or_outsider(task);
@@ -204,7 +185,7 @@ int BPF_PROG(on_call, void* registers, long number) {
   if (!(call & CALL_VECTOR)) {
     vector.total = (__s64)arguments.count > 0 ? arguments.count : 0;
   } else if (arguments.count <= MOST_VECTOR_PARTS) {
-    bpf_loop(arguments.count, add_part, &vector, 0);
+    REPEAT(arguments.count, MOST_VECTOR_PARTS, add_part, &vector);
   }
   state->io_requested_bytes = vector.total;
   note_file(state, file_at(task, arguments.fd));

@@ -25,6 +25,7 @@ enum task_state_bit {
   TASK_STOPPED_OR_TRACED = 0xc,
   TASK_PARKED = 0x40,
   TASK_DEAD = 0x80,
+  TASK_WAKEKILL = 0x100,
   TASK_WAKING = 0x200,
   TASK_NOLOAD = 0x400,
   TASK_NEW = 0x800,
@@ -34,8 +35,10 @@ enum task_state_bit {
 
 // Of task_struct's `flags`.
 enum process_flag {
+  PROCESS_EXITING = 0x4,
   PROCESS_IO_WORKER = 0x10,
   PROCESS_WORKQUEUE = 0x20,
+  PROCESS_KILLED = 0x400,
   PROCESS_RECLAIMING = 0x800,
   PROCESS_LOCAL_THROTTLE = 0x100000,
   PROCESS_KERNEL_THREAD = 0x200000,
@@ -56,6 +59,8 @@ typedef struct spinlock { int rlock; } spinlock_t;
 struct mutex { atomic64_t owner; };
 struct rw_semaphore { atomic64_t owner; };
 struct rt_mutex_base { struct task_struct *owner; };
+struct rwbase_rt { struct rt_mutex_base rtmutex; };
+struct rw_semaphore___realtime { struct rwbase_rt rwbase; };
 
 struct kernfs_node { const char *name; __u64 id; };
 struct cgroup_root { int hierarchy_id; };
@@ -71,6 +76,7 @@ struct xa_node { unsigned char shift; void *slots[64]; };
 struct address_space { struct inode *host; struct xarray i_pages; struct rw_semaphore invalidate_lock;
                        struct rw_semaphore i_mmap_rwsem; };
 struct page { struct address_space *mapping; unsigned long memcg_data; };
+struct page___early { struct mem_cgroup *mem_cgroup; };
 struct super_block { __u32 s_dev; unsigned long s_magic; };
 struct inode { unsigned short i_mode; struct super_block *i_sb; struct address_space *i_mapping; unsigned long i_ino;
                unsigned int i_nlink; struct rw_semaphore i_rwsem; struct address_space i_data; __u32 i_generation; };
@@ -89,17 +95,16 @@ struct files_struct { struct fdtable *fdt; };
 struct maple_tree { void *ma_root; };
 struct maple_range_64 { unsigned long pivot[15]; void *slot[16]; };
 struct maple_arange_64 { unsigned long pivot[9]; void *slot[10]; };
-struct vm_userfaultfd_ctx { void *ctx; };
 struct vm_area_struct { unsigned long vm_start; unsigned long vm_end; struct mm_struct *vm_mm; unsigned long vm_flags;
-                        void *anon_vma; unsigned long vm_pgoff; struct file *vm_file; void *vm_ops;
-                        struct vm_userfaultfd_ctx vm_userfaultfd_ctx; };
+                        void *anon_vma; unsigned long vm_pgoff; struct file *vm_file; };
+struct rb_node { struct rb_node *rb_right; struct rb_node *rb_left; };
+struct rb_root { struct rb_node *rb_node; };
+struct vm_area_struct___early { struct rb_node vm_rb; };
+struct mm_struct___early { struct rb_root mm_rb; };
 struct list_head { struct list_head *next; };
-struct seqcount { unsigned int sequence; };
 struct percpu_counter { __s64 count; };
 struct mm_struct { struct maple_tree mm_mt; struct rw_semaphore mmap_lock; unsigned long hiwater_rss;
-                   struct percpu_counter rss_stat[4]; struct task_struct *owner; struct list_head mmlist;
-                   struct seqcount mm_lock_seq; };
-struct mm_struct___plain_count { int mm_lock_seq; };
+                   struct percpu_counter rss_stat[4]; struct task_struct *owner; struct list_head mmlist; };
 struct mm_rss_stat___atomic { atomic64_t count[4]; };
 struct mm_struct___atomic { struct mm_rss_stat___atomic rss_stat; };
 struct pglist_data;
@@ -125,10 +130,13 @@ struct task_struct {
   __u64 start_time; unsigned long min_flt; unsigned long maj_flt; char comm[16]; struct files_struct *files;
   struct signal_struct *signal; struct sighand_struct *sighand; struct task_io_accounting ioac;
   struct css_set *cgroups; int pagefault_disabled; unsigned int flags; __u64 utime, stime; void *reclaim_state;
+  void *stack;
 };
+struct task_struct___early { long state; unsigned int cpu; };
 
-struct pt_regs___x86 { unsigned long di, si, dx, bx, cx, orig_ax; };
-struct pt_regs___aarch64 { __u64 regs[31]; int syscallno; };
+struct pt_regs___x86 { unsigned long di, si, dx, bx, cx, orig_ax, ip; };
+struct pt_regs___aarch64 { __u64 regs[31]; __u64 pc; int syscallno; };
+struct pt_regs___any { int unused; };
 struct bpf_perf_event_data { __u64 addr; };
 struct bpf_iter_meta { struct seq_file *seq; };
 struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };

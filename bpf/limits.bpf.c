@@ -32,7 +32,7 @@ int BPF_PROG(on_signal_sent, int signal, void* information, struct task_struct* 
   if (signal != KILL || read_word(&(__u64){(__u64)information}) != SENT_BY_KERNEL) return 0;
   struct kernel_kill* kill = latest_kill();
   const struct task_state* victim = state_of(task);
-  const struct task_state* sender = state_of(bpf_get_current_task_btf());
+  const struct task_state* sender = state_of(current_task());
   if (!kill || !victim) return 0;
   struct mm_struct* mm = task->mm;
   const __s64 pages = COUNTED_PAGES(mm, PAGES_OF_FILES) + COUNTED_PAGES(mm, PAGES_ANONYMOUS) +
@@ -73,7 +73,7 @@ int on_oom_victim(void* context) {
     return 0;
   kill->sender = 0;
   struct fullest walk = {memory_state_of((void*)kill->victim), 0, MOST_ROOM_PAGES, 0};
-  if (has_memory_limits()) bpf_loop(MOST_CGROUP_LEVELS, fullest_step, &walk, 0);
+  if (has_memory_limits()) REPEAT(MOST_CGROUP_LEVELS, MOST_BASIC_CGROUP_LEVELS, fullest_step, &walk);
   kill->record.limit_cgroup = name_cgroup(walk.cgroup);
   kill->record.limit_bytes = walk.limit << page_shift;
   if (bpf_ringbuf_output(&oom_kills, &kill->record, sizeof kill->record, 0) != 0) count_lost();

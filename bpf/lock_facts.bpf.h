@@ -23,16 +23,35 @@ static __noinline __u64 save_stack(void* context) {
   return hash;
 }
 
+// On a real-time kernel, each sleeping lock is built around an rt_mutex, which has its owner.
+static __always_inline bool is_realtime(void) {
+  return bpf_core_field_exists(((struct rw_semaphore___realtime*)0)->rwbase);
+}
+
+static __always_inline __u64 rt_mutex_offset(__u32 type) {
+  if (type != LOCK_RWSEM || !is_realtime()) return 0;
+  return __builtin_preserve_field_info(((struct rwbase_rt*)0)->rtmutex, BPF_FIELD_BYTE_OFFSET);
+}
+
+static __noinline __u64 owner_word(__u64 address, __u32 type) {
+  struct rt_mutex_base* inner = (void*)(address + rt_mutex_offset(type));
+  if (type == LOCK_RT_MUTEX || (is_realtime() && type <= LOCK_RWSEM))
+    return bpf_core_field_exists(inner->owner) ? (__u64)BPF_CORE_READ(inner, owner) : 0;
+  if (is_realtime()) return 0;
+  if (type == LOCK_MUTEX) return BPF_CORE_READ((struct mutex*)address, owner.counter);
+  return type == LOCK_RWSEM ? BPF_CORE_READ((struct rw_semaphore*)address, owner.counter) : 0;
+}
+
 // Returns the holder's key, or 0. A reader-held rwsem remembers one reader, which may have left.
 static __always_inline __u64 owner_of(__u64 address, __u32 type, __u32* certain) {
   enum { READER_OWNED = 1, FLAG_BITS = 7 };
-  __u64 word = 0;
-  if (type == LOCK_MUTEX) word = BPF_CORE_READ((struct mutex*)address, owner.counter);
-  if (type == LOCK_RWSEM) word = BPF_CORE_READ((struct rw_semaphore*)address, owner.counter);
-  if (type == LOCK_RT_MUTEX) word = (__u64)BPF_CORE_READ((struct rt_mutex_base*)address, owner);
+  const __u64 word = owner_word(address, type);
   struct task_struct* owner = (void*)(word & ~(__u64)FLAG_BITS);
-  *certain = owner && !(type == LOCK_RWSEM && word & READER_OWNED);
-  return owner ? key_of(owner) : 0;
+  const __u64 key = owner ? key_of(owner) : 0;
+  // A writer that waits for a real-time rwsem's readers holds its rt_mutex meanwhile.
+  if (owner == (void*)bpf_get_current_task()) return *certain = 0;
+  *certain = owner && (is_realtime() || type != LOCK_RWSEM || !(word & READER_OWNED));
+  return key;
 }
 
 // A role is believed only when the supposed container points back at itself.
@@ -51,7 +70,8 @@ static __always_inline enum lock_role rwsem_role(struct task_struct* task, struc
   if (mm == BPF_CORE_READ(task, mm)) return ROLE_MMAP_LOCK;
   if (bpf_core_field_exists(mm->owner) && BPF_CORE_READ(mm, owner, mm) == mm) return ROLE_MMAP_LOCK;
   if (is_inode(CONTAINER_OF(lock->address, struct inode, i_rwsem), lock)) return ROLE_INODE;
-  if (is_mapping(CONTAINER_OF(lock->address, struct address_space, invalidate_lock), lock))
+  if (bpf_core_field_exists(((struct address_space*)0)->invalidate_lock) &&
+      is_mapping(CONTAINER_OF(lock->address, struct address_space, invalidate_lock), lock))
     return ROLE_INVALIDATE;
   if (is_mapping(CONTAINER_OF(lock->address, struct address_space, i_mmap_rwsem), lock))
     return ROLE_FILE_MAPPINGS;
@@ -59,10 +79,12 @@ static __always_inline enum lock_role rwsem_role(struct task_struct* task, struc
 }
 
 static __always_inline enum lock_role spinlock_role(struct task_struct* task, struct lock_identity* lock) {
-  struct rq* queue = CONTAINER_OF(lock->address, struct rq, __lock);
-  if (bpf_core_field_exists(queue->cfs.rq) && BPF_CORE_READ(queue, cfs.rq) == queue) {
-    lock->detail = BPF_CORE_READ(queue, cpu);
-    return ROLE_RUN_QUEUE;
+  if (bpf_core_field_exists(((struct rq*)0)->__lock) && bpf_core_field_exists(((struct rq*)0)->cfs.rq)) {
+    struct rq* queue = CONTAINER_OF(lock->address, struct rq, __lock);
+    if (BPF_CORE_READ(queue, cfs.rq) == queue) {
+      lock->detail = BPF_CORE_READ(queue, cpu);
+      return ROLE_RUN_QUEUE;
+    }
   }
   if (CONTAINER_OF(lock->address, struct sighand_struct, siglock) == BPF_CORE_READ(task, sighand))
     return ROLE_SIGNALS;
@@ -72,14 +94,24 @@ static __always_inline enum lock_role spinlock_role(struct task_struct* task, st
   return offset < 8 * zone_size && offset % zone_size == 0 ? ROLE_ZONE : ROLE_NONE;
 }
 
+static __always_inline enum lock_role mutex_role(struct lock_identity* lock) {
+  struct file* file = CONTAINER_OF(lock->address, struct file, f_pos_lock);
+  struct inode* inode = BPF_CORE_READ(file, f_inode);
+  return BPF_CORE_READ(file, f_path.dentry, d_inode) == inode && is_inode(inode, lock) ? ROLE_FILE_POSITION
+                                                                                       : ROLE_NONE;
+}
+
+// A real-time kernel tells only of the rt_mutex. If a lock around it has a role, it is that lock.
 static __noinline void identify(struct task_struct* task, __u64 address, __u32 type,
                                 struct lock_identity* lock) {
-  *lock = (struct lock_identity){.address = address, .type = type};
-  if (type == LOCK_RWSEM) lock->role = rwsem_role(task, lock);
-  if (type == LOCK_SPINLOCK) lock->role = spinlock_role(task, lock);
-  if (type != LOCK_MUTEX) return;
-  struct file* file = CONTAINER_OF(address, struct file, f_pos_lock);
-  struct inode* inode = BPF_CORE_READ(file, f_inode);
-  if (BPF_CORE_READ(file, f_path.dentry, d_inode) == inode && is_inode(inode, lock))
-    lock->role = ROLE_FILE_POSITION;
+  const bool is_inner = type == LOCK_RT_MUTEX && is_realtime();
+  if (type == LOCK_RWSEM || is_inner) {
+    *lock = (struct lock_identity){address - (is_inner ? rt_mutex_offset(LOCK_RWSEM) : 0), 0, LOCK_RWSEM};
+    if ((lock->role = rwsem_role(task, lock))) return;
+  }
+  *lock = (struct lock_identity){address, 0, LOCK_MUTEX};
+  if ((type == LOCK_MUTEX || is_inner) && (lock->role = mutex_role(lock))) return;
+  lock->type = LOCK_SPINLOCK;
+  if ((type == LOCK_SPINLOCK || is_inner) && (lock->role = spinlock_role(task, lock))) return;
+  lock->type = type;
 }

@@ -5,7 +5,7 @@
 
 DEFINE_TABLE(struct lock_key, struct lock_waits)
 
-enum contention_flag { SPIN = 1, READ = 2, WRITE = 4, RT = 8, PERCPU = 16, MUTEX = 32 };
+enum contention_flag { SPIN = 1, READING = 2, WRITING = 4, RT = 8, PERCPU = 16, MUTEX = 32 };
 
 // A task, a softirq, an interrupt and an NMI can all be spinning on one CPU.
 enum { SPIN_DEPTH = 4 };
@@ -28,10 +28,10 @@ const volatile bool count_idle = false;
 
 static __always_inline enum lock_type type_of(unsigned int flags) {
   if (flags & MUTEX) return LOCK_MUTEX;
-  if (flags & RT) return LOCK_RT_MUTEX;
+  if (flags & RT) return flags & (READING | WRITING) ? LOCK_RWSEM : LOCK_RT_MUTEX;
   if (flags & PERCPU) return LOCK_PERCPU_RWSEM;
-  if (flags & SPIN) return flags & (READ | WRITE) ? LOCK_RWLOCK : LOCK_SPINLOCK;
-  return flags & (READ | WRITE) ? LOCK_RWSEM : LOCK_SEMAPHORE;
+  if (flags & SPIN) return flags & (READING | WRITING) ? LOCK_RWLOCK : LOCK_SPINLOCK;
+  return flags & (READING | WRITING) ? LOCK_RWSEM : LOCK_SEMAPHORE;
 }
 
 static __always_inline struct spins* own_spins(struct task_struct* task) {
@@ -56,7 +56,7 @@ static __always_inline __u64 find_spin(const struct spins* spins, __u64 address)
 // The key to count a wait under, or 0 if it is not counted.
 static __always_inline __u64 waiter_key(struct task_struct* task, const struct task_state* state) {
   if (state) return state->watched ? state->key : NO_TASK_KEY;
-  if (!task->pid) return count_idle ? IDLE_TASK_KEY : NO_TASK_KEY;
+  if (!READ(task, pid)) return count_idle ? IDLE_TASK_KEY : NO_TASK_KEY;
   return count_outsiders ? OUTSIDE_TASK_KEY : NO_TASK_KEY;
 }
 
@@ -105,8 +105,8 @@ static __noinline void count_wait(struct task_struct* task, __u64 waiter, const 
 SEC("tp_btf/contention_end")
 int BPF_PROG(on_end, void* lock) {
   const __u64 address = (__u64)lock;
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct task_state* state = task->pid ? state_of(task) : 0;
+  struct task_struct* task = current_task();
+  struct task_state* state = READ(task, pid) ? state_of(task) : 0;
   if (state && state->lock.address == address) {
     const __u64 now = bpf_ktime_get_ns();
     end_cpu_stall(state, CPU_LOCK, now);
@@ -135,8 +135,8 @@ SEC("tp_btf/contention_begin")
 int BPF_PROG(on_begin, void* lock, unsigned int flags) {
   const __u64 address = (__u64)lock;
   const enum lock_type type = type_of(flags);
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct task_state* state = task->pid ? state_of(task) : 0;
+  struct task_struct* task = current_task();
+  struct task_state* state = READ(task, pid) ? state_of(task) : 0;
   if (type == LOCK_SPINLOCK || type == LOCK_RWLOCK) {
     begin_spin(ctx, task, state, address, type);
     return 0;
@@ -148,9 +148,13 @@ int BPF_PROG(on_begin, void* lock, unsigned int flags) {
 
   // Kept for tasks that are not watched too, since they can be links in a watched task's chain.
   struct lock_wait* wait = &state->lock;
+  // A real-time rwsem queues its readers on its rt_mutex, which is part of the same wait.
+  if (type == LOCK_RT_MUTEX && wait->type == LOCK_RWSEM &&
+      wait->address == address - rt_mutex_offset(LOCK_RWSEM))
+    return 0;
   // A mutex announces each change between spinning and sleeping; the wait runs from the first.
   if (type != LOCK_MUTEX || wait->address != address) {
-    *wait = (struct lock_wait){.since_ns = bpf_ktime_get_ns(), .type = type};
+    *wait = (struct lock_wait){.since_ns = bpf_ktime_get_ns(), .faults = faults_of(task), .type = type};
     begin_cpu_stall(state, CPU_LOCK, wait->since_ns);
     asm volatile("" ::: "memory");
     wait->address = address;
@@ -187,8 +191,7 @@ static __noinline __u32 pid_of(struct file_lock___blocked* lock) {
 // Notes who is in the way of a file lock, for waits that are over before anything else looks at them.
 static __always_inline int note_file_lock(struct file_lock___blocked* lock, int result) {
   enum { FILE_LOCK_DEFERRED = 1, MOST_WAITERS_AHEAD = 4 };
-  struct task_state* state =
-      lock && result == FILE_LOCK_DEFERRED ? watched_state(bpf_get_current_task_btf()) : 0;
+  struct task_state* state = lock && result == FILE_LOCK_DEFERRED ? watched_state(current_task()) : 0;
   if (!state) return 0;
   state->file_lock_holder = 0;
   // Waiters queue behind each other, and the one that waits for nobody holds the lock.

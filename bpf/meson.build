@@ -12,22 +12,24 @@ bpf_command = [
 ]
 bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), 'other')
 
+# See portable.bpf.h for why there are two builds.
 bpf_sources = {}
 skeletons = []
 foreach name : bpf_programs
   bpf_sources += {name: files(name + '.bpf.c')}
-  compiled = custom_target(
-    input: bpf_sources[name],
-    output: name + '.debug.o',
-    depfile: name + '.d',
-    command: bpf_command + ['-D__TARGET_ARCH_' + bpf_arch],
-  )
-  # Linking keeps the BTF and drops the DWARF.
-  linked = custom_target(input: compiled, output: name + '.o', command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'])
+  builds = []
+  foreach build, definitions : {'full': [], 'basic': ['-DBASIC_BPF']}
+    builds += custom_target(
+      input: bpf_sources[name],
+      output: f'@name@.@build@.o',
+      depfile: f'@name@.@build@.d',
+      command: bpf_command + ['-D__TARGET_ARCH_' + bpf_arch] + definitions,
+    )
+  endforeach
   skeletons += custom_target(
-    input: linked,
+    input: builds,
     output: name + '.skel.h',
-    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'],
+    command: [find_program('make-skeleton'), bpftool, name, '@INPUT@'],
     capture: true,
   )
 endforeach

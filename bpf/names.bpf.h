@@ -7,6 +7,7 @@
 enum {
   COMPONENT_BYTES = 256,
   MOST_COMPONENTS = 256,
+  MOST_BASIC_COMPONENTS = 32,
   ANON_INODE_FS_MAGIC = 0x09041934,
   TMPFS_MAGIC = 0x01021994,
   OVERLAYFS_MAGIC = 0x794c7630,
@@ -59,7 +60,7 @@ static __always_inline struct spelling* begin_name(__u32 type, __u64 key, __u64 
   if (known && known->version == version && bpf_ktime_get_ns() - known->time_ns < NAME_LIFETIME_NS) return 0;
   const __u32 zero = 0;
   struct spelling* spelling = bpf_map_lookup_elem(&spellings, &zero);
-  if (!spelling || __sync_val_compare_and_swap(&spelling->busy, 0, 1) != 0) return 0;
+  if (!spelling || !CLAIM(&spelling->busy, 1)) return 0;
   spelling->record = (struct name_record){.type = type, .flags = NAME_CUT, .key = key};
   return spelling;
 }
@@ -111,7 +112,7 @@ static __noinline __u64 name_cgroup(struct cgroup* cgroup) {
   struct spelling* spelling = begin_name(ANNOUNCE_CGROUP, key, 0);
   if (!spelling) return key;
   struct walk walk = {spelling, cgroup, 0};
-  bpf_loop(MOST_COMPONENTS, cgroup_step, &walk, 0);
+  REPEAT(MOST_COMPONENTS, MOST_BASIC_COMPONENTS, cgroup_step, &walk);
   end_name(spelling, 0);
   return key;
 }
@@ -201,7 +202,7 @@ static __noinline __u64 name_file(struct file* file) {
   const bool shmem = regular && BPF_CORE_READ(file, f_inode, i_sb, s_magic) == TMPFS_MAGIC;
   spelling->record.flags |= deleted * NAME_DELETED | shmem * NAME_SHMEM | is_internal(mount) * NAME_UNMOUNTED;
   struct walk walk = {spelling, dentry, mount};
-  bpf_loop(MOST_COMPONENTS, path_step, &walk, 0);
+  REPEAT(MOST_COMPONENTS, MOST_BASIC_COMPONENTS, path_step, &walk);
   end_name(spelling, version);
   return key;
 }

@@ -2,16 +2,16 @@
 #include "bpf/task_state.bpf.h"
 
 static __always_inline int begin(bool compaction) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct task_state* state = watched_state(task);
   if (!state || state->reclaim_depth++ != 0) return 0;
-  state->compacts_on_request = compaction && !(task->flags & PROCESS_RECLAIMING);
+  state->compacts_on_request = compaction && !(READ(task, flags) & PROCESS_RECLAIMING);
   begin_cpu_stall(state, CPU_RECLAIM, bpf_ktime_get_ns());
   return 0;
 }
 
 static __always_inline int end(void) {
-  struct task_state* state = watched_state(bpf_get_current_task_btf());
+  struct task_state* state = watched_state(current_task());
   if (state && state->reclaim_depth && --state->reclaim_depth == 0)
     end_cpu_stall(state, CPU_RECLAIM, bpf_ktime_get_ns());
   return 0;

@@ -30,7 +30,7 @@ __u64 previous_sample_ns;
 __u64 missed_events;
 
 // Books the current stretch up to `now`, and returns its length. Global for the verifier's sake.
-__noinline __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {
+VERIFIED_ONCE __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {
   if (!clock || !state) return 0;
   if (!clock->since_ns) clock->first_ns = clock->since_ns = now;
   if (now <= clock->since_ns) return 0;
@@ -103,7 +103,7 @@ static __always_inline void leave_cpu(struct task_struct* task, struct task_stat
 }
 
 // Global, so that the verifier walks it once, and not again for each way in which the last task left.
-__noinline int enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
+VERIFIED_ONCE int enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
   if (!state) return 0;
   struct thread_clock* clock = &state->clock;
   const __u64 throttled_before = clock->time_ns[TIME_THROTTLED];
@@ -121,9 +121,11 @@ __noinline int enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
   return 0;
 }
 
+// Linux 5.18 began to pass the state that the task meant to sleep in. A wake-up can change its own by then.
+const volatile bool switch_has_state = false;
+
 SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_struct* next,
-             unsigned int prev_state) {
+int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_struct* next) {
   struct task_state* leaving = followed(prev);
   struct task_state* entering = next->pid ? state_of(next) : 0;
   const __u32 number = bpf_get_smp_processor_id();
@@ -132,7 +134,9 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_stru
   const __u64 now = bpf_ktime_get_ns();
   if (cpu) measure_turn(cpu, prev, leaving, now);
   // With a signal pending, a task that meant to sleep is already back to running.
-  if (leaving) leave_cpu(prev, leaving, preempt || !prev->__state ? 0 : prev_state, now);
+  unsigned int bits = preempt ? 0 : state_bits(prev);
+  if (switch_has_state && bits) bits = ctx[3];
+  if (leaving) leave_cpu(prev, leaving, bits, now);
   if (entering && entering->watched) enter_cpu(entering, number, now);
   if (cpu) begin_turn(cpu, entering ? entering->key : next->pid ? NO_TASK_KEY : IDLE_TASK_KEY, now);
   return 0;
@@ -146,13 +150,12 @@ static __always_inline void report_queued(struct task_struct* task, struct task_
   state->sampled_until_ns = now;
   const __u64 throttled = throttled_part(state, now - since);
   // A wait that was mostly the quota's says little about who else wanted the CPU.
-  if (throttled < (now - since) / 2)
-    report_cpu_wait(state->key, task->thread_info.cpu, begin, now, now - begin);
+  if (throttled < (now - since) / 2) report_cpu_wait(state->key, cpu_of(task), begin, now, now - begin);
 }
 
 SEC("tp_btf/sched_migrate_task")
 int BPF_PROG(on_migration, struct task_struct* task) {
-  struct task_state* state = blaming && !task->__state ? followed(task) : 0;
+  struct task_state* state = blaming && !state_bits(task) ? followed(task) : 0;
   if (state && state->clock.kind == TIME_RUNNABLE) report_queued(task, state, bpf_ktime_get_ns());
   return 0;
 }
@@ -178,7 +181,7 @@ int BPF_PROG(on_first_wakeup, struct task_struct* task) { return wake(task); }
 
 // Starts the clock of a thread that has not passed through the scheduler since it became watched.
 static __always_inline void start_clock(struct task_struct* task, struct task_state* state) {
-  const unsigned int bits = task->__state & ~TASK_WAKING;
+  const unsigned int bits = state_bits(task) & ~TASK_WAKING;
   __u32 kind = bits ? sleep_kind(task, state, bits, false) : TIME_RUNNABLE;
   if (task->on_cpu) kind = TIME_RUN;
   if (kind == TIME_RUNNABLE) note_queue(state, task);
@@ -187,7 +190,7 @@ static __always_inline void start_clock(struct task_struct* task, struct task_st
     state->blocked_before_ns = since_it_ran > 0 ? since_it_ran : 0;
   }
   const __u64 now = bpf_ktime_get_ns();
-  if (__sync_val_compare_and_swap(&state->clock.first_ns, 0, now) != 0) return;
+  if (!CLAIM(&state->clock.first_ns, now)) return;
   state->clock.kind = kind;
   state->clock.since_ns = now;
 }
@@ -206,7 +209,7 @@ static __always_inline bool is_still_asleep(const volatile struct thread_clock* 
 
 // Changes as soon as a sleeping task is woken, stopped or frozen, and never changes back.
 static __always_inline __u64 sleep_mark(struct task_struct* task) {
-  return mix(mix(task->start_time, task->nvcsw + task->nivcsw), task->__state << 1 | (task->on_cpu != 0));
+  return mix(mix(task->start_time, task->nvcsw + task->nivcsw), state_bits(task) << 1 | (task->on_cpu != 0));
 }
 
 static __always_inline int report_sleeper(struct seq_file* output, __u64 key) {
@@ -244,7 +247,7 @@ static __noinline void report_unfinished_wait(struct task_struct* task, struct t
 SEC("iter/task")
 int sample(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
-  if (!task || task->exit_state || task->__state & TASK_NEW) return 0;
+  if (!task || task->exit_state || state_bits(task) & TASK_NEW) return 0;
   const __u32 slot = (__u32)task->pid % SLEEPER_SLOTS;
   struct sleeper* sleeper = bpf_map_lookup_elem(&sleepers, &slot);
   if (!sleeper) return 0;
@@ -257,7 +260,7 @@ int sample(struct bpf_iter__task* context) {
   if (!state->watched) return 0;
   if (!state->clock.since_ns) start_clock(task, state);
   if (is_still_asleep(&state->clock)) {
-    if (task->__state & (TASK_INTERRUPTIBLE | TASK_NOLOAD)) *sleeper = (struct sleeper){mark, state->key};
+    if (state_bits(task) & (TASK_INTERRUPTIBLE | TASK_NOLOAD)) *sleeper = (struct sleeper){mark, state->key};
     return report_sleeper(context->meta->seq, state->key);
   }
 

@@ -69,7 +69,7 @@ static __always_inline void measure_turn(struct cpu* cpu, struct task_struct* ta
   state->cpu_stall_ns[CPU_STOLEN] += cpu->stolen_ns;
 }
 
-__noinline int begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
+VERIFIED_ONCE int begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
   if (!cpu) return 0;
   const __u64 length = now - cpu->since_ns;
   if (now >> GRID_SHIFT != cpu->since_ns >> GRID_SHIFT) {
@@ -85,15 +85,15 @@ __noinline int begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
 
 // For a CPU whose task has run without a break since before kerntop started.
 static __always_inline void adopt_cpu(struct task_struct* task, __u64 key) {
-  struct cpu* cpu = followed_cpu(task->thread_info.cpu);
+  struct cpu* cpu = followed_cpu(cpu_of(task));
   if (!cpu || cpu->since_ns) return;
   cpu->steal_clock_ns = steal_clock(task);
   cpu->interrupted_ns = 0;
-  if (__sync_val_compare_and_swap(&cpu->since_ns, 0, bpf_ktime_get_ns()) == 0) cpu->key = key;
+  if (CLAIM(&cpu->since_ns, bpf_ktime_get_ns())) cpu->key = key;
 }
 
 static __always_inline void add_turn_so_far(struct task_struct* task, struct thread_sample* sample) {
-  const struct cpu* cpu = followed_cpu(task->thread_info.cpu);
+  const struct cpu* cpu = followed_cpu(cpu_of(task));
   if (!cpu || cpu->key != sample->key) return;
   sample->cpu_stall_ns[CPU_INTERRUPTS] += cpu->interrupted_ns;
   // The task may have moved since its CPU was read, and another CPU's clock is far off.
@@ -103,7 +103,7 @@ static __always_inline void add_turn_so_far(struct task_struct* task, struct thr
 
 // The index of the turn that spans an instant of the grid, by a binary search. The verifier would follow
 // every branch, so there are none, and every path to here, so the function is global.
-__noinline __u32 turn_at(const struct cpu* cpu, __u64 instant) {
+VERIFIED_ONCE __u32 turn_at(const struct cpu* cpu, __u64 instant) {
   if (!cpu) return 0;
   __u32 index = cpu->next_turn - 1;
 #pragma unroll

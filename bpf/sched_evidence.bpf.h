@@ -43,7 +43,7 @@ static __always_inline __u64 draw(struct task_state* state, enum wait_class clas
 }
 
 // Global, so that the verifier walks it once.
-__noinline int report_cpu_wait(__u64 victim, __u32 number, __u64 begin, __u64 end, __u64 weight) {
+VERIFIED_ONCE int report_cpu_wait(__u64 victim, __u32 number, __u64 begin, __u64 end, __u64 weight) {
   const struct cpu* cpu = followed_cpu(number);
   struct cpu_wait* record = cpu ? reserve_evidence(sizeof *record) : 0;
   if (!record) return 0;

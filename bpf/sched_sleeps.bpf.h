@@ -1,8 +1,8 @@
 // Tells why a task sleeps, at the moment that it leaves its CPU.
 #pragma once
 
+#include "bpf/fault_start.bpf.h"
 #include "bpf/sched_evidence.h"
-#include "bpf/task_state.bpf.h"
 
 struct system_call {
   long number;
@@ -14,8 +14,8 @@ enum { CALL_FCNTL = 72, CALL_FLOCK = 73, CALL_FUTEX = 202, CALL_GETEVENTS = 208,
 enum { CALL_FSYNC = 74, CALL_FDATASYNC = 75 };
 
 static __always_inline struct system_call system_call_of(struct task_struct* task) {
-  struct pt_regs___x86* saved = (void*)bpf_task_pt_regs(task);
-  return (struct system_call){saved->orig_ax, {saved->di, saved->si, saved->dx}};
+  struct pt_regs___x86* saved = (void*)user_registers(task);
+  return (struct system_call){READ(saved, orig_ax), {READ(saved, di), READ(saved, si), READ(saved, dx)}};
 }
 #else
 enum { CALL_FCNTL = 25, CALL_FLOCK = 32, CALL_FUTEX = 98, CALL_GETEVENTS = 4, CALL_PGETEVENTS = 292 };
@@ -23,8 +23,9 @@ enum { CALL_FSYNC = 82, CALL_FDATASYNC = 83 };
 
 static __always_inline struct system_call system_call_of(struct task_struct* task) {
 #if defined(__TARGET_ARCH_arm64)
-  struct pt_regs___aarch64* saved = (void*)bpf_task_pt_regs(task);
-  return (struct system_call){saved->syscallno, {saved->regs[0], saved->regs[1], saved->regs[2]}};
+  struct pt_regs___aarch64* saved = (void*)user_registers(task);
+  return (struct system_call){READ(saved, syscallno),
+                              {READ(saved, regs[0]), READ(saved, regs[1]), READ(saved, regs[2])}};
 #else
   return (struct system_call){-1};
 #endif
@@ -70,12 +71,6 @@ static __always_inline __u32 kind_of_call(struct task_struct* task, struct task_
   return asynchronous ? TIME_SLEEP_ASYNC : TIME_SLEEP;
 }
 
-// A fault is under way until the kernel counts it, or gives it up.
-static __always_inline bool is_in_fault(struct task_struct* task, struct task_state* state) {
-  return state->fault_open && state->faults_before == (__u32)(task->min_flt + task->maj_flt) &&
-         (!state->fault_witness || read_word((void*)state->fault_witness) == state->fault_witness_value);
-}
-
 static __noinline __u32 sleep_kind(struct task_struct* task, struct task_state* state, unsigned int bits,
                                    bool is_current) {
   if (bits & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) return TIME_STOPPED;
@@ -84,6 +79,10 @@ static __noinline __u32 sleep_kind(struct task_struct* task, struct task_state* 
   if (!blocked && bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen))
     return TIME_STOPPED;
   heal_reclaim(task, state, !blocked);
+  if (is_current) heal_lock_wait(task, state);
+  const bool was_open = state->fault_open;
+  const bool in_fault = sleeps_in_fault(task, state, bits);
+  if (!is_current && !was_open) state->fault_since_ns = 0;
 
   if (state->lock.address) {
     if (blocked) return TIME_BLOCKED_LOCK;
@@ -92,7 +91,7 @@ static __noinline __u32 sleep_kind(struct task_struct* task, struct task_state* 
   }
   if (state->reclaim_depth) return blocked ? TIME_BLOCKED_RECLAIM : TIME_SLEEP_RECLAIM;
   // The end of a fault from the kernel is less sure to be seen, so those do not claim an ordinary sleep.
-  if ((blocked || state->fault_open == FAULT_FROM_USER) && is_in_fault(task, state))
+  if ((blocked || state->fault_open == FAULT_FROM_USER) && in_fault)
     return blocked ? TIME_BLOCKED_FAULT : TIME_SLEEP_FAULT;
   const bool in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
   if (!blocked) {

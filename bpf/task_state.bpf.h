@@ -2,7 +2,7 @@
 // Only the task programs create it: scheduler and lock hooks run where nothing may be allocated.
 #pragma once
 
-#include "bpf/kernel_types.h"
+#include "bpf/portable.bpf.h"
 #include "bpf/sched.h"
 #include "bpf/tasks.h"
 
@@ -11,8 +11,9 @@ struct lock_wait {
   __u64 since_ns;
   __u64 stack;
   __u64 owner;
-  __u32 type;
   __u32 owner_certain;
+  __u32 faults;  // the task's count of them when the wait began
+  __u32 type;
 };
 
 enum wait_class { WAITS_FOR_CPU, WAITS_ASLEEP, WAIT_CLASSES };
@@ -38,10 +39,10 @@ struct task_state {
   // Only the task itself writes these. Each mark is a reading of cpu_clock() when that stall began.
   __u64 cpu_stall_ns[CPU_STALLS];
   __u64 cpu_mark_ns[CPU_FAULT + 1];
-  // A word of the task's kernel stack, and what it holds for as long as a fault from the kernel lasts.
+  // A word of the task's kernel stack, and what it holds for as long as the fault lasts.
   __u64 fault_witness;
   __u64 fault_witness_value;
-  __u64 fault_since_ns;
+  __u64 fault_since_ns;  // 0 if it began unseen
   __u32 fault_sleeps;
   __u32 fault_read_bytes;
   __u64 fault_filled;  // the mapping that the fault read pages into
@@ -64,9 +65,50 @@ struct task_state {
   struct inode* io_inode;
   __u64 io_inode_number;
   __u32 io_inode_generation;
+  // A call that a signal has interrupted, until it is known whether it fails or starts again.
+  __u32 io_interrupted_call;
+  __s64 io_interrupted_code;
+  __u64 io_interrupted_ns;
 };
 
 enum fault_mode { FAULT_CLOSED, FAULT_FROM_USER, FAULT_FROM_KERNEL };
+
+#ifdef BASIC_BPF
+
+// By the task's address. User space sizes it.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
+  __type(key, __u64);
+  __type(value, struct task_state);
+} task_states SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct task_state);
+} blank_state SEC(".maps");
+
+static __always_inline struct task_state* state_of(struct task_struct* task) {
+  const __u64 address = (__u64)task;
+  return bpf_map_lookup_elem(&task_states, &address);
+}
+
+static __always_inline struct task_state* create_state(struct task_struct* task) {
+  const __u32 zero = 0;
+  const __u64 address = (__u64)task;
+  const struct task_state* blank = bpf_map_lookup_elem(&blank_state, &zero);
+  if (blank) bpf_map_update_elem(&task_states, &address, blank, BPF_NOEXIST);
+  return state_of(task);
+}
+
+static __always_inline void drop_state(struct task_struct* task) {
+  const __u64 address = (__u64)task;
+  bpf_map_delete_elem(&task_states, &address);
+}
+
+#else
 
 struct {
   __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -74,6 +116,19 @@ struct {
   __type(key, int);
   __type(value, struct task_state);
 } task_states SEC(".maps");
+
+static __always_inline struct task_state* state_of(struct task_struct* task) {
+  return bpf_task_storage_get(&task_states, task, 0, 0);
+}
+
+static __always_inline struct task_state* create_state(struct task_struct* task) {
+  return bpf_task_storage_get(&task_states, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+// It goes with the task.
+static __always_inline void drop_state(struct task_struct* task) {}
+
+#endif
 
 // Events that this object had to drop.
 struct {
@@ -83,7 +138,6 @@ struct {
   __type(value, __u64);
 } lost SEC(".maps");
 
-const volatile __u32 page_shift = 0;
 // Whether tasks outside kerntop's pid namespace, which no iterator reaches, are to be counted.
 const volatile bool count_outsiders = false;
 
@@ -91,10 +145,6 @@ static __always_inline void count_lost(void) {
   const __u32 zero = 0;
   __u64* count = bpf_map_lookup_elem(&lost, &zero);
   if (count) __sync_fetch_and_add(count, 1);
-}
-
-static __always_inline struct task_state* state_of(struct task_struct* task) {
-  return bpf_task_storage_get(&task_states, task, 0, 0);
 }
 
 static __always_inline struct task_state* watched_state(struct task_struct* task) {
@@ -106,7 +156,7 @@ static __always_inline struct task_state* watched_state(struct task_struct* task
 static __always_inline struct task_state* watched_or_outsider(struct task_struct* task) {
   struct task_state* state = state_of(task);
   if (!state && count_outsiders) {
-    state = bpf_task_storage_get(&task_states, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    state = create_state(task);
     if (state && !state->key) {
       state->key = OUTSIDE_TASK_KEY;
       state->watched = true;
@@ -118,6 +168,10 @@ static __always_inline struct task_state* watched_or_outsider(struct task_struct
 // A task is its id and start time, since ids are reused.
 static __always_inline __u64 key_of(struct task_struct* task) {
   return mix(mix(0, BPF_CORE_READ(task, start_time)), BPF_CORE_READ(task, pid));
+}
+
+static __always_inline __u32 faults_of(struct task_struct* task) {
+  return READ(task, min_flt) + READ(task, maj_flt);
 }
 
 // The running task's CPU time, less the stalls that take precedence over `stall`.
@@ -148,6 +202,13 @@ static __always_inline void heal_reclaim(struct task_struct* task, struct task_s
   if (!*(volatile __u8*)&state->reclaim_depth) return;
   state->reclaim_depth = 0;
   state->cpu_mark_ns[CPU_RECLAIM] = 0;
+  count_lost();
+}
+
+// Likewise the end of a wait for a lock. A task that has finished a page fault since waits no longer.
+static __always_inline void heal_lock_wait(struct task_struct* task, struct task_state* state) {
+  if (!state->lock.address || state->lock.faults == faults_of(task)) return;
+  state->lock.address = state->cpu_mark_ns[CPU_LOCK] = 0;
   count_lost();
 }
 

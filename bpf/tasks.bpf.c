@@ -76,7 +76,7 @@ static long hash_step(__u32 index, struct path_hash* walk) {
 static __always_inline bool in_filter_cgroup(struct cgroup* cgroup) {
   if (!filter_cgroup_level) return true;
   struct path_hash walk = {cgroup, 0, 1};
-  bpf_loop(2 * PATH_BYTES, hash_step, &walk, 0);
+  REPEAT(2 * PATH_BYTES, 512, hash_step, &walk);
   return walk.hash == filter_cgroup_hash;
 }
 
@@ -175,7 +175,7 @@ static __always_inline void describe(struct task_struct* task, struct task_state
 
 static __always_inline struct task_state* adopt(struct task_struct* task) {
   if (!own_namespace) return 0;
-  struct task_state* state = bpf_task_storage_get(&task_states, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  struct task_state* state = create_state(task);
   if (!state) count_lost();
   return state;
 }
@@ -197,8 +197,9 @@ static __always_inline int announce(struct task_struct* task, struct task_state*
 // Unlike sched_process_fork, this also fires for io_uring's workers.
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_fork, struct task_struct* child) {
+  drop_state(child);
   struct task_state* state = adopt(child);
-  const struct task_state* parent = state_of(bpf_get_current_task_btf());
+  const struct task_state* parent = state_of(current_task());
   if (state && parent) state->from_command = parent->from_command;
   return announce(child, state, 0, 0);
 }
@@ -234,6 +235,7 @@ int BPF_PROG(on_free, struct task_struct* task) {
   // This runs in an interrupt, where older kernels may refuse the look-up.
   const struct task_state* state = state_of(task);
   struct gone_record record = {ANNOUNCE_GONE, 0, state ? state->key : key_of(task), bpf_ktime_get_ns()};
+  drop_state(task);
   if (publish(&announcements, &record, sizeof record) != 0) count_lost();
   return 0;
 }
@@ -242,9 +244,9 @@ SEC("iter/task")
 int scan(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!own_namespace) {
-    struct task_struct* reader = bpf_get_current_task_btf();
+    struct task_struct* reader = current_task();
     struct pid* pid = BPF_CORE_READ(reader, thread_pid);
-    own_global_pid = reader->tgid;
+    own_global_pid = READ(reader, tgid);
     own_level = BPF_CORE_READ(pid, level);
     struct upid* upid = upid_at(pid, own_level);
     own_namespace = BPF_CORE_READ(upid, ns);

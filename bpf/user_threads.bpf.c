@@ -37,7 +37,7 @@ __u32 wanted_fd_count;
 static struct user_thread thread;
 
 static __always_inline char letter_of(struct task_struct* task) {
-  const unsigned int bits = task->__state;
+  const unsigned int bits = state_bits(task);
   if (task->exit_state) return 'Z';
   if (bits & TASK_STOPPED_OR_TRACED) return 'T';
   if (bits & TASK_FROZEN || BPF_CORE_READ_BITFIELD_PROBED(task, frozen)) return 'F';
@@ -71,7 +71,7 @@ int list_threads(struct bpf_iter__task* context) {
 #else
     const __u32 bytes = 21 * sizeof(__u64);
 #endif
-    if (task->mm) bpf_probe_read_kernel(thread.saved, bytes, (void*)bpf_task_pt_regs(task));
+    if (task->mm) bpf_probe_read_kernel(thread.saved, bytes, (void*)user_registers(task));
     if (with_kernel_stacks) bpf_get_task_stack(task, &thread.stack, sizeof thread.stack, 0);
   } else {
     thread.on_cpu = 1;
@@ -141,7 +141,7 @@ int list_sockets(struct bpf_iter__task* context) {
   if (!task || count == 0 || count > MOST_WANTED_SOCKETS) return 0;
   if (key_of(task->group_leader) != wanted_process || !task->files) return 0;
   struct files_to_name files = {BPF_CORE_READ(task, files, fdt)};
-  bpf_loop(count, name_socket, &files, 0);
+  REPEAT(count, MOST_WANTED_SOCKETS, name_socket, &files);
   bpf_seq_write(context->meta->seq, sockets, count * sizeof *sockets);
   wanted_fd_count = 0;
   return 0;

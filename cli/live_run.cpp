@@ -117,6 +117,7 @@ void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capt
   }
   capture.table_entries = budget_.table_entries;
   capture.buffer_bytes = budget_.buffer_bytes;
+  capture.most_threads = 2 * (wishes.threads + static_cast<int64_t>(budget_.table_entries));
   BpfObject::limit_rings(budget_.ring_bytes);
   if (on_history_budget) on_history_budget(budget_.history_bytes);
   if (!budget_.streaming_fits) no_room_to_stream_ = "it is left out, because " + shortage_text(left);
@@ -194,6 +195,7 @@ void LiveRun::finish_frame(Frame& frame, int64_t hook_ns) {
   frame.cost_ns = measure_cost(hook_ns);
   retreat_if_memory_is_short();
   if (trimmed_ns_ != 0 && monotonic_ns() - trimmed_ns_ < kTrimEveryNs) return;
+  kernel_->release_types();
   trim_heap();
   trimmed_ns_ = monotonic_ns();
 }

@@ -28,6 +28,8 @@ struct Capture {
   std::shared_ptr<FaultStream> follow;
   size_t table_entries = 0;  // 0 chooses by the number of CPUs
   int64_t buffer_bytes = 0;  // for each CPU; likewise
+  int64_t most_threads =
+      4096;  // where the kernel has no task storage, so that a table must hold their states
   int64_t page_limit_bytes = kDefaultPageLimit;
 
   [[nodiscard]] bool names_tasks() const { return command_pid != 0 || !filter.pids.empty(); }

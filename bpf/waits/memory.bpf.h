@@ -27,7 +27,7 @@ static long gather_step(__u32 index, void* unused) {
 // Replaces each of `peek_size` addresses with the word there, or with 0.
 SEC("raw_tp")
 int gather(void* context) {
-  bpf_loop(peek_size, gather_step, 0, 0);
+  REPEAT(peek_size, PEEK_WORDS, gather_step, 0);
   return 0;
 }
 

@@ -61,7 +61,7 @@ static __always_inline __u64 time_off_cpu(struct task_struct* task) {
   enum { CLOCK_SKEW_NS = 20000000 };
   if (!bpf_core_field_exists(task->se.cfs_rq) || !task->se.exec_start) return 0;
   struct rq* queue = task->se.cfs_rq->rq;
-  const __s64 behind = bpf_get_current_task_btf()->se.cfs_rq->rq->clock - queue->clock - CLOCK_SKEW_NS;
+  const __s64 behind = READ(current_task(), se.cfs_rq, rq, clock) - queue->clock - CLOCK_SKEW_NS;
   const __s64 off = queue->clock_task - task->se.exec_start + (behind > 0 ? behind : 0);
   return off > 0 ? off : 0;
 }
@@ -73,7 +73,7 @@ static __always_inline bool is_throttled(struct task_struct* task) {
 }
 
 // Global, so that the verifier walks it once and not on each of its caller's paths.
-__noinline int note_hooked_lock(struct thread_record* record, __u64 sleeping, __u64 type, __u64 spinning) {
+VERIFIED_ONCE int note_hooked_lock(struct thread_record* record, __u64 sleeping, __u64 type, __u64 spinning) {
   if (!record) return 0;
   record->lock = sleeping ? sleeping : spinning & ~1ULL;
   record->lock_type = sleeping ? type : spinning & 1 ? LOCK_RWLOCK : LOCK_SPINLOCK;
@@ -97,7 +97,7 @@ static __always_inline __u32 flags_of(struct task_struct* task, const struct tas
   return flags | (!bits && is_throttled(task) ? THREAD_THROTTLED : 0);
 }
 
-__noinline int judge_thread(struct thread_record* record) {
+VERIFIED_ONCE int judge_thread(struct thread_record* record) {
   if (!record) return 0;
   const bool in_user_call = (record->flags & (THREAD_ASLEEP | THREAD_OF_KERNEL)) == THREAD_ASLEEP;
   if (record->lock || record->flags & THREAD_BLOCKED || (in_user_call && may_be_owed(record)))
@@ -118,14 +118,14 @@ int threads(struct bpf_iter__task* context) {
   // These come first: if they are the same later, all that is read in between is of one sleep.
   struct thread_record record = {.voluntary_switches = task->nvcsw, .forced_switches = task->nivcsw};
   asm volatile("" ::: "memory");
-  const unsigned int bits = task->__state;
+  const unsigned int bits = state_bits(task);
   record.key = state->key;
   record.task = (__u64)task;
   record.state_bits = bits;
   record.syscall = -1;
   record.threads = task->signal->nr_threads;
   record.flags = flags_of(task, state, bits);
-  record.stack_end = bpf_task_pt_regs(task);
+  record.stack_end = user_registers(task);
   note_hooked_lock(&record, state->lock.address, state->lock.type, task->on_cpu ? state->spin_address : 0);
   if (!(record.flags & THREAD_OF_KERNEL)) read_syscall(task, &record);
   judge_thread(&record);

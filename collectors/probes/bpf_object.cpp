@@ -1,26 +1,22 @@
 #include "collectors/probes/bpf_object.hpp"
 
 #include <bpf/bpf.h>
-#include <linux/capability.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cstdlib>
 #include <numeric>
 
+#include "collectors/probes/load_log.hpp"
 #include "collectors/probes/privileges.hpp"
+#include "collectors/probes/trimmed_btf.hpp"
 
 namespace kerntop {
 namespace {
 
 std::atomic<size_t> most_ring_bytes{SIZE_MAX};
-
-int print_if_debugging(libbpf_print_level level, const char* format, va_list arguments) {
-  static const bool debugging = getenv("KERNTOP_DEBUG") != nullptr;
-  return debugging && level != LIBBPF_DEBUG ? vfprintf(stderr, format, arguments) : 0;
-}
 
 // A failed load has closed what it had opened, which may be this many descriptors.
 bool descriptors_run_short() {
@@ -31,21 +27,28 @@ bool descriptors_run_short() {
 
 }  // namespace
 
-const bpf_object_open_opts* BpfObject::open_options() {
-  static const bpf_object_open_opts options = [] {
-    libbpf_set_print(print_if_debugging);
-    bpf_object_open_opts chosen{};
-    chosen.sz = sizeof chosen;
-    // Otherwise libbpf looks for types that the kernel lacks in its modules, which takes CAP_SYS_ADMIN.
-    if (!has_capability(CAP_SYS_ADMIN)) chosen.btf_custom_path = "/sys/kernel/btf/vmlinux";
-    return chosen;
-  }();
-  return &options;
+BpfObject::BpfObject(const KernelBtf& btf) : btf_(btf), types_file_(memfd_create("types", MFD_CLOEXEC)) {
+  begin_load_log();
+  if (!types_file_) fail_to("open", errno);
+  types_path_ = types_file_.path();
+  options_.sz = sizeof options_;
+  options_.btf_custom_path = types_path_.c_str();
+}
+
+// Both builds have the same programs, maps and variables, so one skeleton serves either.
+void BpfObject::reopen(bpf_object_skeleton* skeleton, const void* build, size_t size) {
+  bpf_object__close(std::exchange(*skeleton->obj, nullptr));
+  skeleton->data = build;
+  skeleton->data_sz = size;
+  if (const int error = bpf_object__open_skeleton(skeleton, &options_)) fail_to("open", -error);
 }
 
 void BpfObject::limit_rings(size_t bytes) { most_ring_bytes = std::bit_floor(bytes); }
 
-void BpfObject::shrink_rings() {
+void BpfObject::prepare_to_load() {
+  const std::string types = trimmed_btf(btf_.types().get(), bpf_object__btf(object_));
+  if (write(types_file_.get(), types.data(), types.size()) != std::ssize(types)) fail_to("load", errno);
+  begin_load_log();
   bpf_map* map = nullptr;
   bpf_object__for_each_map(map, object_) {
     if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF && bpf_map__max_entries(map) > most_ring_bytes)
@@ -59,6 +62,7 @@ void BpfObject::fail_to(const char* action, int error) {
       error == ENOMEM || error == ENFILE || error == EMFILE ? error : (descriptors_run_short() ? EMFILE : 0);
   if (shortage != 0) fail("cannot {} a BPF program: {}", action, error_text(shortage));
   if (const std::string reason = lockdown_reason(); !reason.empty()) throw Failure(reason);
+  if (const std::string refusal = refusal_in(load_log()); !refusal.empty()) throw Failure(refusal);
   if (error == EACCES) {
     fail(
         "the kernel's verifier or a security policy refused to {} a BPF program (KERNTOP_DEBUG=1 kerntop "
@@ -78,11 +82,15 @@ void BpfObject::attach_hooks() {
   bpf_object__for_each_program(program, object_) {
     const bool names_its_hook = bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
                                 bpf_program__expected_attach_type(program) != BPF_TRACE_ITER;
-    if (!bpf_program__autoload(program) || !names_its_hook) continue;
-    Link link(bpf_program__attach(program));
-    if (!link) fail_to("attach", errno);
-    links_.push_back(std::move(link));
+    if (bpf_program__autoload(program) && bpf_program__autoattach(program) && names_its_hook)
+      links_.push_back(attach(program));
   }
+}
+
+Link BpfObject::attach(const bpf_program* program) {
+  Link link(bpf_program__attach(program));
+  if (!link) fail_to("attach", errno);
+  return link;
 }
 
 int64_t BpfObject::take_lost() {

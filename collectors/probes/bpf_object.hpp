@@ -6,6 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/handles.hpp"
+#include "collectors/probes/kernel_btf.hpp"
 
 namespace kerntop {
 
@@ -20,19 +21,24 @@ class BpfObject {
   [[nodiscard]] bpf_object* object() const { return object_; }
   // Attaches, in source order, every loaded program that names its own hook. Throws Failure.
   void attach_hooks();
+  static Link attach(const bpf_program* program);
   // Events dropped since the last call: by the programs, and by the kernel when a program interrupts itself.
   int64_t take_lost();
   // Objects that are loaded from now on get ring buffers of at most that size.
   static void limit_rings(size_t bytes);
 
  protected:
-  BpfObject() = default;
+  explicit BpfObject(const KernelBtf& btf);
   ~BpfObject() = default;
 
-  static const bpf_object_open_opts* open_options();
-  void shrink_rings();
+  void reopen(bpf_object_skeleton* skeleton, const void* build, size_t size);
+  void prepare_to_load();
   [[noreturn]] static void fail_to(const char* action, int error);
 
+  const KernelBtf& btf_;
+  Fd types_file_;  // what libbpf takes for the kernel's types, until the load
+  std::string types_path_;
+  bpf_object_open_opts options_{};
   bpf_object* object_ = nullptr;
   std::vector<Link> links_;
 
@@ -43,8 +49,11 @@ class BpfObject {
 template <typename Skeleton>
 class Bpf : public BpfObject {
  public:
-  Bpf() : skeleton_(Skeleton::open(open_options())) {
+  explicit Bpf(const KernelBtf& btf) : BpfObject(btf), skeleton_(Skeleton::open(&options_)) {
     if (!skeleton_) fail_to("open", errno);
+    size_t size = 0;
+    const void* basic = basic_build(skeleton_.get(), &size);
+    if (btf.needs_basic_build()) reopen(skeleton_->skeleton, basic, size);
     object_ = skeleton_->obj;
   }
   Bpf(const Bpf&) = delete;
@@ -54,8 +63,9 @@ class Bpf : public BpfObject {
   Skeleton* operator->() const { return skeleton_.get(); }
 
   void load() {
-    shrink_rings();
+    prepare_to_load();
     if (const int error = Skeleton::load(skeleton_.get())) fail_to("load", -error);
+    types_file_ = Fd();
   }
 
  private:

@@ -20,10 +20,12 @@ bool has_nothing_in_flight(const Label& disk) {
 }  // namespace
 
 DiskProbe::DiskProbe(Kernel& kernel) : kernel_(kernel), tasks_(kernel.bpf_tasks()) {
-  if (!tasks_.btf().has_tracepoint("block_bio_queue")) fail("this kernel has no block tracepoints");
+  if (!tasks_.btf().has_tracepoint("block_bio_queue"))
+    fail("this kernel has no block tracepoints (it needs CONFIG_BLOCK)");
   const std::lock_guard turn(kernel.loading());
-  bpf_ = std::make_unique<Bpf<disk_bpf>>();
+  bpf_ = std::make_unique<Bpf<disk_bpf>>(tasks_.btf());
   Bpf<disk_bpf>& bpf = *bpf_;
+  bpf->rodata->bio_follows_queue = tasks_.btf().arguments_of("block_bio_queue") == 2;
   const size_t entries = kernel.table_entries();
   bpf_map__set_max_entries(bpf->maps.pending, static_cast<uint32_t>(std::max<size_t>(entries * 4, 4096)));
   bpf_map__set_max_entries(bpf->maps.dirtiers, static_cast<uint32_t>(std::max<size_t>(entries * 4, 4096)));

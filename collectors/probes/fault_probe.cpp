@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "base/units.hpp"
 #include "bpf/faults.skel.h"
 
 namespace kerntop {
@@ -20,16 +21,34 @@ bool is_ticking(const Fd& event) {
          read(event.get(), second.data(), sizeof second) > 0 && second[1] != first[1];
 }
 
+// Whether a swap-in can be over without a sleep or a block request.
+bool swaps_in_memory() {
+  const std::string areas = read_file("/proc/swaps").value_or("");
+  if (areas.find("\n/") == std::string::npos) return false;
+  return areas.find("ram") != std::string::npos || areas.find("/pmem") != std::string::npos ||
+         read_file("/sys/module/zswap/parameters/enabled") == "Y\n";
+}
+
+void set_hook(Link& hook, const bpf_program* program, bool wanted) {
+  if (wanted != (hook != nullptr)) hook = wanted ? BpfObject::attach(program) : nullptr;
+}
+
 }  // namespace
 
-FaultProbe::FaultProbe(BpfTasks& tasks, bool follow)
-    : bpf_(std::make_unique<Bpf<faults_bpf>>()), hotplug_count_(hotplug_count()) {
+FaultProbe::FaultProbe(BpfTasks& tasks, bool follow, const std::atomic<bool>& switches_are_hooked)
+    : bpf_(std::make_unique<Bpf<faults_bpf>>(tasks.btf())),
+      switches_are_hooked_(switches_are_hooked),
+      hotplug_count_(hotplug_count()) {
   Bpf<faults_bpf>& bpf = *bpf_;
   const bool has_entry_tracepoint = tasks.btf().has_tracepoint("page_fault_user");
   bpf_program__set_autoload(bpf->progs.on_any_fault, !has_entry_tracepoint);
   bpf->rodata->follow = follow;
   if (!follow) bpf_map__set_max_entries(bpf->maps.events, static_cast<uint32_t>(page_bytes()));
+  bpf_program__set_autoattach(bpf->progs.on_user_fault, false);
+  bpf_program__set_autoattach(bpf->progs.on_sleep, false);
   tasks.launch(bpf);
+  hooks_every_fault_ = !has_entry_tracepoint;
+  choose_hooks();
 
   for (int cpu = 0; cpu < libbpf_num_possible_cpus(); ++cpu) {
     if (!has_entry_tracepoint)
@@ -66,8 +85,17 @@ int FaultProbe::open_event(Event& event) {
   return 0;
 }
 
-int64_t FaultProbe::cover_new_cpus() {
+void FaultProbe::choose_hooks() {
+  chosen_ns_ = monotonic_ns();
+  set_hook(sleep_hook_, (*bpf_)->progs.on_sleep, !switches_are_hooked_);
+  if (!bpf_program__autoload((*bpf_)->progs.on_user_fault)) return;
+  set_hook(entry_hook_, (*bpf_)->progs.on_user_fault, swaps_in_memory());
+  hooks_every_fault_ = entry_hook_ != nullptr;
+}
+
+int64_t FaultProbe::keep_up() {
   const std::lock_guard lock(mutex_);
+  if (monotonic_ns() - chosen_ns_ > kSecond) choose_hooks();
   const int64_t count = hotplug_count();
   if (std::exchange(hotplug_count_, count) == count) return arrivals_;
   for (Event& event : events_) {

@@ -9,14 +9,17 @@ namespace kerntop {
 // The fault programs, and the perf event on each CPU that runs one of them.
 class FaultProbe {
  public:
-  FaultProbe(BpfTasks& tasks, bool follow);
+  FaultProbe(BpfTasks& tasks, bool follow, const std::atomic<bool>& switches_are_hooked);
   FaultProbe(const FaultProbe&) = delete;
   FaultProbe& operator=(const FaultProbe&) = delete;
   ~FaultProbe();
 
   Bpf<faults_bpf>& bpf() { return *bpf_; }
-  // Covers CPUs that have come online, and returns how many have so far. Safe from any thread.
-  int64_t cover_new_cpus();
+  // Follows changes to the machine's swap, and covers CPUs that have come online. Returns how many have so
+  // far. Safe from any thread.
+  int64_t keep_up();
+  // Whether minor faults pass through a hook too.
+  [[nodiscard]] bool hooks_every_fault() const { return hooks_every_fault_; }
 
  private:
   struct Event {
@@ -28,9 +31,15 @@ class FaultProbe {
 
   // Returns 0 or the errno.
   static int open_event(Event& event);
+  void choose_hooks();
 
   std::unique_ptr<Bpf<faults_bpf>> bpf_;
+  const std::atomic<bool>& switches_are_hooked_;
+  std::atomic<bool> hooks_every_fault_{false};
   std::mutex mutex_;
+  Link entry_hook_;
+  Link sleep_hook_;
+  int64_t chosen_ns_ = 0;
   std::vector<Event> events_;
   int64_t hotplug_count_;
   int64_t arrivals_ = 0;

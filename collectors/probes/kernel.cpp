@@ -43,7 +43,9 @@ size_t Kernel::usual_table_entries(int64_t cpus) {
 BpfTasks& Kernel::bpf_tasks() {
   return get<BpfTasks>([this] {
     if (const std::string missing = missing_bpf_privileges(); !missing.empty()) throw Failure(missing);
-    return std::make_unique<BpfTasks>(capture_, cgroups_.uses_v1(), interval_ns_);
+    auto tasks = std::make_unique<BpfTasks>(capture_, cgroups_.uses_v1(), interval_ns_);
+    btf_ = &tasks->btf();
+    return tasks;
   });
 }
 
@@ -69,8 +71,8 @@ FaultProbe& Kernel::faults() {
   return get<FaultProbe>([this] {
     BpfTasks& tasks = bpf_tasks();
     const std::lock_guard turn(loading_);
-    auto probe = std::make_unique<FaultProbe>(tasks, capture_.follow != nullptr);
-    hooks_faults_ = true;
+    auto probe = std::make_unique<FaultProbe>(tasks, capture_.follow != nullptr, hooks_switches_);
+    faults_ = probe.get();
     return probe;
   });
 }
@@ -81,7 +83,7 @@ Bpf<locks_bpf>& Kernel::locks() {
     if (!tasks.btf().has_tracepoint("contention_begin"))
       fail("this kernel has no contention tracepoints (Linux 5.19 or later has them)");
     const std::lock_guard turn(loading_);
-    auto bpf = std::make_unique<Bpf<locks_bpf>>();
+    auto bpf = std::make_unique<Bpf<locks_bpf>>(tasks.btf());
     (*bpf)->rodata->count_idle = capture_.watches_all();
     bpf_map__set_max_entries((*bpf)->maps.stacks, static_cast<uint32_t>(table_entries() / 2 + 1));
     tasks.launch(*bpf);
@@ -93,10 +95,19 @@ Bpf<reclaim_bpf>& Kernel::reclaim() {
   return get<Bpf<reclaim_bpf>>([this] {
     BpfTasks& tasks = bpf_tasks();
     const std::lock_guard turn(loading_);
-    auto bpf = std::make_unique<Bpf<reclaim_bpf>>();
+    auto bpf = std::make_unique<Bpf<reclaim_bpf>>(tasks.btf());
     tasks.launch(*bpf);
     return bpf;
   });
+}
+
+bool Kernel::hooks_faults() const {
+  const FaultProbe* probe = faults_;
+  return probe != nullptr && probe->hooks_every_fault();
+}
+
+void Kernel::release_types() {
+  if (const KernelBtf* btf = btf_) btf->release_types();
 }
 
 LockLabels& Kernel::lock_labels() {

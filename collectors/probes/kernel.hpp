@@ -15,6 +15,7 @@ namespace kerntop {
 
 class BpfTasks;
 class FaultProbe;
+class KernelBtf;
 class LockLabels;
 class ProcTasks;
 class SchedProbe;
@@ -56,7 +57,9 @@ class Kernel {
   Tracefs& tracefs();
 
   [[nodiscard]] bool hooks_switches() const { return hooks_switches_; }
-  [[nodiscard]] bool hooks_faults() const { return hooks_faults_; }
+  [[nodiscard]] bool hooks_faults() const;
+  // Frees what only loading needs.
+  void release_types();
   // The process that is being explained, or 0.
   std::atomic<int32_t>& explained_pid() { return explained_pid_; }
   // Each load parses the kernel's types, so loads take turns to keep the peak of memory low.
@@ -80,7 +83,8 @@ class Kernel {
   std::atomic<int64_t> interval_ns_;
   std::mutex loading_;
   std::atomic<bool> hooks_switches_{false};
-  std::atomic<bool> hooks_faults_{false};
+  std::atomic<const FaultProbe*> faults_{nullptr};
+  std::atomic<const KernelBtf*> btf_{nullptr};
   std::atomic<int32_t> explained_pid_{0};
   std::mutex slots_mutex_;
   std::map<std::type_index, Slot> slots_;

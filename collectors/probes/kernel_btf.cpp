@@ -4,6 +4,9 @@
 #include <bpf/libbpf.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <span>
+
 #include "base/failure.hpp"
 #include "base/handles.hpp"
 
@@ -35,32 +38,71 @@ btrfs_layout find_btrfs_layout(btf* kernel) {
   return inode && device ? btrfs_layout{*root - *inode, *device} : btrfs_layout{};
 }
 
+// The kernel's own list of the functions that programs may call.
+bool has_helper(const btf* kernel, int32_t list_id, std::string_view name) {
+  if (list_id <= 0) return false;
+  const btf_type* list = btf__type_by_id(kernel, static_cast<uint32_t>(list_id));
+  return std::ranges::any_of(std::span(btf_enum(list), btf_vlen(list)), [&](const struct btf_enum& each) {
+    return btf__name_by_offset(kernel, each.name_off) == "BPF_FUNC_" + std::string(name);
+  });
+}
+
 }  // namespace
 
 KernelBtf::KernelBtf(bool with_lock_functions) {
-  constexpr const char* kPath = "/sys/kernel/btf/vmlinux";
-  const Btf kernel(access(kPath, R_OK) == 0 ? btf__parse_raw(kPath) : nullptr);
-  if (!kernel && errno != ENOENT) fail("cannot read the kernel's BTF in {}: {}", kPath, error_text(errno));
-  if (!kernel) fail("this kernel has no BTF in {} (it needs CONFIG_DEBUG_INFO_BTF, and /sys mounted)", kPath);
-
-  constexpr std::string_view kTracepoint = "btf_trace_";
-  for (uint32_t id = 1; id < btf__type_cnt(kernel.get()); ++id) {
-    const btf_type* type = btf__type_by_id(kernel.get(), id);
-    if (!btf_is_typedef(type) && !(with_lock_functions && btf_is_func(type))) continue;
-    const std::string_view name = btf__name_by_offset(kernel.get(), type->name_off);
-    if (name.starts_with(kTracepoint))
-      hooks_.insert(fmt::format("tp_btf/{}", name.substr(kTracepoint.size())));
-    if (name == "btf_trace_sched_switch") {
-      const btf_type* prototype =
-          btf__type_by_id(kernel.get(), btf__type_by_id(kernel.get(), type->type)->type);
-      switch_has_state_ = btf_vlen(prototype) >= 5;
-    }
-    if (name.starts_with("mutex_") || name.starts_with("down_") || name.starts_with("up_") ||
-        name.starts_with("_raw_")) {
-      hooks_.insert({fmt::format("fentry/{}", name), fmt::format("fexit/{}", name)});
-    }
+  const std::shared_ptr<btf> kernel = types();
+  const int32_t helpers = btf__find_by_name_kind(kernel.get(), "bpf_func_id", BTF_KIND_ENUM);
+  const auto has = [&](std::string_view helper) { return has_helper(kernel.get(), helpers, helper); };
+  for (const auto& [helper, feature, version] :
+       {std::tuple{"seq_write", "BPF task iterators", "5.8"},
+        {"ringbuf_output", "BPF ring buffers", "5.8"},
+        {"get_task_stack", "the BPF helper for a task's stack", "5.9"}}) {
+    if (!has(helper)) fail("this kernel lacks {}, which Linux {} was the first to have", feature, version);
   }
+  needs_basic_build_ = !std::ranges::all_of(
+      std::array{"task_storage_get", "get_current_task_btf", "task_pt_regs", "find_vma", "loop"}, has);
+  for (uint32_t id = 1, count = btf__type_cnt(kernel.get()); id < count; ++id)
+    note_hook(kernel.get(), id, with_lock_functions);
   btrfs_ = find_btrfs_layout(kernel.get());
+}
+
+void KernelBtf::note_hook(const btf* kernel, uint32_t id, bool with_lock_functions) {
+  constexpr std::string_view kTracepoint = "btf_trace_";
+  const btf_type* type = btf__type_by_id(kernel, id);
+  if (!btf_is_typedef(type) && !(with_lock_functions && btf_is_func(type))) return;
+  const std::string_view name = btf__name_by_offset(kernel, type->name_off);
+  if (name.starts_with(kTracepoint)) {
+    const btf_type* prototype = btf__type_by_id(kernel, btf__type_by_id(kernel, type->type)->type);
+    hooks_[fmt::format("tp_btf/{}", name.substr(kTracepoint.size()))] = btf_vlen(prototype) - 1;
+  } else if (name.starts_with("mutex_") || name.starts_with("down_") || name.starts_with("up_") ||
+             name.starts_with("_raw_")) {
+    hooks_.insert({{fmt::format("fentry/{}", name), 0}, {fmt::format("fexit/{}", name), 0}});
+  }
+}
+
+int KernelBtf::arguments_of(const std::string& tracepoint) const {
+  const auto found = hooks_.find("tp_btf/" + tracepoint);
+  return found != hooks_.end() ? found->second : 0;
+}
+
+std::shared_ptr<btf> KernelBtf::types() const {
+  constexpr const char* kPath = "/sys/kernel/btf/vmlinux";
+  const std::lock_guard lock(mutex_);
+  if (types_) return types_;
+  Btf read(access(kPath, R_OK) == 0 ? btf__parse_raw(kPath) : nullptr);
+  if (!read && errno != ENOENT) fail("cannot read the kernel's BTF in {}: {}", kPath, error_text(errno));
+  if (!read) {
+    fail(
+        "this kernel has no BTF in {} (it needs Linux 5.4 or later with CONFIG_DEBUG_INFO_BTF, and /sys "
+        "mounted)",
+        kPath);
+  }
+  return types_ = std::move(read);
+}
+
+void KernelBtf::release_types() const {
+  const std::lock_guard lock(mutex_);
+  types_.reset();
 }
 
 void KernelBtf::skip_missing_hooks(bpf_object* object) const {

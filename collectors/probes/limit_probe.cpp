@@ -39,7 +39,7 @@ Event kill_event(const oom_record& kill, const Task& victim, const Task& trigger
 
 LimitProbe::LimitProbe(Kernel& kernel) : tasks_(kernel.bpf_tasks()) {
   const std::lock_guard turn(kernel.loading());
-  bpf_ = std::make_unique<Bpf<limits_bpf>>();
+  bpf_ = std::make_unique<Bpf<limits_bpf>>(kernel.bpf_tasks().btf());
   tasks_.launch(*bpf_);
   list_.emplace((*bpf_)->progs.list_limits);
   ring_.emplace((*bpf_)->maps.oom_kills,

@@ -7,6 +7,7 @@ collectors_sources += files(
   'kernel.cpp',
   'kernel_btf.cpp',
   'limit_probe.cpp',
+  'load_log.cpp',
   'oom_findings.cpp',
   'privileges.cpp',
   'sched_probe.cpp',
@@ -14,5 +15,6 @@ collectors_sources += files(
   'stalls.cpp',
   'thread_times.cpp',
   'thread_times_collector.cpp',
+  'trimmed_btf.cpp',
 )
 bpf_programs += ['disk', 'faults', 'limits', 'locks', 'reclaim', 'sched']

@@ -11,9 +11,8 @@ constexpr size_t kSleeperBytes = offsetof(thread_sample, cpu_stall_ns);
 
 }  // namespace
 
-SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<Bpf<sched_bpf>>()) {
-  if (!tasks.btf().switch_has_state())
-    fail("this kernel's sched_switch tracepoint lacks the task's state (Linux 5.18 or later has it)");
+SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<Bpf<sched_bpf>>(tasks.btf())) {
+  (*bpf_)->rodata->switch_has_state = tasks.btf().arguments_of("sched_switch") >= 4;
   bpf_map__set_max_entries((*bpf_)->maps.cpus, static_cast<uint32_t>(libbpf_num_possible_cpus()));
   tasks.launch(*bpf_);
   exits_.emplace((*bpf_)->maps.exits, [this](std::string_view record) {

@@ -36,7 +36,7 @@ void StallCollector::attach(const char* consequence, const std::function<void()>
 
 void StallCollector::poll() {
   ThreadTimesCollector::poll();
-  if (faults_ != nullptr) faults_->cover_new_cpus();
+  if (faults_ != nullptr) faults_->keep_up();
   if (disks_ != nullptr) disks_->poll();
 }
 

@@ -34,29 +34,42 @@ uint64_t random_salt() {
   return salt;
 }
 
+// A kernel that withholds its addresses gives 0 for all, while few are really 0.
+bool addresses_are_hidden() {
+  constexpr int kEnoughLines = 64;
+  std::ifstream kallsyms("/proc/kallsyms");
+  std::string line;
+  for (int count = 0; count < kEnoughLines && std::getline(kallsyms, line); ++count) {
+    if (line.find_first_not_of('0') < line.find(' ')) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-LockLabels::LockLabels() : salt_(random_salt()) { load_symbols(); }
+LockLabels::LockLabels() : hidden_(addresses_are_hidden()), salt_(random_salt()) {}
 
-void LockLabels::load_symbols() {
+// Reading them takes a tenth of a second, which a calm machine is spared.
+const Symbols& LockLabels::symbols() {
+  if (symbols_) return *symbols_;
   hotplug_count_ = hotplug_count();
-  symbols_.reset();
   std::ifstream kallsyms("/proc/kallsyms");
   symbols_.emplace(kallsyms);
   loaded_ns_ = monotonic_ns();
+  return *symbols_;
 }
 
 // For an address outside the core kernel, whose module may have come since the symbols were read.
 void LockLabels::reload_if_stale() {
   const int64_t now = monotonic_ns();
-  if (symbols_->hidden() || now - checked_ns_ < 100 * kMillisecond || now - loaded_ns_ < 5 * kSecond) return;
+  if (hidden_ || now - checked_ns_ < 100 * kMillisecond || now - loaded_ns_ < 5 * kSecond) return;
   checked_ns_ = now;
-  if (hotplug_count() != hotplug_count_) load_symbols();
+  if (hotplug_count() != hotplug_count_) symbols_.reset();
 }
 
 std::string LockLabels::caveat() {
   const std::lock_guard lock(mutex_);
-  if (!symbols_->hidden()) return {};
+  if (!hidden_) return {};
   const bool restricted = read_file("/proc/sys/kernel/kptr_restrict") == "2\n";
   if (restricted)
     return "no kernel symbols, and addresses are scrambled, because kernel.kptr_restrict is 2 (1 would show "
@@ -68,7 +81,7 @@ std::string LockLabels::caveat() {
 
 // Where the kernel hides its addresses, so does kerntop.
 std::string LockLabels::address_text(uint64_t address) const {
-  return fmt::format("{:#x}", symbols_->hidden() ? mix(salt_, address) >> 16U : address);
+  return fmt::format("{:#x}", hidden_ ? mix(salt_, address) >> 16U : address);
 }
 
 LabelPtr& LockLabels::cached(uint64_t key) {
@@ -107,7 +120,7 @@ LabelPtr LockLabels::lock(const lock_identity& identity) {
   std::vector<Field> fields{{"address", address}, {"type", type(identity.type)->name}};
   std::string name;
   if (identity.role == ROLE_NONE || identity.role >= kRoles.size()) {
-    name = symbols_->variable(identity.address).value_or(address);
+    name = symbols().variable(identity.address).value_or(address);
   } else {
     name = kRoles.at(identity.role);
     if (identity.role == ROLE_RUN_QUEUE) fields.push_back({"cpu", static_cast<int64_t>(identity.detail)});
@@ -131,8 +144,8 @@ std::vector<std::string> LockLabels::functions(const kernel_stack& frames) {
   std::vector<std::string> names;
   for (const uint64_t address : frames.frames) {
     if (address == 0) break;
-    if (!symbols_->in_core_text(address - 1)) reload_if_stale();
-    if (const auto function = symbols_->function(address - 1)) names.emplace_back(*function);
+    if (!symbols().in_core_text(address - 1)) reload_if_stale();
+    if (const auto function = symbols().function(address - 1)) names.emplace_back(*function);
   }
   return names;
 }
@@ -141,15 +154,15 @@ std::vector<std::string> LockLabels::waiting_functions(std::span<const uint64_t>
   const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
   for (const uint64_t address : addresses) {
-    if (symbols_->in_waiting_code(address - 1))
-      names.emplace_back(symbols_->function(address - 1).value_or(""));
+    if (symbols().in_waiting_code(address - 1))
+      names.emplace_back(symbols().function(address - 1).value_or(""));
   }
   return names;
 }
 
 bool LockLabels::is_function(uint64_t address) {
   const std::lock_guard lock(mutex_);
-  return symbols_->hidden() ? address >> 56U == 0xff : symbols_->function(address).has_value();
+  return hidden_ ? address >> 56U == 0xff : symbols().function(address).has_value();
 }
 
 LabelPtr LockLabels::stack(const kernel_stack& frames) {
@@ -160,14 +173,14 @@ LabelPtr LockLabels::stack(const kernel_stack& frames) {
   for (const uint64_t address : frames.frames) {
     if (address == 0) break;
     // A frame is a return address, which may be just past the end of its function.
-    const bool core = symbols_->in_core_text(address - 1);
+    const bool core = symbols().in_core_text(address - 1);
     // The innermost frames are kerntop's own programs, which are newer than its symbols.
     past_hooks = past_hooks || core;
     if (!core && past_hooks) reload_if_stale();
-    const auto function = symbols_->function(address - 1);
+    const auto function = symbols().function(address - 1);
     const bool internal =
-        function ? is_plumbing(*function) || symbols_->in_waiting_code(address - 1) : !past_hooks;
-    (names.empty() && internal && !symbols_->hidden() ? plumbing : names)
+        function ? is_plumbing(*function) || symbols().in_waiting_code(address - 1) : !past_hooks;
+    (names.empty() && internal && !hidden_ ? plumbing : names)
         .push_back(function ? std::string(*function) : address_text(address));
   }
   if (names.empty()) names = std::move(plumbing);

@@ -32,12 +32,13 @@ class LockLabels {
   static const LabelPtr& missing_stack();
 
  private:
-  void load_symbols();
+  const Symbols& symbols();
   void reload_if_stale();
   [[nodiscard]] std::string address_text(uint64_t address) const;
   LabelPtr& cached(uint64_t key);
 
   std::mutex mutex_;
+  bool hidden_;
   std::optional<Symbols> symbols_;
   int64_t loaded_ns_ = 0;
   int64_t checked_ns_ = 0;

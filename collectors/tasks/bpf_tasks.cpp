@@ -36,10 +36,12 @@ BpfTasks::BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int
       interval_ns_(interval_ns),
       in_pid_namespace_(is_in_pid_namespace()),
       btf_(capture.lock_holds),
-      bpf_(std::make_unique<Bpf<tasks_bpf>>()) {
+      bpf_(std::make_unique<Bpf<tasks_bpf>>(btf_)) {
   Bpf<tasks_bpf>& bpf = *bpf_;
   configure(bpf);
   set_filter(cgroup_v1);
+  if (btf_.needs_basic_build())
+    bpf_map__set_max_entries(bpf->maps.task_states, static_cast<uint32_t>(capture.most_threads));
   bpf.load();
   for (const int32_t pid : capture.filter.pids) {
     const uint8_t present = 1;

@@ -2,9 +2,10 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/mount.h>
 #include <sys/file.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -26,11 +27,12 @@ Fd find_or_mount() {
       (type.f_flags & MS_RDONLY) == 0)
     return usual;
 
-  const Fd context(fsopen("tracefs", FSOPEN_CLOEXEC));
+  // glibc has functions for these calls only since 2.36.
+  const Fd context(static_cast<int>(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
   if (!context && errno == ENODEV) fail("this kernel has no tracefs (it needs CONFIG_FTRACE)");
-  if (!context || fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0)
+  if (!context || syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0)
     Tracefs::fail_to("mount tracefs", errno);
-  Fd detached(fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
+  Fd detached(static_cast<int>(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, 0)));
   if (!detached) Tracefs::fail_to("mount tracefs", errno);
   return detached;
 }

@@ -10,7 +10,7 @@ namespace kerntop {
 
 ThreadProbe::ThreadProbe(Kernel& kernel) : tasks_(kernel.bpf_tasks()) {
   const std::lock_guard turn(kernel.loading());
-  bpf_ = std::make_unique<Bpf<user_threads_bpf>>();
+  bpf_ = std::make_unique<Bpf<user_threads_bpf>>(tasks_.btf());
   tasks_.launch(*bpf_);
   threads_.emplace((*bpf_)->progs.list_threads);
   sockets_.emplace((*bpf_)->progs.list_sockets);

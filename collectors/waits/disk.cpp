@@ -9,9 +9,13 @@
 namespace kerntop {
 namespace {
 
-// As in /proc/diskstats.
+// As in /proc/diskstats. Until Linux 5.11, the name was that of a partition, which was a structure of its
+// own.
 std::string device_name(const KernelObject& device) {
-  return device.member("block_device.bd_device").member("device.kobj").follow("kobject.name").text();
+  const KernelObject named = device.memory().has("block_device.bd_device")
+                                 ? device.member("block_device.bd_device")
+                                 : device.follow("block_device.bd_part").member("hd_struct.__dev");
+  return named.member("device.kobj").follow("kobject.name").text();
 }
 
 KernelObject device_under(const KernelObject& inode) {

@@ -67,14 +67,21 @@ uint64_t find_lock(Sleeper& sleeper, const ListedLock& kind) {
   return 0;
 }
 
-// A reader-held rwsem remembers one reader, which may have left.
+// A reader-held rwsem remembers one reader, which may have left. On a real-time kernel, a lock's owner is
+// that of its rt_mutex, and readers are not remembered at all.
 Holding kernel_lock_holder(const KernelObject& lock, uint32_t type) {
   constexpr uint64_t kReaderOwned = 1;
   constexpr uint64_t kFlagBits = 7;
-  const uint64_t word = type == LOCK_MUTEX      ? lock.number("mutex.owner")
-                        : type == LOCK_RWSEM    ? lock.number("rw_semaphore.owner")
-                        : type == LOCK_RT_MUTEX ? lock.number("rt_mutex_base.owner")
-                                                : 0;
+  const bool is_realtime = lock.memory().has("rwbase_rt.rtmutex");
+  uint64_t word = 0;
+  if (type == LOCK_RWSEM) {
+    word = is_realtime ? lock.member("rwbase_rt.rtmutex").number("rt_mutex_base.owner") & ~kFlagBits
+                       : lock.number("rw_semaphore.owner");
+  } else if (type == LOCK_MUTEX && !is_realtime) {
+    word = lock.number("mutex.owner");
+  } else if (type == LOCK_RT_MUTEX || is_realtime) {
+    word = type == LOCK_PERCPU_RWSEM || type == LOCK_SEMAPHORE ? 0 : lock.number("rt_mutex_base.owner");
+  }
   if (!is_kernel_address(word)) return {};
   return {.tasks = {word & ~kFlagBits}, .certain = type != LOCK_RWSEM || (word & kReaderOwned) == 0};
 }
@@ -92,18 +99,22 @@ bool is_queueing_for_work(Sleeper& sleeper, uint32_t type) {
 }  // namespace
 
 Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type) {
-  const LabelPtr lock =
-      sleeper.labels.lock(sleeper.memory.programs().identify(sleeper.record.task, address, type));
-  const std::string& kind = LockLabels::type(type)->name;
-  return {.object = address,
+  const lock_identity identity = sleeper.memory.programs().identify(sleeper.record.task, address, type);
+  const LabelPtr lock = sleeper.labels.lock(identity);
+  const std::string& kind = LockLabels::type(identity.type)->name;
+  // A writer holds a real-time rwsem's rt_mutex while it waits for the readers to leave.
+  const bool awaits_readers = type == LOCK_RWSEM && sleeper.memory.has("rwbase_rt.rtmutex") &&
+                              kernel_lock_holder(sleeper.memory.at(address), type).tasks ==
+                                  std::vector<uint64_t>{sleeper.record.task};
+  return {.object = mix(identity.address, awaits_readers ? 1 : 0),
           .type = kind,
           .lock = lock,
           .phrase = lock->name.starts_with("0x") ? fmt::format("for kernel {} {}", kind, lock->name)
                                                  : "for " + lock->name,
           .words = "kernel lock",
           .for_work = is_queueing_for_work(sleeper, type),
-          .look = [object = sleeper.memory.at(address), type](Lookups&) {
-            return kernel_lock_holder(object, type);
+          .look = [object = sleeper.memory.at(address), type, awaits_readers](Lookups&) {
+            return awaits_readers ? Holding{} : kernel_lock_holder(object, type);
           }};
 }
 

@@ -58,8 +58,9 @@ std::string KernelObject::text() const {
   return all.substr(0, all.find('\0'));
 }
 
-KernelMemory::KernelMemory(WaitPrograms& programs)
+KernelMemory::KernelMemory(WaitPrograms& programs, const KernelBtf& btf)
     : programs_(programs),
+      members_(btf),
       memory_span_(2 * static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * page_bytes()) + (uint64_t{4} << 30U)) {
 }
 

@@ -51,7 +51,7 @@ class KernelMemory {
     std::optional<std::vector<uint64_t>> strangers;  // the nodes that are on no waiter's stack
   };
 
-  explicit KernelMemory(WaitPrograms& programs);
+  KernelMemory(WaitPrograms& programs, const KernelBtf& btf);
 
   KernelObject at(uint64_t address) { return {*this, address}; }
   MemberTable& members() { return members_; }

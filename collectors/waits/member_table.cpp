@@ -5,7 +5,6 @@
 
 #include <unordered_set>
 
-#include "base/failure.hpp"
 #include "base/handles.hpp"
 
 namespace kerntop {
@@ -18,10 +17,10 @@ bool is_of_interest(std::string_view structure) {
   static const std::unordered_set<std::string_view> kStructures{
       "address_space", "bdev_inode", "block_device", "buffer_head", "cpu_context", "dentry", "device", "fdtable",
       "file", "file_lock", "file_lock_core", "files_struct", "fuse_chan", "fuse_conn", "fuse_dev", "fuse_mount",
-      "fuse_req", "idr", "inet_connection_sock", "inode", "journal_s", "kobject", "mm_struct", "mount", "mutex", "nsproxy", "page",
+      "fuse_req", "hd_struct", "idr", "inet_connection_sock", "inode", "journal_s", "kobject", "mm_struct", "mount", "mutex", "nsproxy", "page",
       "path", "percpu_rw_semaphore", "pid", "pid_namespace", "pipe_buffer", "pipe_inode_info", "poll_table_entry",
-      "poll_wqueues", "qstr", "request_sock", "request_sock_queue", "rt_mutex_base", "rt_mutex_waiter",
-      "rw_semaphore", "sb_writers", "semaphore", "signal_struct", "sk_buff", "sk_buff_head", "sock", "sock_common",
+      "poll_wqueues", "qstr", "request_sock", "request_sock_queue", "rt_mutex", "rt_mutex_base",
+      "rt_mutex_waiter", "rw_semaphore", "rwbase_rt", "sb_writers", "semaphore", "signal_struct", "sk_buff", "sk_buff_head", "sock", "sock_common",
       "socket", "socket_wq", "super_block", "task_struct", "tcp_sock", "thread_struct", "transaction_s",
       "unix_address", "unix_sock",
       "upid", "vfsmount", "wait_bit_queue_entry", "wait_page_queue", "wait_queue_entry", "wait_queue_head",
@@ -69,9 +68,15 @@ void add_structures(const btf* types, uint32_t first_id, FlatMap<MemberTable::Me
 }  // namespace
 
 void MemberTable::load() {
-  const Btf kernel(btf__parse_raw("/sys/kernel/btf/vmlinux"));
-  if (!kernel) fail("cannot read the kernel's BTF: {}", error_text(errno));
+  const std::shared_ptr<btf> kernel = btf_.types();
   add_structures(kernel.get(), 1, members_);
+  for (const auto& [name, earlier_name] : {std::pair{"task_struct.__state", "task_struct.state"},
+                                           {"rt_mutex_base.owner", "rt_mutex.owner"},
+                                           {"wait_page_queue.folio", "wait_page_queue.page"}}) {
+    const Member* earlier = members_.find(hash_text(earlier_name));
+    if (earlier != nullptr && members_.find(hash_text(name)) == nullptr)
+      members_[hash_text(name)] = Member(*earlier);
+  }
   absent_modules_.clear();
   for (const auto& [module, structure] :
        {std::pair{"fuse", "fuse_req"}, {"jbd2", "journal_s"}, {"unix", "unix_sock"}}) {

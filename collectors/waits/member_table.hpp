@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectors/probes/kernel_btf.hpp"
 #include "model/builder.hpp"
 
 namespace kerntop {
@@ -14,7 +15,7 @@ class MemberTable {
     uint32_t size = 0;
   };
 
-  MemberTable() { load(); }
+  explicit MemberTable(const KernelBtf& btf) : btf_(btf) { load(); }
 
   // Null if this kernel has no such member.
   const Member* find(Id name) { return members_.find(name.hash); }
@@ -24,6 +25,7 @@ class MemberTable {
  private:
   void load();
 
+  const KernelBtf& btf_;
   FlatMap<Member> members_;
   std::vector<std::string> absent_modules_;
 };

@@ -11,7 +11,7 @@ class WaitProbe::Worker {
       : sched_(kernel.sched()),
         inbox_(sched_.subscribe()),
         programs_(kernel),
-        memory_(programs_),
+        memory_(programs_, kernel.bpf_tasks().btf()),
         user_(kernel.part<UserSpace>()),
         lookups_(memory_, user_),
         tracker_(kernel, memory_),

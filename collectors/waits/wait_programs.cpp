@@ -39,7 +39,7 @@ uint32_t run_program(const bpf_program* program) {
 WaitPrograms::WaitPrograms(Kernel& kernel) {
   BpfTasks& tasks = kernel.bpf_tasks();
   const std::lock_guard turn(kernel.loading());
-  bpf_ = std::make_unique<Bpf<stuck_bpf>>();
+  bpf_ = std::make_unique<Bpf<stuck_bpf>>(tasks.btf());
   Bpf<stuck_bpf>& bpf = *bpf_;
   bpf_map__set_max_entries(bpf->maps.stacks, 1);
   classify_syscalls(bpf->rodata->syscall_kinds);

@@ -29,7 +29,7 @@ class FaultsCollector : public Collector {
   [[nodiscard]] int64_t patience_ns() const override { return (events_ ? 20 : 250) * kMillisecond; }
 
   void poll() override {
-    new_cpus_ = probe_.cover_new_cpus();
+    new_cpus_ = probe_.keep_up();
     if (events_) send_events();
   }
 

@@ -75,7 +75,7 @@ class BpfIoCollector : public Collector {
  private:
   BpfTasks& tasks_;
   Attribution attribution_;
-  Bpf<io_bpf> bpf_;
+  Bpf<io_bpf> bpf_{tasks_.btf()};
   std::optional<AlternatingTable<io_key, io_totals>> table_;
   int64_t hook_ns_ = 0;
 };

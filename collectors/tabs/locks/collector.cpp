@@ -21,7 +21,7 @@ struct Holds {
   Bpf<holds_bpf> bpf;
   std::optional<AlternatingTable<lock_key, lock_holds>> table;
 
-  explicit Holds(Kernel& kernel) {
+  explicit Holds(Kernel& kernel) : bpf(kernel.bpf_tasks().btf()) {
     // Every lock that is taken needs an entry, not just the contended ones.
     const size_t entries = kernel.table_entries() * 8;
     const std::lock_guard turn(kernel.loading());

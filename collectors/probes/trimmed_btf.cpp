@@ -1,0 +1,70 @@
+#include "collectors/probes/trimmed_btf.hpp"
+
+#include <bpf/btf.h>
+
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/failure.hpp"
+#include "base/handles.hpp"
+
+namespace kerntop {
+namespace {
+
+// Empty for what no relocation begins at. What follows three underscores only tells shapes of one type apart.
+std::string_view root_name(const btf* types, uint32_t id) {
+  const btf_type* type = btf__type_by_id(types, id);
+  if (!btf_is_composite(type) && !btf_is_any_enum(type)) return {};
+  const std::string_view name = btf__name_by_offset(types, type->name_off);
+  return name.substr(0, name.find("___", 1));
+}
+
+// Calls `visit` with each place in which the type names another.
+template <typename Visit>
+void each_reference(btf_type* type, Visit visit) {
+  if (btf_is_composite(type)) {
+    for (btf_member& member : std::span(btf_members(type), btf_vlen(type))) visit(member.type);
+  } else if (btf_is_array(type)) {
+    visit(btf_array(type)->type);
+    visit(btf_array(type)->index_type);
+  } else if (btf_is_mod(type) || btf_is_typedef(type)) {
+    visit(type->type);
+  } else if (btf_is_ptr(type)) {
+    type->type = 0;
+  }
+}
+
+}  // namespace
+
+std::string trimmed_btf(const btf* kernel, const btf* wanted) {
+  std::unordered_set<std::string_view> names;
+  for (uint32_t id = 1; id < btf__type_cnt(wanted); ++id) names.insert(root_name(wanted, id));
+  names.erase("");
+
+  // A type's new id is its place here.
+  std::vector<uint32_t> old_ids{0};
+  std::unordered_map<uint32_t, uint32_t> new_ids{{0, 0}};
+  const auto keep = [&](uint32_t id) {
+    const auto [entry, is_new] = new_ids.try_emplace(id, static_cast<uint32_t>(old_ids.size()));
+    if (is_new) old_ids.push_back(id);
+    return entry->second;
+  };
+  for (uint32_t id = 1, count = btf__type_cnt(kernel); id < count; ++id) {
+    if (const std::string_view name = root_name(kernel, id); !name.empty() && names.contains(name)) keep(id);
+  }
+
+  const Owned<btf, btf__free> trimmed(btf__new_empty());
+  for (uint32_t id = 1; trimmed && id < old_ids.size(); ++id) {
+    if (btf__add_type(trimmed.get(), kernel, btf__type_by_id(kernel, old_ids[id])) < 0)
+      fail("cannot copy the kernel's types: {}", error_text(errno));
+    each_reference(const_cast<btf_type*>(btf__type_by_id(trimmed.get(), id)),
+                   [&](uint32_t& reference) { reference = keep(reference); });
+  }
+  uint32_t size = 0;
+  const void* bytes = trimmed ? btf__raw_data(trimmed.get(), &size) : nullptr;
+  if (bytes == nullptr) fail("cannot copy the kernel's types: {}", error_text(ENOMEM));
+  return {static_cast<const char*>(bytes), size};
+}
+
+}  // namespace kerntop
