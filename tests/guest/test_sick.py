@@ -52,7 +52,8 @@ def frozen_disk(undo, tmp_path):
 
         def thaw(self):
             shell(f"fsfreeze -u {self.path}")
-    undo(f"mkdir {Disk.path}; truncate -s 16M {Disk.image}; mkfs.ext4 -q {Disk.image}; mount -o loop {Disk.image} {Disk.path}",
+    undo(f"modprobe loop; mkdir {Disk.path}; truncate -s 16M {Disk.image}\n"
+         f"mkfs.ext4 -q {Disk.image}; mount -o loop {Disk.image} {Disk.path}",
          f"fsfreeze -u {Disk.path} 2>/dev/null || true; umount -l {Disk.path}")
     return Disk()
 

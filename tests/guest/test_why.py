@@ -69,13 +69,13 @@ def test_thrashing_shows_faults_and_reclaim_and_enter_leads_to_the_file(workload
     frame = kerntop.until(lambda frame: total(rows([frame], "why"), "reclaim_ns") > SECOND / 100)
     row, = rows([frame], "why", name="/small", memory_limit_bytes=8 << 20)
     assert row["fault_wait_ns"] > 0.3 * frame["interval_ns"] and row["refaults"] >= 0 and "memory_pressure" in row
-    assert f"in major faults, mostly on {path}" in frame["headline"]
+    assert f"in major faults, mostly on {path}" in frame["headline"], frame["headline"]
     kerntop.stop()
 
     terminal.start("-t", "why,faults").expect(f"workload {thrasher.pid} spent", "in major faults")
     terminal.press("Enter").expect("[4 Faults]", "/index", f"process:workload {thrasher.pid}")
     terminal.press("Escape").expect("[1 Why]")
-    terminal.press("g", "g", "g", "i").expect("cgroup /small", "memory_limit 8.0M", "refaults")
+    terminal.press("g", "c", "i").expect("cgroup /small", "memory_limit 8.0M", "refaults")
     terminal.press("q").expect("status 0")
 
 
