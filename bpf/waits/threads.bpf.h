@@ -133,7 +133,11 @@ int threads(struct bpf_iter__task* context) {
 
   const __u64 now = bpf_ktime_get_ns();
   const __u64 hooked = record.lock && (state->watched || state->lock.address) ? blocked_for(state, now) : 0;
-  const __u64 asleep = record.flags & THREAD_ASLEEP ? time_off_cpu(task) : 0;
+  __u64 asleep = record.flags & THREAD_ASLEEP ? time_off_cpu(task) : 0;
+  // Since Linux 6.12 a sleeper can be moved to another CPU, which wipes the scheduler's note.
+  const __u64 followed_since = state->watched && state->clock.kind >= TIME_SLEEP ? state->clock.since_ns : 0;
+  if (record.flags & THREAD_ASLEEP && !asleep && followed_since && followed_since < now)
+    asleep = now - followed_since;
   record.since_ns = now - (hooked > asleep ? hooked : asleep);
   record.state = state_letter(task, bits);
   // The stack of a running task changes as it is read.

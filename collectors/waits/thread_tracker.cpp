@@ -95,9 +95,11 @@ std::vector<uint64_t> ThreadTracker::advance(const SchedProbe::Batches& batches,
   std::erase_if(threads_, [&](const auto& entry) {
     const auto& [key, thread] = entry;
     if (!thread.watched) return thread.described_ns < tick_ns_ - 10 * kSecond;
-    if (!thread.recognised && (thread.record.flags & THREAD_MAY_WAIT) != 0) unsettled_.insert(key);
+    // One that is too young is kept, since having been seen asleep may be all that tells its age.
+    const bool is_unsettled = !thread.recognised && (thread.record.flags & THREAD_MAY_WAIT) != 0;
+    if (is_unsettled) unsettled_.insert(key);
     if (thread.wait) waiting.push_back(key);
-    return !thread.wait;
+    return !thread.wait && !is_unsettled;
   });
   return waiting;
 }
