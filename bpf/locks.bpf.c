@@ -1,6 +1,6 @@
 // Times waits for kernel locks. These hooks run inside the kernel's locks, so they neither allocate nor
 // use a ring buffer. The slow work is done at the beginning, while the task has to wait anyway.
-#include "bpf/lock_facts.bpf.h"
+#include "bpf/stack_cache.bpf.h"
 #include "bpf/table.bpf.h"
 
 DEFINE_TABLE(struct lock_key, struct lock_waits)
@@ -76,7 +76,7 @@ static __always_inline void begin_spin(void* context, struct task_struct* task, 
     state->spin_since_ns = wait->since_ns;
     state->spin_address = address | (type == LOCK_RWLOCK);
   }
-  if (active_table()) wait->stack = save_stack(context);
+  if (active_table()) wait->stack = save_wait_stack(context, task, address);
 }
 
 static __noinline void count_wait(struct task_struct* task, __u64 waiter, const struct lock_wait* wait,
@@ -161,7 +161,7 @@ int BPF_PROG(on_begin, void* lock, unsigned int flags) {
   }
   if (!state->watched) return 0;
   if (!wait->owner) wait->owner = owner_of(address, type, &wait->owner_certain);
-  if (!wait->stack && active_table()) wait->stack = save_stack(ctx);
+  if (!wait->stack && active_table()) wait->stack = save_wait_stack(ctx, task, address);
   return 0;
 }
 

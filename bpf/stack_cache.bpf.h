@@ -1,0 +1,139 @@
+// Saves a waiter's stack without unwinding it, where it is the one that this CPU saw at the same lock before.
+//
+// A frame's size follows from the return address below it. So if each return address of a known stack is
+// still in its slot, counting up from the hook's own frame, this is that stack.
+#pragma once
+
+#include "bpf/lock_facts.bpf.h"
+
+#if defined(BASIC_BPF) || !defined(__TARGET_ARCH_x86)
+
+// arm64 unwinds cheaply, by frame pointers, and signs the return addresses on its stack.
+static __always_inline __u64 save_wait_stack(void* context, struct task_struct* task, __u64 lock) {
+  return save_stack(context);
+}
+
+#else
+
+enum {
+  KERNEL_STACK_BYTES = 16384,
+  KNOWN_STACKS = 128,
+  STACK_WORDS = 512,
+  // The frames of the program and of its caller lie below the tracepoint's arguments, and are always the
+  // same.
+  MOST_OWN_FRAMES = 5,
+  // Finding the slots costs more than unwinding, which must not be wasted on stacks that never repeat.
+  MISSES_TO_A_SEARCH = 16,
+};
+
+struct known_stack {
+  __u64 hash;
+  __u16 first;  // the frames that have slots
+  __u16 end;
+  __u16 slots[STACK_DEPTH];  // in words above the tracepoint's arguments
+};
+
+struct stack_cache {
+  struct known_stack known[KNOWN_STACKS];  // by the lock's address
+  __u64 words[STACK_WORDS];
+  __u64 bottom;
+  __u32 misses;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct stack_cache);
+} stack_caches SEC(".maps");
+
+static __always_inline bool copy_words(struct stack_cache* cache, __u64 count) {
+  barrier_var(count);
+  return count <= STACK_WORDS &&
+         bpf_probe_read_kernel(cache->words, count * sizeof(__u64), (void*)cache->bottom) == 0;
+}
+
+// Without branches, which would multiply the paths that the verifier has to walk.
+VERIFIED_ONCE int is_on_stack(struct stack_cache* cache, const struct known_stack* known) {
+  if (!cache || !known || !known->end) return false;
+  const struct kernel_stack* stack = bpf_map_lookup_elem(&stacks, &known->hash);
+  if (!stack || !copy_words(cache, known->slots[(known->end - 1) % (__u32)STACK_DEPTH] + 1)) return false;
+  __u64 differences = 0;
+#pragma unroll
+  for (__s64 frame = 0; frame < STACK_DEPTH; ++frame) {
+    __u64 has_slot = ((known->first - 1 - frame) & (frame - known->end)) >> 63;
+    barrier_var(has_slot);
+    differences |= has_slot & (cache->words[known->slots[frame] % (__u32)STACK_WORDS] ^ stack->frames[frame]);
+  }
+  return differences == 0;
+}
+
+struct slot_search {
+  struct stack_cache* cache;
+  struct known_stack* known;
+  const struct kernel_stack* stack;
+};
+
+static long find_slot(__u32 slot, struct slot_search* search) {
+  struct known_stack* known = search->known;
+  const __u64* frames = search->stack->frames;
+  const __u64 word = search->cache->words[slot % STACK_WORDS];
+  if (!word) return false;
+  if (!known->end) {
+    for (__u32 frame = 0; frame < MOST_OWN_FRAMES; ++frame) {
+      if (word != frames[frame]) continue;
+      known->first = frame;
+      known->slots[frame] = slot;
+      known->end = frame + 1;
+      break;
+    }
+    return false;
+  }
+  __u64 next = known->end;
+  barrier_var(next);
+  // An earlier call has left a copy of this return address, so it is not known which slot is the real one.
+  if (word == frames[(next - 1) % STACK_DEPTH]) {
+    known->end = 0;
+    return true;
+  }
+  if (next >= STACK_DEPTH || word != frames[next]) return false;
+  known->slots[next] = slot;
+  known->end = next + 1;
+  return false;
+}
+
+VERIFIED_ONCE int learn_slots(struct stack_cache* cache, struct known_stack* known, __u64 words) {
+  if (!cache || !known) return 0;
+  known->end = 0;
+  struct slot_search search = {cache, known, bpf_map_lookup_elem(&stacks, &known->hash)};
+  if (!search.stack || !copy_words(cache, words)) return 0;
+  bpf_loop(words, find_slot, &search, 0);
+  __u64 end = known->end;
+  barrier_var(end);
+  if (end >= STACK_DEPTH) return 0;
+  // The kernel may put a gap of random size below the outermost frame, which is its entry from user space.
+  known->end = end > known->first + 1U && !search.stack->frames[end] ? end - 1 : 0;
+  return 0;
+}
+
+static __always_inline __u64 save_wait_stack(void* context, struct task_struct* task, __u64 lock) {
+  const __u32 zero = 0;
+  struct stack_cache* cache = bpf_map_lookup_elem(&stack_caches, &zero);
+  if (!cache) return save_stack(context);
+  // By way of memory, the verifier lets the pointer become a number.
+  *(volatile __u64*)&cache->bottom = (__u64)context;
+  const __u64 top = (__u64)task->stack + KERNEL_STACK_BYTES;
+  const __u64 words = (top - *(volatile __u64*)&cache->bottom) / sizeof(__u64);
+  // An interrupt has a stack of its own.
+  if (words > STACK_WORDS) return save_stack(context);
+  struct known_stack* known = &cache->known[mix(0, lock) % KNOWN_STACKS];
+  if (is_on_stack(cache, known)) return known->hash;
+  const __u64 hash = save_stack(context);
+  if (cache->misses++ % MISSES_TO_A_SEARCH == 0) {
+    known->hash = hash;
+    learn_slots(cache, known, words);
+  }
+  return hash;
+}
+
+#endif
