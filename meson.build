@@ -16,7 +16,13 @@ if cpp.get_id() == 'clang'
 endif
 root = include_directories('.')
 
-fmt = dependency('fmt', include_type: 'system')
+fmt = dependency('fmt', static: false, include_type: 'system')
+if get_option('static')
+  assert(get_option('prefer_static'), '-Dstatic=true needs --prefer-static')
+  add_project_link_arguments('-static', language: 'cpp')
+  # Debian has no static libfmt.
+  fmt = declare_dependency(dependencies: fmt.partial_dependency(compile_args: true, includes: true), compile_args: '-DFMT_HEADER_ONLY')
+endif
 threads = dependency('threads')
 zstd = dependency('libzstd', include_type: 'system')
 libbpf = dependency('libbpf', version: '>= 1.1', include_type: 'system')

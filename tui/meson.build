@@ -2,8 +2,17 @@ tui_uses = [
   model,
   dependency('ncursesw', include_type: 'system'),
 ]
+xterm_description = custom_target(
+  output: 'xterm_description.hpp',
+  command: [
+    'sh', '-ec', 'description=$(infocmp -0 -q -Q2 -x xterm-256color); printf "$0" "$description"',
+    '#pragma once\ninline constexpr const char* kXtermDescription = "%s";\n',
+  ],
+  capture: true,
+)
 tui_library = static_library(
   'tui',
+  xterm_description,
   'app_keys.cpp',
   'app_prompts.cpp',
   'app_screen.cpp',

@@ -15,6 +15,7 @@
 
 #include "base/failure.hpp"
 #include "tui/escape_sequences.hpp"
+#include "tui/xterm_description.hpp"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
@@ -132,6 +133,16 @@ std::optional<char32_t> next_character() {
   return kind == OK ? std::optional<char32_t>(code) : std::nullopt;
 }
 
+// A host may have no description of the terminal, or none at all. Nearly every terminal understands xterm's.
+SCREEN* open_screen(FILE* input) {
+  SCREEN* screen = newterm(nullptr, stdout, input);
+  const char* type = getenv("TERM");
+  if (screen != nullptr || type == nullptr || *type == '\0' || std::string_view(type) == "dumb")
+    return screen;
+  setenv("TERMINFO", kXtermDescription, 1);
+  return newterm("xterm-256color", stdout, input);
+}
+
 }  // namespace
 
 void Terminal::reserve_signals() {
@@ -145,7 +156,7 @@ Terminal::Terminal(int stop_fd)
   if (input_ == nullptr) fail("there is no terminal to read keys from; use --batch");
   rescue.fd = fileno(input_);
   tcgetattr(rescue.fd, &rescue.settings);
-  screen_ = newterm(nullptr, stdout, input_);
+  screen_ = open_screen(input_);
   if (screen_ == nullptr || tigetstr("cup") == nullptr) {
     if (screen_ != nullptr) endwin();
     const char* type = getenv("TERM");
