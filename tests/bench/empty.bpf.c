@@ -1,4 +1,4 @@
-// The floor for timing lock waits and faults: the same hooks, doing nothing.
+// The floor for each cost: the same hooks, doing nothing.
 #include "bpf/kernel_types.h"
 
 SEC("tp_btf/contention_begin")
@@ -7,5 +7,14 @@ int on_begin(void* context) { return 0; }
 SEC("tp_btf/contention_end")
 int on_end(void* context) { return 0; }
 
-SEC("tp_btf/page_fault_user")
-int on_fault(void* context) { return 0; }
+SEC("tp_btf/sched_switch")
+int on_switch(void* context) { return 0; }
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(void* context) { return 0; }
+
+SEC("tp_btf/sys_enter")
+int on_call(void* context) { return 0; }
+
+SEC("tp_btf/sys_exit")
+int on_return(void* context) { return 0; }

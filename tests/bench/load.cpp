@@ -5,24 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <csignal>
 
 #include "tests/guest/workload_support.hpp"
 
 namespace workload {
 namespace {
-
-class Pipe {
- public:
-  Pipe() { must(pipe(ends_.data())); }
-  void send() const { must(write(ends_[1], "x", 1)); }
-  void receive() const {
-    char byte = 0;
-    must(read(ends_[0], &byte, 1));
-  }
-
- private:
-  std::array<int, 2> ends_{};
-};
 
 // `batch` returns the nanoseconds that its timed part took.
 template <typename Batch>
@@ -111,6 +100,28 @@ void lock_waits(const Arguments& arguments) {
   });
 }
 
+// PATH: each operation is one block request.
+void disk_reads(const Arguments& arguments) {
+  const int disk = must(open(arguments.text(0), O_RDONLY | O_DIRECT));
+  char* page = map_anonymous(page_size());
+  report_rounds(100, [&] {
+    return time_of(100, [&](long index) {
+      must(pread(disk, page, static_cast<size_t>(page_size()), index * page_size()));
+    });
+  });
+}
+
+// SECONDS: threads on two CPUs take their process's siglock in a loop. Prints how often, a second.
+void spinlock(const Arguments& arguments) {
+  std::atomic<long> calls{0};
+  const long end = now_ns() + arguments.nanoseconds(0);
+  in_threads(2, [&](long cpu) {
+    for (pin_to(static_cast<int>(cpu)); now_ns() < end; calls += 100)
+      time_of(100, [](long /*index*/) { signal(SIGUSR1, SIG_IGN); });
+  });
+  say(fmt::format("{} calls a second", calls * 1'000'000'000 / arguments.nanoseconds(0)));
+}
+
 // THREADS BUSY: the busy ones wake every few milliseconds to compute, read and allocate.
 void server(const Arguments& arguments) {
   const int zeros = must(open("/dev/zero", O_RDONLY));
@@ -147,6 +158,8 @@ int main(int argc, char** argv) {
                    {"reads", reads},
                    {"pages", pages},
                    {"lock-waits", lock_waits},
+                   {"disk-reads", disk_reads},
+                   {"spinlock", spinlock},
                    {"server", server},
                    {"hooks", hooks}},
                   argc, argv);

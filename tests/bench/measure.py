@@ -10,7 +10,37 @@ import threading
 import time
 from pathlib import Path
 
-from harness import words
+from harness import BUILD, Program, words
+
+LOAD = BUILD / "tests" / "bench" / "load"
+DEFAULT_TABS = "why,stuck,sched,faults,locks,blame,disk"
+PERF_RECORD = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-m", "2048"]
+REPORTS_A_TURN = 3
+READ_EVENTS = ["-e", "syscalls:sys_enter_read", "-e", "syscalls:sys_exit_read"]
+
+
+def report(work, figure, target=None, detail=""):
+    verdict = "" if target is None else f"target {target[0]} {target[1]:g}: " + (
+        "met" if (figure <= target[1] if target[0] == "<=" else figure >= target[1]) else "MISSED")
+    print(f"{work:<62}{figure:>9.2f}  {verdict:<24}{detail}", flush=True)
+
+
+def seconds_for(*command, **options):
+    started = time.monotonic()
+    subprocess.run(words(command), check=True, stdout=subprocess.DEVNULL, **options)
+    return time.monotonic() - started
+
+
+class Bench:
+    """What each benchmark is given: a folder of its own, and programs that end with it."""
+
+    def __init__(self, folder, quick):
+        self.folder, self.quick, self.programs = folder, quick, []
+
+    def start(self, *command):
+        self.programs.append(Program(command))
+        self.programs[-1].next()
+        return self.programs[-1]
 
 
 def cpu_ns(pid):
@@ -45,9 +75,9 @@ def memory_bytes(pid):
 
 
 class OnTerminal:
-    """A program on an 80x24 pseudo-terminal whose output is thrown away."""
+    """A program on an 80x24 pseudo-terminal, once it has drawn `awaited`. Its later output is thrown away."""
 
-    def __init__(self, *command):
+    def __init__(self, *command, awaited="Help"):
         self.master, slave = pty.openpty()
         started = time.monotonic()
         self.process = subprocess.Popen(words(command), stdin=slave, stdout=slave, stderr=slave, start_new_session=True,
@@ -55,9 +85,9 @@ class OnTerminal:
         os.close(slave)
         self.pid = self.process.pid
         seen = b""
-        while b"Help" not in seen:
+        while awaited.encode() not in seen:
             seen += os.read(self.master, 65536)
-        self.first_paint_ms = (time.monotonic() - started) * 1000
+        self.start_ms = (time.monotonic() - started) * 1000
         threading.Thread(target=self._discard, daemon=True).start()
 
     def _discard(self):
@@ -71,35 +101,55 @@ class OnTerminal:
         return self
 
     def __exit__(self, *_):
-        self.process.terminate()
+        started = time.monotonic()
+        os.write(self.master, b"q")
         self.process.wait()
+        self.quit_ms = (time.monotonic() - started) * 1000
+
+
+def children_cpu_seconds(*command):
+    """The CPU time of a command and of all that it waited for."""
+    process = subprocess.Popen(words(command), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0, command
+    return usage.ru_utime + usage.ru_stime
+
+
+def last_totals(output):
+    return json.loads(output.read_text().splitlines()[-1])
 
 
 def cost_per_operation(load, tracers, output, rounds, check):
     """Runs each tracer in turn beside the load. Returns the bare nanoseconds, and each tracer's cost.
 
-    After each of kerntop's turns, check(totals, operations) says whether it counted right.
+    After each of kerntop's turns, check(totals, operations) says whether it counted right. What kerntop took its own
+    cost to be is under its name and " estimate".
     """
-    best = {}
+    best, estimates = {}, {}
     for _ in range(rounds):
         for name, command in {"bare": None, **tracers}.items():
             tracer = command and subprocess.Popen(words(["taskset", "-c", 1, *command]), stdin=subprocess.PIPE,
                                                   stdout=output.open("w"), stderr=subprocess.STDOUT)
             if tracer:
-                while cpu_share(tracer.pid, 0.4) > 0.05:
+                while cpu_share(tracer.pid, 0.3) > 0.05:
                     pass
-                time.sleep(0.6)
+                time.sleep(0.3)
                 assert tracer.poll() is None, f"{name} has ended: {output.read_text()}"
-            before = cpu_ns(tracer.pid) if tracer else 0
-            report = load.go().next()
-            time.sleep(0.15)
-            own = cpu_ns(tracer.pid) - before if tracer else 0
-            best[name] = min(best.get(name, float("inf")), report["ns"] + own / report["operations"])
+            operations = 0
+            for _ in range(REPORTS_A_TURN):
+                before = cpu_ns(tracer.pid) if tracer else 0
+                timed = load.go().next()
+                time.sleep(0.1)
+                own = cpu_ns(tracer.pid) - before if tracer else 0
+                best[name] = min(best.get(name, float("inf")), timed["ns"] + own / timed["operations"])
+                operations += timed["operations"]
             if tracer:
                 tracer.send_signal(signal.SIGINT)
                 tracer.communicate()
             if name.startswith("kerntop"):
-                totals = [json.loads(output.read_text().splitlines()[-1])]
-                assert check(totals, report["operations"]), f"{name} miscounted: {totals}"
+                totals = last_totals(output)
+                assert check([totals], operations), f"{name} miscounted: {totals}"
+                estimates[f"{name} estimate"] = totals["cost_ns"] / operations
     bare = best.pop("bare")
-    return bare, {name: cost - bare for name, cost in best.items()}
+    return bare, {**{name: cost - bare for name, cost in best.items()}, **estimates}

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <map>
@@ -96,6 +97,19 @@ inline char* map_cold_file(const char* path, long pages) {
   must(madvise(memory, bytes, MADV_RANDOM));
   return static_cast<char*>(memory);
 }
+
+class Pipe {
+ public:
+  Pipe() { must(pipe(ends_.data())); }
+  void send() const { must(write(ends_[1], "x", 1)); }
+  void receive() const {
+    char byte = 0;
+    must(read(ends_[0], &byte, 1));
+  }
+
+ private:
+  std::array<int, 2> ends_{};
+};
 
 // A page whose readers wait until it is released. A write from it keeps its file's inode lock meanwhile.
 class WithheldPage {

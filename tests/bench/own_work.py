@@ -1,0 +1,112 @@
+"""The CPU time and memory of kerntop itself."""
+import json
+import statistics
+import subprocess
+import time
+
+from harness import KERNTOP, MIB, WORKLOAD, Program, eventually, frames_of, lost, rows, total
+from measure import (DEFAULT_TABS, LOAD, PERF_RECORD, READ_EVENTS, OnTerminal, children_cpu_seconds, cpu_share,
+                     memory_bytes, report, seconds_for)
+
+
+def start(bench):
+    pid = bench.start(WORKLOAD, "idle", 0).pid
+    ours = min(children_cpu_seconds(KERNTOP, "-b", "-n", 1, "-d", 0.1, "-t", DEFAULT_TABS, "-p", pid) for _ in range(5))
+    theirs = min(children_cpu_seconds("runqlat", "-p", pid, 1, 1) for _ in range(5))
+    report("CPU to start the default tabs / runqlat", ours / theirs, ("<=", 4), f"{ours * 1000:.0f} and {theirs * 1000:.0f} ms")
+    times = []
+    for _ in range(5):
+        with OnTerminal(KERNTOP, "-p", pid, awaited="Nothing is stalled") as kerntop:
+            times.append(kerntop.start_ms)
+    report("ms from start to the first figures", statistics.median(times), ("<=", 500), f"{min(times):.0f} to {max(times):.0f}")
+
+
+def in_process(_):
+    small, large = map(json.loads, subprocess.check_output([LOAD.parent / "in_process"]).splitlines())
+    report("million events decoded and accounted a second", large["events_per_second"] / 1e6, (">=", 10),
+           f"{small['events_per_second'] / 1e6:.1f} with a tenth of the events")
+    report("ms to build, add up and pack a frame of 10,000 threads", large["frame_ms"], None, f"{small['frame_ms']} with 1,000")
+    for key, time_ms in large["keys_ms"].items():
+        report(f"ms for a key with 100,000 rows: {key}", time_ms, ("<=", 16), f"{small['keys_ms'][key]} with 10,000")
+
+
+def read_loop(bench):
+    seconds = 5 if bench.quick else 30
+    totals = Program([KERNTOP, "--format", "json", "--cumulative", "-t", "io", "--", "timeout", seconds,
+                      "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "status=none"]).finish(124)[-1:]
+    calls = total(rows(totals, "io"), "reads") + total(rows(totals, "io"), "writes")
+    report(f"events lost in {seconds} s of a read loop", lost(totals, "io"), ("<=", 0),
+           f"{calls / seconds / 1e6:.2f} million calls a second")
+
+
+def idle_threads(bench):
+    shares, sizes, seconds = {}, {}, 5 if bench.quick else 15
+    for threads in (1_000, 10_000):
+        idlers = bench.start(WORKLOAD, "idle", threads)
+        with OnTerminal(KERNTOP, "-p", idlers.pid) as kerntop:
+            time.sleep(3)
+            shares[threads] = cpu_share(kerntop.pid, seconds)
+            sizes[threads] = memory_bytes(kerntop.pid) / MIB
+        if threads == 1_000:
+            idlers.kill()
+    with OnTerminal("htop", "-d", 10) as htop:
+        time.sleep(3)
+        peer = cpu_share(htop.pid, seconds)
+    report("own CPU with 10,000 idle threads / htop", shares[10_000] / peer, ("<=", 0.12),
+           f"{shares[10_000]:.1%} and {peer:.1%} of a core; {shares[1_000]:.1%} with 1,000 threads")
+    report("MiB with 10,000 idle threads", sizes[10_000], ("<=", 64), f"{sizes[1_000]:.1f} with 1,000")
+
+
+def stuck_threads(bench):
+    writers = bench.start(WORKLOAD, "writers", bench.folder / "locked", 1000)
+    bench.start(WORKLOAD, "hold", bench.folder / "locked").go().next()
+    writers.go()
+    watching = ["-t", DEFAULT_TABS, "-p", writers.pid]
+    eventually(lambda: total(rows(frames_of(*watching, "-n", 1), "stuck"), "waiters") == 1000)
+    costs = [frame["cost_ns"] / 1e6 for frame in frames_of(*watching, "-n", 9)]
+    report("ms of CPU for a frame with 1,000 threads stuck", max(costs[1:]), ("<=", 50),
+           f"the first {costs[0]:.0f}, the median {statistics.median(costs):.0f}")
+
+
+def replay(bench):
+    data = bench.folder / "replay.data"
+    seconds_for(*PERF_RECORD, *READ_EVENTS, "-e", "syscalls:sys_enter_write", "-e", "syscalls:sys_exit_write",
+                "-o", data, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=250000", "status=none")
+    ours = min(seconds_for(KERNTOP, "-i", data, "--cumulative") for _ in range(3))
+    theirs = min(seconds_for("perf", "script", "-i", data, "-s", "/usr/lib/perf-core/scripts/perl/rw-by-pid.pl",
+                             stderr=subprocess.DEVNULL) for _ in range(2))
+    report("perf script's time / kerntop's, on perf.data", theirs / ours, (">=", 5), f"{theirs:.2f} s and {ours:.2f} s")
+
+
+def recording(bench):
+    server, path = bench.start(LOAD, "server", 500, 50), bench.folder / "day.kt"
+    frames = 6 if bench.quick else 60
+    seconds_for(KERNTOP, "-d", 5, "-n", frames, "-p", server.pid, "--record", path)
+    server.kill()
+    chunk = path.read_bytes()
+    report("MB a day at -d 5: all tabs, 500 threads, 50 busy", len(chunk) * 17280 / frames / 1e6, ("<=", 100))
+    report("minutes of those frames, one a second, in 32 MiB", 32 * MIB / (len(chunk) / frames + 200) / 60, (">=", 10))
+    path.write_bytes(chunk + chunk[12:] * (17280 // frames - 1))
+    with OnTerminal(KERNTOP, "-i", path) as kerntop:
+        report("ms to open a day's recording", kerntop.start_ms, ("<=", 1000))
+    report("s to list a day's incidents", seconds_for(KERNTOP, "-i", path, "--format", "incidents"), ("<=", 5))
+
+
+def fork_storm(bench):
+    storm = bench.folder / "kt-storm"
+    storm.symlink_to(WORKLOAD)
+    # The rewind history holds the same bytes as a recording of the same storm, up to its budget.
+    history = bench.folder / "history.kt"
+    command = [KERNTOP, "--comm", storm.name, "--cost-ceiling", 0]
+    with OnTerminal(*command) as kerntop, OnTerminal(*command, "--record", history):
+        bench.start(storm, "storm", 0).go()
+        sizes = []
+        for _ in range(8 if bench.quick else 120):
+            time.sleep(5)
+            sizes.append((memory_bytes(kerntop.pid) - min(history.stat().st_size, 32 * MIB)) / MIB)
+    step = len(sizes) // 4
+    report(f"MiB at most in {len(sizes) * 5} s of fork storm, history apart", max(sizes), ("<=", 64),
+           "by quarter: " + ", ".join(f"{max(sizes[at:at + step]):.1f}" for at in range(0, len(sizes), step)))
+
+
+BENCHMARKS = [start, in_process, read_loop, idle_threads, stuck_threads, replay, recording, fork_storm]
