@@ -26,6 +26,8 @@ struct {
 } sleepers SEC(".maps");
 
 __u64 previous_sample_ns;
+// While this is set, a walk only stops each thread's clock.
+bool stopping_clocks;
 // Switches and wake-ups that the programs did not see, as the next event showed.
 __u64 missed_events;
 
@@ -251,6 +253,12 @@ int sample(struct bpf_iter__task* context) {
   const __u32 slot = (__u32)task->pid % SLEEPER_SLOTS;
   struct sleeper* sleeper = bpf_map_lookup_elem(&sleepers, &slot);
   if (!sleeper) return 0;
+  if (stopping_clocks) {
+    struct task_state* stale = state_of(task);
+    if (stale) stop_clock(stale);
+    sleeper->mark = 0;
+    return 0;
+  }
   const __u64 mark = sleep_mark(task);
   if (sleeper->mark == mark) return report_sleeper(context->meta->seq, sleeper->key);
 

@@ -174,6 +174,13 @@ static __always_inline __u32 faults_of(struct task_struct* task) {
   return READ(task, min_flt) + READ(task, maj_flt);
 }
 
+// The scheduler's programs start it anew when they next see the task.
+static __always_inline void stop_clock(struct task_state* state) {
+  __builtin_memset(&state->clock, 0, sizeof state->clock);
+  __builtin_memset(state->cpu_stall_ns, 0, sizeof state->cpu_stall_ns);
+  __builtin_memset(state->cpu_mark_ns, 0, sizeof state->cpu_mark_ns);
+}
+
 // The running task's CPU time, less the stalls that take precedence over `stall`.
 static __always_inline __u64 cpu_clock(const struct task_state* state, enum cpu_stall stall, __u64 now) {
   __u64 time = state->clock.since_ns ? state->clock.time_ns[TIME_RUN] + now - state->clock.since_ns : 0;

@@ -161,8 +161,7 @@ static __always_inline void describe(struct task_struct* task, struct task_state
                        (command_pid || filter_by_pid || !descends_from_kerntop(task)) &&
                        has_comm_prefix(record->process_comm) && in_filter_cgroup(cgroup);
   if (watched && !state->watched) {
-    __builtin_memset(&state->clock, 0, sizeof state->clock);
-    __builtin_memset(state->cpu_stall_ns, 0, sizeof state->cpu_stall_ns);
+    stop_clock(state);
     state->reclaim_depth = 0;
     state->fault_open = FAULT_CLOSED;
     state->io_since_ns = 0;

@@ -8,10 +8,8 @@
 #include "base/text.hpp"
 #include "cli/with_commands.hpp"
 #include "collectors/probes/bpf_object.hpp"
-#include "collectors/probes/hook_costs.hpp"
 #include "collectors/registry.hpp"
 #include "collectors/tracefs/raw_pipes.hpp"
-#include "collectors/userspace/helpers.hpp"
 #include "engine/recorder.hpp"
 #include "recording/history.hpp"
 #include "recording/recording_file.hpp"
@@ -20,7 +18,7 @@ namespace kerntop {
 namespace {
 
 // Soon enough to feel immediate, and long enough for its figures to mean something.
-constexpr int64_t kFirstScreenIntervalNs = 200 * kMillisecond;
+constexpr int64_t kFirstScreenIntervalNs = 100 * kMillisecond;
 
 void check_filter(const Filter& filter) {
   for (const int32_t pid : filter.pids) {
@@ -155,30 +153,16 @@ void LiveRun::attach(const std::vector<PlannedTab>& tabs, Capture capture) {
   kernel_.emplace(std::move(capture), options_.interval_ns);
   kernel_->explained_pid() = options_.explained_pid;
   std::vector<LiveTab> live;
-  live.reserve(tabs.size());
-  for (const PlannedTab& tab : tabs)
+  std::vector<TabEntry> entries;
+  for (const PlannedTab& tab : tabs) {
     live.push_back({tab.entry.spec, [this, entry = tab.entry] { return make_collector(entry); }, tab.wanted});
+    entries.push_back(tab.entry);
+  }
+  cost_.emplace(options_, entries);
   sampler_.emplace(
       live,
       Clock::Pace{options_.interval_ns, options_.batch ? 0 : kFirstScreenIntervalNs, options_.duration_ns},
-      [this](Frame& frame, int64_t hook_ns) { finish_frame(frame, hook_ns); });
-}
-
-Value LiveRun::measure_cost(int64_t hook_ns) {
-  timespec cpu{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-  const std::string memory = kernel_->hooks_faults() ? MachineFigures::read_or_nothing("/proc/vmstat") : "";
-  const std::array<int64_t, 3> now{cpu.tv_sec * kSecond + cpu.tv_nsec + kernel_->part<Helpers>().cpu_ns(),
-                                   kernel_->hooks_switches() ? figures_.switches() : 0,
-                                   number_after(memory, "pgfault ").value_or(0)};
-  constexpr std::array<int64_t, 3> kPrices{1, hook_cost::kSwitchNs, hook_cost::kFaultNs};
-  Value cost = hook_ns;
-  for (size_t index = 0; index < now.size(); ++index) {
-    if (counters_.at(index) != 0)
-      cost += std::max<int64_t>(now.at(index) - counters_.at(index), 0) * kPrices.at(index);
-  }
-  counters_ = now;
-  return cost;
+      [this](Frame& frame, const std::vector<int64_t>& hook_ns) { finish_frame(frame, hook_ns); });
 }
 
 void LiveRun::retreat_if_memory_is_short() {
@@ -188,11 +172,13 @@ void LiveRun::retreat_if_memory_is_short() {
   if (is_short) sampler_->stop_streaming("it was stopped, because " + shortage_text(left));
 }
 
-void LiveRun::finish_frame(Frame& frame, int64_t hook_ns) {
+void LiveRun::finish_frame(Frame& frame, const std::vector<int64_t>& hook_ns) {
   // Loading, and large tables that come and go, leave holes in the heap that would stay resident.
   constexpr int64_t kTrimEveryNs = 10 * kSecond;
   figures_.fill(frame);
-  frame.cost_ns = measure_cost(hook_ns);
+  if (const auto pause = cost_->measure(frame, hook_ns, *kernel_, figures_)) {
+    for (const size_t tab : pause->tabs) sampler_->pause(tab, pause->reason, CostCeiling::kPauseNs);
+  }
   retreat_if_memory_is_short();
   if (trimmed_ns_ != 0 && monotonic_ns() - trimmed_ns_ < kTrimEveryNs) return;
   kernel_->release_types();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/destination.hpp"
+#include "cli/cost_meter.hpp"
 #include "cli/options.hpp"
 #include "cli/process.hpp"
 #include "cli/residence.hpp"
@@ -53,9 +54,8 @@ class LiveRun {
  private:
   void fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capture);
   std::unique_ptr<Collector> make_collector(const TabEntry& entry);
-  void finish_frame(Frame& frame, int64_t hook_ns);
+  void finish_frame(Frame& frame, const std::vector<int64_t>& hook_ns);
   void retreat_if_memory_is_short();
-  Value measure_cost(int64_t hook_ns);
 
   const Options& options_;
   std::unique_ptr<Destination> recording_;
@@ -67,7 +67,7 @@ class LiveRun {
   std::string no_room_to_stream_;
   std::optional<FirstToBeKilled> while_attaching_;
   MachineFigures figures_;
-  std::array<int64_t, 3> counters_{};  // CPU time, context switches, faults
+  std::optional<CostMeter> cost_;
   int64_t trimmed_ns_ = 0;
   std::optional<Kernel> kernel_;
   std::optional<Sampler> sampler_;

@@ -11,6 +11,7 @@ cli_library = static_library(
   'cgroup_name.cpp',
   'config_file.cpp',
   'control_socket.cpp',
+  'cost_meter.cpp',
   'follow.cpp',
   'live.cpp',
   'live_run.cpp',

@@ -22,6 +22,14 @@ int64_t parse_count(Text text, int64_t least, int64_t most = INT32_MAX) {
   return count;
 }
 
+double parse_percent(Text text) {
+  double percent = -1;
+  const char* end = text.data() + text.size() - (text.ends_with('%') ? 1 : 0);
+  if (std::from_chars(text.data(), end, percent).ptr != end || !(percent >= 0 && percent <= 100))
+    fail<UsageError>("'{}' is not a percentage from 0 to 100, such as 5 or 2.5%", text);
+  return percent;
+}
+
 std::string parse_choice(Text text, const std::vector<std::string>& choices) {
   const auto found =
       std::find_if(choices.begin(), choices.end(), [&](Text choice) { return upper(choice) == upper(text); });
@@ -112,6 +120,8 @@ std::vector<OptionSpec> collection_options() {
      }},
     {"--page-limit", "SIZE", "the most memory to keep owners for; 128G",
      [](Options& into, Text text) { into.capture.page_limit_bytes = parse_size(text); }},
+    {"--cost-ceiling", "PERCENT", "pause the costliest hook when kerntop passes this share of the machine (10)",
+     [](Options& into, Text text) { into.cost_ceiling = parse_percent(text); }},
     {"--keep-priority", "", "do not raise kerntop's own CPU priority",
      [](Options& into, Text) { into.keeps_priority = true; }},
   };

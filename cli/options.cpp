@@ -146,7 +146,7 @@ class Parser {
 
   void check_combinations() const {
     const std::string live_only =
-        "COMMAND --follow --lock-holds --io-source --table-size --buffer-size --record ";
+        "COMMAND --follow --lock-holds --io-source --table-size --buffer-size --cost-ceiling --record ";
     exclude("--input", live_only + "--start --print --stop --check");
     exclude("--check", "COMMAND --follow --record --format --output --start --print --stop");
     exclude("--start", "COMMAND --follow --print --stop");

@@ -31,6 +31,7 @@ struct Options {
   std::vector<std::string> tabs;  // empty for the default
   std::vector<std::string> command;
   bool keeps_priority = false;
+  std::optional<double> cost_ceiling;  // in percent of the machine
 
   Capture capture;          // holds the filter
   Preferences preferences;  // without it

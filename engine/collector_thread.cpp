@@ -34,6 +34,13 @@ void CollectorThread::stop_because(std::string reason) {
   set_wanted(false);
 }
 
+void CollectorThread::pause(std::string reason, int64_t until_ns) {
+  const std::lock_guard lock(mutex_);
+  pause_reason_ = std::move(reason);
+  paused_until_ns_ = until_ns;
+  wakeup_.signal();
+}
+
 void CollectorThread::set_wanted(bool wanted) {
   wanted_ = wanted;
   wakeup_.signal();
@@ -84,14 +91,21 @@ SnapshotPtr CollectorThread::collect(int64_t tick_ns) {
   return builder.finish(reached_ns - std::exchange(reached_ns_, reached_ns));
 }
 
+SnapshotPtr CollectorThread::excuse() {
+  const std::lock_guard lock(mutex_);
+  if (!failure_.empty()) return empty_snapshot(tab_.spec, State::unavailable, failure_);
+  return wanted_ && !pause_reason_.empty() ? empty_snapshot(tab_.spec, State::degraded, pause_reason_)
+                                           : empty_snapshot(tab_.spec, State::off);
+}
+
 void CollectorThread::take_turn() {
-  if (const bool wanted = wanted_; restarting_.exchange(false) || on_ != wanted) switch_to(wanted);
+  const bool wanted = wanted_ && monotonic_ns() >= paused_until_ns_;
+  if (restarting_.exchange(false) || on_ != wanted) switch_to(wanted);
   if (const Tick tick = latest_tick(); tick.number != seen_) {
     seen_ = tick.number;
     SnapshotPtr snapshot;
     if (collector_) guard([&] { snapshot = collect(tick.monotonic_ns); });
-    if (!snapshot)
-      snapshot = empty_snapshot(tab_.spec, failure_.empty() ? State::off : State::unavailable, failure_);
+    if (!snapshot) snapshot = excuse();
     // With the queue full, snapshots merge, so that nothing is lost however long the reader is away.
     backlog_ = {tick, backlog_ ? merge({backlog_->snapshot, snapshot}) : snapshot};
   }

@@ -1,6 +1,7 @@
 engine_sources = files(
   'clock.cpp',
   'collector_thread.cpp',
+  'cost_ceiling.cpp',
   'engine.cpp',
   'library.cpp',
   'outlet.cpp',

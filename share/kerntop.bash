@@ -23,6 +23,7 @@ _kerntop() {
     --table-size) ;;
     --buffer-size) ;;
     --page-limit) ;;
+    --cost-ceiling) ;;
     --explain) choices=$(cd /proc && echo [0-9]*) ;;
     --format) choices='text json csv folded html prometheus incidents' ;;
     -o | --output) compopt -o filenames 2>/dev/null; mapfile -t COMPREPLY < <(compgen -f -- "$word"); return ;;
@@ -37,7 +38,7 @@ _kerntop() {
     --to) ;;
     --record) compopt -o filenames 2>/dev/null; mapfile -t COMPREPLY < <(compgen -f -- "$word"); return ;;
     --record-limit) ;;
-    *) choices='--tabs --pid --comm --cgroup --container --user --delay --iterations --time --no-commands --lock-holds --io-source --table-size --buffer-size --page-limit --keep-priority --explain --batch --format --output --log-incidents --group-by --sort --rows --cumulative --follow --max-depth --first-tab --hide-machine --config --input --from --to --record --record-limit --append --start --print --stop --check --help --version' ;;
+    *) choices='--tabs --pid --comm --cgroup --container --user --delay --iterations --time --no-commands --lock-holds --io-source --table-size --buffer-size --page-limit --cost-ceiling --keep-priority --explain --batch --format --output --log-incidents --group-by --sort --rows --cumulative --follow --max-depth --first-tab --hide-machine --config --input --from --to --record --record-limit --append --start --print --stop --check --help --version' ;;
   esac
   # In a list, only the last item is completed.
   mapfile -t COMPREPLY < <(compgen -P "${word%"${word##*,}"}" -W "$choices" -- "${word##*,}")

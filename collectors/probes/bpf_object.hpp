@@ -21,6 +21,7 @@ class BpfObject {
   [[nodiscard]] bpf_object* object() const { return object_; }
   // Attaches, in source order, every loaded program that names its own hook. Throws Failure.
   void attach_hooks();
+  void detach_hooks() { links_.clear(); }
   static Link attach(const bpf_program* program);
   // Events dropped since the last call: by the programs, and by the kernel when a program interrupts itself.
   int64_t take_lost();

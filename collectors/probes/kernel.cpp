@@ -61,9 +61,7 @@ SchedProbe& Kernel::sched() {
   return get<SchedProbe>([this] {
     BpfTasks& tasks = bpf_tasks();
     const std::lock_guard turn(loading_);
-    auto probe = std::make_unique<SchedProbe>(tasks);
-    hooks_switches_ = true;
-    return probe;
+    return std::make_unique<SchedProbe>(tasks, hooks_switches_);
   });
 }
 

@@ -11,7 +11,8 @@ constexpr size_t kSleeperBytes = offsetof(thread_sample, cpu_stall_ns);
 
 }  // namespace
 
-SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<Bpf<sched_bpf>>(tasks.btf())) {
+SchedProbe::SchedProbe(BpfTasks& tasks, std::atomic<bool>& hooked)
+    : tasks_(tasks), hooked_(hooked), bpf_(std::make_unique<Bpf<sched_bpf>>(tasks.btf())) {
   (*bpf_)->rodata->switch_has_state = tasks.btf().arguments_of("sched_switch") >= 4;
   bpf_map__set_max_entries((*bpf_)->maps.cpus, static_cast<uint32_t>(libbpf_num_possible_cpus()));
   tasks.launch(*bpf_);
@@ -19,11 +20,34 @@ SchedProbe::SchedProbe(BpfTasks& tasks) : tasks_(tasks), bpf_(std::make_unique<B
     unsettled_exits_.push_back(load<thread_sample>(record.data()));
   });
   sampler_.emplace((*bpf_)->progs.sample);
-  // The first walk starts the clocks of threads that are asleep.
-  sampler_->run([](std::string_view records) { return records.size(); });
+  hooked_ = true;
 }
 
 SchedProbe::~SchedProbe() = default;
+
+std::shared_ptr<void> SchedProbe::hold_hooks() {
+  const auto walk = [this] { sampler_->run([](std::string_view records) { return records.size(); }); };
+  {
+    const std::lock_guard lock(mutex_);
+    if (!hooked_) {
+      // The clocks have missed all that happened meanwhile.
+      (*bpf_)->bss->stopping_clocks = true;
+      walk();
+      (*bpf_)->bss->stopping_clocks = false;
+      bpf_->attach_hooks();
+      hooked_ = true;
+    }
+    // This starts the clocks of threads that are asleep.
+    if (holders_ == 0) walk();
+    ++holders_;
+  }
+  return {this, [](SchedProbe* probe) {
+            const std::lock_guard lock(probe->mutex_);
+            if (--probe->holders_ != 0) return;
+            probe->bpf_->detach_hooks();
+            probe->hooked_ = false;
+          }};
+}
 
 std::shared_ptr<SchedProbe::Batches> SchedProbe::subscribe() {
   const std::lock_guard lock(mutex_);

@@ -24,12 +24,15 @@ class SchedProbe {
   };
   using Batches = Inboxes<Batch>::Inbox;
 
-  explicit SchedProbe(BpfTasks& tasks);
+  // `hooked` tells others whether the hooks are attached.
+  SchedProbe(BpfTasks& tasks, std::atomic<bool>& hooked);
   SchedProbe(const SchedProbe&) = delete;
   SchedProbe& operator=(const SchedProbe&) = delete;
   ~SchedProbe();
 
   Bpf<sched_bpf>& bpf() { return *bpf_; }
+  // The hooks stay attached for as long as anybody keeps what this returns. Throws Failure.
+  std::shared_ptr<void> hold_hooks();
   // From now on, keeps who runs on each CPU and times interrupts. Throws Failure.
   void follow_cpus();
 
@@ -50,6 +53,8 @@ class SchedProbe {
   void sample_all(int64_t tick_ns);
 
   BpfTasks& tasks_;
+  std::atomic<bool>& hooked_;
+  int holders_ = 0;
   std::unique_ptr<Bpf<sched_bpf>> bpf_;
   std::optional<TaskIterator> sampler_;
   std::optional<RingReader> exits_;

@@ -7,7 +7,10 @@
 namespace kerntop {
 
 ThreadTimesCollector::ThreadTimesCollector(Kernel& kernel)
-    : tasks_(kernel.bpf_tasks()), probe_(kernel.sched()), inbox_(probe_.subscribe()) {}
+    : tasks_(kernel.bpf_tasks()),
+      probe_(kernel.sched()),
+      inbox_(probe_.subscribe()),
+      hooks_(probe_.hold_hooks()) {}
 
 int64_t ThreadTimesCollector::patience_ns() const { return 250 * kMillisecond; }
 

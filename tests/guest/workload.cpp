@@ -270,6 +270,17 @@ void spin(const Arguments& arguments) {
   });
 }
 
+// Two threads on one CPU pass a byte back and forth for ever.
+void ping_pong(const Arguments& /*arguments*/) {
+  const std::array<Pipe, 2> pipes;
+  pin_to(0);
+  await_go();
+  pipes[0].send();
+  in_threads(2, [&](size_t side) {
+    for (;; pipes.at(1 - side).send()) pipes.at(side).receive();
+  });
+}
+
 // MIB [huge]: a child touches that much and exits; reports its peak RSS as wait4 gives it.
 void touch(const Arguments& arguments) {
   const long bytes = arguments.number(0) << 20U;
@@ -338,6 +349,7 @@ int main(int argc, char** argv) {
               {"swap", swap_in},
               {"thrash", thrash},
               {"spin", spin},
+              {"ping-pong", ping_pong},
               {"touch", touch},
               {"storm", storm},
               {"idle", idle}});

@@ -23,6 +23,8 @@ SpecPtr blame_spec() {
   return spec;
 }
 
-TabEntry blame_tab(const Capture& /*capture*/) { return {blame_spec(), make_blame_collector}; }
+TabEntry blame_tab(const Capture& /*capture*/) {
+  return {blame_spec(), make_blame_collector, kContextSwitches};
+}
 
 }  // namespace kerntop

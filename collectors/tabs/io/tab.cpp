@@ -31,7 +31,8 @@ SpecPtr io_spec(bool with_files) {
 }
 
 TabEntry io_tab(const Capture& capture) {
-  return {io_spec(capture.io_from_bpf), capture.io_from_bpf ? make_bpf_io_collector : make_io_collector};
+  return {io_spec(capture.io_from_bpf), capture.io_from_bpf ? make_bpf_io_collector : make_io_collector,
+          "read and write calls"};
 }
 
 }  // namespace kerntop

@@ -32,6 +32,8 @@ SpecPtr memory_spec() {
   return spec;
 }
 
-TabEntry memory_tab(const Capture& /*capture*/) { return {memory_spec(), make_memory_collector}; }
+TabEntry memory_tab(const Capture& /*capture*/) {
+  return {memory_spec(), make_memory_collector, "page allocations"};
+}
 
 }  // namespace kerntop

@@ -32,6 +32,8 @@ SpecPtr sched_spec() {
   return spec;
 }
 
-TabEntry sched_tab(const Capture& /*capture*/) { return {sched_spec(), make_sched_collector}; }
+TabEntry sched_tab(const Capture& /*capture*/) {
+  return {sched_spec(), make_sched_collector, kContextSwitches};
+}
 
 }  // namespace kerntop

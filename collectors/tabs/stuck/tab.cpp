@@ -26,6 +26,8 @@ SpecPtr stuck_spec() {
   return spec;
 }
 
-TabEntry stuck_tab(const Capture& /*capture*/) { return {stuck_spec(), make_stuck_collector}; }
+TabEntry stuck_tab(const Capture& /*capture*/) {
+  return {stuck_spec(), make_stuck_collector, kContextSwitches};
+}
 
 }  // namespace kerntop

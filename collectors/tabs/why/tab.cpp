@@ -44,6 +44,6 @@ SpecPtr why_spec() {
   return spec;
 }
 
-TabEntry why_tab(const Capture& /*capture*/) { return {why_spec(), make_why_collector}; }
+TabEntry why_tab(const Capture& /*capture*/) { return {why_spec(), make_why_collector, kContextSwitches}; }
 
 }  // namespace kerntop
