@@ -14,7 +14,8 @@ const volatile bool follow = false;
 
 enum { VM_SHARED = 8 };
 
-static __always_inline int enter(struct task_struct* task, enum fault_mode mode, struct SAVED_REGISTERS* registers) {
+static __always_inline int enter(struct task_struct* task, enum fault_mode mode,
+                                 struct SAVED_REGISTERS* registers) {
   // The kernel gives such a fault up at once.
   if (mode == FAULT_FROM_KERNEL && READ(task, pagefault_disabled)) return 0;
   struct task_state* state = mode == FAULT_FROM_USER ? watched_or_outsider(task) : watched_state(task);

@@ -31,7 +31,7 @@ BpfObject::BpfObject(const KernelBtf& btf) : btf_(btf), types_file_(memfd_create
   begin_load_log();
   if (!types_file_) fail_to("open", errno);
   types_path_ = types_file_.path();
-  options_.sz = sizeof options_;
+  clear_options(options_);
   options_.btf_custom_path = types_path_.c_str();
 }
 

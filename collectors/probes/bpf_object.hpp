@@ -2,6 +2,7 @@
 
 #include <bpf/libbpf.h>
 
+#include <cstring>
 #include <functional>
 
 #include "base/bytes.hpp"
@@ -9,6 +10,13 @@
 #include "collectors/probes/kernel_btf.hpp"
 
 namespace kerntop {
+
+// libbpf refuses options whose padding is not zero, which braces do not promise.
+template <typename Options>
+void clear_options(Options& options) {
+  std::memset(&options, 0, sizeof options);
+  options.sz = sizeof options;
+}
 
 using Link = Owned<bpf_link, bpf_link__destroy>;
 

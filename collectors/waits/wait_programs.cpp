@@ -28,7 +28,7 @@ void classify_syscalls(std::span<uint8_t> kinds) {
 // Returns what the program does.
 uint32_t run_program(const bpf_program* program) {
   bpf_test_run_opts options{};
-  options.sz = sizeof options;
+  clear_options(options);
   if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0)
     fail("cannot run a BPF program: {}", error_text(errno));
   return options.retval;
@@ -65,8 +65,12 @@ bool WaitPrograms::can_visit_alone() {
 
 bool WaitPrograms::visit_alone(int32_t tid, std::vector<thread_record>& into) {
   bpf_iter_link_info which{};
+  std::memset(&which, 0, sizeof which);
   which.task.tid = static_cast<uint32_t>(tid);
-  bpf_iter_attach_opts options{sizeof options, &which, sizeof which};
+  bpf_iter_attach_opts options{};
+  clear_options(options);
+  options.link_info = &which;
+  options.link_info_len = sizeof which;
   const Link link(bpf_program__attach_iter((*bpf_)->progs.threads, &options));
   const Fd output(link ? bpf_iter_create(bpf_link__fd(link.get())) : -1);
   thread_record record{};

@@ -83,7 +83,7 @@ def test_html_is_one_page_that_a_browser_shows(tmp_path):
         assert part in locks
     assert re.findall(r'<h2 id="(\w+)">', page) == ["why", "stuck", "sched", "faults", "locks", "io", "memory"]
     lock = rows(frames_of("-i", STALL, "--cumulative")[-1:], "locks")[0]
-    assert re.search(rf"i_rwsem \(rwsem\) {lock['address']}</td><td>{lock['contended']}</td><td>{lock['wait_ns'] / 1e9:.1f}s<", locks)
+    assert f"i_rwsem (rwsem) {lock['address']}</td><td>{lock['contended']}</td><td>{lock['wait_ns'] / 1e9:.1f}s<" in locks
 
 
 def test_every_format_prints_the_fixture_as_release_1_0_0_did():
@@ -95,7 +95,8 @@ def test_every_format_prints_the_fixture_as_release_1_0_0_did():
 def test_names_are_taken_in_any_case_by_title_or_by_their_last_part():
     plain = run("-i", STALL, "-t", "sched,io", "-g", "cgroup", "-s", "runnable_ns", "--cgroup", "/demo", "--time", 5).stdout
     assert "/demo" in plain and plain.count("kerntop  20") == 5
-    assert run("-i", STALL, "-t", "Sched,I/O", "-g", "CGROUP", "-s", "runq", "--cgroup", "demo", "--time", "5000ms").stdout == plain
+    assert run("-i", STALL, "-t", "Sched,I/O", "-g", "CGROUP", "-s", "runq", "--cgroup", "demo",
+               "--time", "5000ms").stdout == plain
     assert frames_of("-i", STALL, "--from", "-2.5s") == frames_of("-i", STALL)[-3:]
     assert frames_of("-i", STALL, "-p", 234, 225) == frames_of("-i", STALL, "-p", "234,225")
 
@@ -104,7 +105,8 @@ def test_a_recording_gives_its_incidents_and_explains_a_process():
     began, last = run("-i", STALL, "--format", "incidents").stdout.splitlines()
     assert re.fullmatch(r"\S+Z began: writer 234 spent .* behind holder 236\.", began) and "after 6.0s, with 39.7s lost" in last
     page = run("-i", STALL, "--explain", 234).stdout
-    assert page.startswith("writer 234") and "cgroup     /demo" in page and re.search(r"Verdict\n  writer 234.* kernel locks", page)
+    assert page.startswith("writer 234") and "cgroup     /demo" in page
+    assert re.search(r"Verdict\n  writer 234.* kernel locks", page)
     assert "nothing was seen of process 9" in run("-i", STALL, "--explain", 9, status=1).stderr
 
 

@@ -34,7 +34,8 @@ def sources(folder):
     return "".join(path.read_text() for path in (ROOT / folder).rglob("*.?pp"))
 
 
-@pytest.mark.parametrize("folder", [f"tabs/{tab}" for tab in TABS] + ["probes", "stacks", "tasks", "tracefs", "userspace", "waits"])
+@pytest.mark.parametrize("folder", [f"tabs/{tab}" for tab in TABS]
+                         + ["probes", "stacks", "tasks", "tracefs", "userspace", "waits"])
 def test_no_collector_includes_another_tab(folder):
     assert set(re.findall(r'#include "collectors/(tabs/\w+)', sources(f"collectors/{folder}"))) <= {folder}
 

@@ -40,9 +40,10 @@ constexpr std::array<Creation, 15> kCreations{{{SYS_clone, "clone", EAGAIN},
                                                {SYS_mmap, "mmap", ENOMEM},
                                                {SYS_bpf, "bpf", ENOMEM}}};
 
-// The sanitizers cannot go on without the anonymous memory that they map for themselves.
+// The sanitizers cannot go on without the anonymous memory and the plain pipes that they make for themselves.
 bool creates(const seccomp_data& call) {
   if (call.nr == SYS_mmap) return (call.args[3] & (MAP_SHARED | MAP_STACK)) != 0;
+  if (call.nr == SYS_pipe2) return call.args[1] != 0;
   if (call.nr != SYS_bpf) return true;
   return call.args[0] == BPF_MAP_CREATE || call.args[0] == BPF_PROG_LOAD || call.args[0] == BPF_LINK_CREATE ||
          call.args[0] == BPF_RAW_TRACEPOINT_OPEN || call.args[0] == BPF_ITER_CREATE;

@@ -30,6 +30,15 @@ def test_cold_pages_give_getrusages_count_on_the_right_file(fault_in, tmp_path):
     assert {row["name"] for row in descendants(found, "process")} == {"workload"}
 
 
+@pytest.mark.guest_only
+def test_the_wait_is_what_the_workload_timed(workload, watch, undo, tmp_path):
+    undo(f"mkfs.ext4 -qF -E nodiscard,assume_storage_prezeroed=1 /dev/vdc 32M; mount /dev/vdc {tmp_path}", f"umount {tmp_path}")
+    program = workload("faults", tmp_path / "cold", 1000)
+    kerntop = watch("-t", "faults", "-p", program.pid, delay=1)
+    timed = program.go().finish()[-1]["wait_ns"]
+    assert total(rows(kerntop.stop(), "faults"), "wait_ns") == pytest.approx(timed, rel=0.05)
+
+
 def test_faults_are_named_while_another_thread_maps_and_unmaps(fault_in, tmp_path):
     (count,), frames = fault_in(("faults", tmp_path / "cold", 1000, "churn"))
     assert total(rows(frames, "faults", name=str(tmp_path / "cold")), "faults") >= 0.99 * count >= 990

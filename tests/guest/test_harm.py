@@ -23,7 +23,8 @@ CAPABLE = [*NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
 def footprint():
     return shell(f"""
         bpftool prog show; bpftool map show | grep -v libbpf_ | grep -v '^\\s' || true; bpftool link show
-        ls {INSTANCES} /run; cat /proc/self/mounts; ps -C kerntop,kt-watchdog,kt-helper,kt-writer -o stat=,pid= | grep -v Z || true
+        ls {INSTANCES} /run; cat /proc/self/mounts
+        ps -C kerntop,kt-watchdog,kt-helper,kt-writer -o stat=,pid= | grep -v Z || true
         cd /sys/kernel/tracing; cat tracing_on set_event set_event_pid trace_clock trace_options; cut -d ' ' -f 1 buffer_size_kb
         cd /proc/sys/kernel; cat kptr_restrict perf_event_paranoid bpf_stats_enabled sched_schedstats""")
 

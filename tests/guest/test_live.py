@@ -1,12 +1,13 @@
 """The TUI and recording on a live kernel."""
 import json
 import re
+import shutil
 import time
 
 import jsonschema
 import pytest
 
-from harness import KERNTOP, ROOT, WORKLOAD, eventually, frames_of, run
+from harness import FIXTURES, KERNTOP, ROOT, WORKLOAD, eventually, frames_of, run
 
 
 def test_the_tui_pauses_rewinds_and_starts_streaming_tabs_on_demand(terminal, workload, tmp_path):
@@ -41,6 +42,13 @@ def test_a_limit_rotates_the_recording_and_both_halves_are_read(workload, tmp_pa
     assert len(frames_of("-i", f"{path}.1")) < len(kept) < 40 and kept == live[-len(kept):]
     more = frames_of(*options, "-n", 2, "--append")
     assert frames_of("-i", path)[-3:] == live[-1:] + more
+
+
+def test_append_continues_a_recording_of_version_1(workload, tmp_path):
+    path = shutil.copy(FIXTURES / "stall-v1.kt", tmp_path)
+    before = frames_of("-i", path, "-t", "sched")
+    more = frames_of("-t", "sched", "-p", workload("idle", 0).pid, "-d", 0.1, "-n", 2, "--record", path, "--append")
+    assert frames_of("-i", path, "-t", "sched") == before + more
 
 
 def test_live_json_follows_the_schema_and_metrics_are_replaced_each_interval(workload, programs, tmp_path):

@@ -35,7 +35,7 @@ def test_each_creation_can_fail(workload, tmp_path):
         done = subprocess.run(words(command), capture_output=True, text=True, timeout=PATIENCE,
                               env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0:exitcode=99", "UBSAN_OPTIONS": "exitcode=99"})
         *messages, last = done.stderr.splitlines()
-        told = " ".join(messages) + reasons_in(done.stdout)
+        told = (" ".join(messages) + reasons_in(done.stdout)).strip()
         clear = done.returncode == 0 or (done.returncode == 1 and len(messages) == 1 and told)
         return int(last.split()[0]), (None if clear and (not told or any(limit in told for limit in LIMITS))
                                       else f"{number}, {last}: status {done.returncode}: {told[:1500]}")
@@ -44,7 +44,8 @@ def test_each_creation_can_fail(workload, tmp_path):
     # The first are those of the helper processes and the threads.
     numbers = range(1, creations + 1) if RELEASE else [*range(1, 36, 2), *random.Random(1).sample(range(36, creations), 12)]
     with ThreadPoolExecutor(2) as pool:
-        assert [fault for _, fault in pool.map(refuse, numbers) if fault] == []
+        faults = [fault for _, fault in pool.map(refuse, numbers) if fault]
+    assert not faults, "\n".join(faults)
     assert our_instances() <= before
 
 

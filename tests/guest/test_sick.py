@@ -161,11 +161,12 @@ def test_its_priority_is_raised_but_not_its_commands(workload, watch):
 def test_files_and_folders_may_be_rotated_under_it(workload, programs, tmp_path):
     logs = tmp_path / "logs"
     logs.mkdir()
-    kerntop = programs(KERNTOP, "-t", "sched", "-p", workload("idle", 0).pid, "-d", 0.1, "--format", "csv", "-o", logs / "log.csv",
-                       "--record", logs / "night.kt", "--record-limit", "1M")
+    kerntop = programs(KERNTOP, "-t", "sched", "-p", workload("idle", 0).pid, "-d", 0.1, "--format", "csv",
+                       "-o", logs / "log.csv", "--record", logs / "night.kt", "--record-limit", "1M")
 
     def begins_anew():
-        eventually(lambda: all((logs / name).exists() and (logs / name).stat().st_size > 600 for name in ("log.csv", "night.kt")))
+        eventually(lambda: all((logs / name).exists() and (logs / name).stat().st_size > 600
+                               for name in ("log.csv", "night.kt")))
         kerntop.process.send_signal(signal.SIGSTOP)
         replayed = run("-i", logs / "night.kt", "--format", "csv")
         kerntop.process.send_signal(signal.SIGCONT)
@@ -181,7 +182,8 @@ def test_files_and_folders_may_be_rotated_under_it(workload, programs, tmp_path)
 
 @pytest.mark.guest_only
 def test_a_step_of_the_wall_clock_changes_no_duration(programs, undo, tmp_path):
-    kerntop = programs(KERNTOP, "--format", "json", "-t", "sched", "--rows", 1, "-d", 0.5, "--time", 3, "--record", tmp_path / "step.kt")
+    kerntop = programs(KERNTOP, "--format", "json", "-t", "sched", "--rows", 1, "-d", 0.5, "--time", 3,
+                       "--record", tmp_path / "step.kt")
     kerntop.next()
     undo("date -s '-1 hour'", "date -s '+1 hour'")
     live = kerntop.finish()
@@ -201,6 +203,7 @@ def test_a_machine_wedged_three_ways_has_all_three_named(workload, cgroups, froz
     terminal.resize(160, 40)
     terminal.start("--record", frozen_disk.path / "wedged.kt")
     terminal.expect("is held up", "[memory.max]", "[fsfreeze]", "other stall")
-    terminal.press("8", "g", "a").wait_for(lambda screen: all(re.search(f" {cause} ", screen) for cause in ("cpu", "memory", "lock")))
+    terminal.press("8", "g", "a")
+    terminal.wait_for(lambda screen: all(re.search(f" {cause} ", screen) for cause in ("cpu", "memory", "lock")))
     terminal.press("q").expect("lacks the last", "status 1")
     frozen_disk.thaw()

@@ -194,11 +194,12 @@ long major_faults() {
   return usage.ru_majflt;
 }
 
-// Touches each page, and reports the major faults that this took.
+// Touches each page, and reports the major faults and the time that this took.
 void touch_and_report(const volatile char* memory, long pages) {
   const long before = major_faults();
+  const long start = now_ns();
   for (long page = 0; page < pages; ++page) (void)memory[page * page_size()];
-  say(fmt::format(R"({{"faults":{}}})", major_faults() - before));
+  say(fmt::format(R"({{"faults":{},"wait_ns":{}}})", major_faults() - before, now_ns() - start));
 }
 
 // PATH PAGES [churn|unlink]: faults in a file that is not cached.

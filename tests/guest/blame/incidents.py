@@ -1,0 +1,92 @@
+"""Incidents among services in the cgroups of pods and systemd units, for the first screen and for the docs."""
+import hashlib
+import shutil
+import uuid
+from pathlib import Path
+
+from harness import BUILD, Program, shell
+from scenes import Scene
+
+
+class Services(Scene):
+    def below(self, parent, name, **settings):
+        if not Path("/sys/fs/cgroup", parent).exists():
+            self.cgroup(parent)
+        return self.cgroup(f"{parent}/{name}", **settings)
+
+    def unit(self, name, **settings):
+        return self.below("system.slice", f"{name}.service", **settings)
+
+    def pod(self, namespace, name, container, **settings):
+        """The cgroup of a pod's one container, and the link that the kubelet would make for it."""
+        identity = hashlib.sha256(name.encode()).hexdigest()
+        pod = f"kubepods-pod{str(uuid.UUID(identity[:32])).replace('-', '_')}.slice"
+        self.below("kubepods.slice", pod, **settings)
+        link = f"/var/log/containers/{name}_{namespace}_{container}-{identity}.log"
+        self.change(f"mkdir -p /var/log/containers; ln -s 0.log {link}", f"rm {link}")
+        return self.cgroup(f"kubepods.slice/{pod}/cri-containerd-{identity}.scope")
+
+    def hang(self, name, kind, cgroup, owner_cgroup):
+        program = Program(["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh",
+                           shutil.copy(BUILD / "tests/guest/waits/hang", self.folder / name), kind, self.folder / "db"])
+        self.callback(program.kill)
+        (owner_cgroup / "cgroup.procs").write_text(str(program.next()["owner"]))
+        self.pids[name] = program.go().pid
+
+
+# Each stages its trouble, and returns what the first screen must say of it.
+
+def chain(scene):
+    scene.hang("client", "chain", scene.pod("shop", "web-2", "app"), scene.unit("backup"))
+    return ["shop/web-2", "pthread mutex table_lock", "held by backup", "backup.service", "stopped"]
+
+
+def noisy_neighbour(scene):
+    scene.start("api", "bursts", 0.01, 0.002, cpu=0, cgroup=scene.pod("shop", "api-0", "api"))
+    media = scene.unit("transcode", cpu_weight=400)
+    for _ in range(2):
+        scene.start("encoder", "hog", cpu=0, cgroup=media)
+    scene.start("bystander", "hog", cpu=1, cgroup=scene.unit("report"))
+    return ["shop/api-0", "waiting for a CPU", "behind encoder", "transcode.service"]
+
+
+def backup(scene):
+    slow = scene.mount_slow_disk()
+    shell(f"dd if=/dev/zero of={slow}/archive bs=1M count=4 conv=fsync status=none")
+    scene.start("db", "commit", slow / "log", cgroup=scene.pod("shop", "db-0", "db"))
+    scene.start("backup", "flood", slow / "archive", 32, cgroup=scene.unit("backup"))
+    return ["shop/db-0", "on vdc", "behind backup", "backup.service"]
+
+
+def quota(scene):
+    scene.start("worker", "hog", cgroup=scene.pod("shop", "queue-1", "worker", cpu_max="20000 100000"))
+    return ["shop/queue-1", "cpu.max of 20"]
+
+
+def thrashing(scene):
+    slow = scene.mount_slow_disk()
+    shell(f"dd if=/dev/zero of={slow}/index bs=1M count=8 conv=fsync status=none")
+    scene.start("search", "reread", slow / "index", cgroup=scene.pod("shop", "search-0", "search", memory_max="4M"))
+    return ["shop/search-0", "memory.max of 4"]
+
+
+def soft_limit(scene):
+    scene.start("cache", "grow", 64, cgroup=scene.unit("cache", memory_high="8M")).go()
+    return ["cache.service", "memory.high of 8"]
+
+
+def io_limit(scene):
+    shell(f"dd if=/dev/zero of={scene.folder}/table bs=1M count=4 conv=fsync status=none")
+    device = Path("/sys/block/vda/dev").read_text().strip()
+    scene.start("export", "reread", scene.folder / "table", "direct", cgroup=scene.unit("export", io_max=f"{device} riops=20"))
+    return ["export.service", "io.max of vda riops=20"]
+
+
+def dirty_pages(scene):
+    slow = scene.mount_slow_disk()
+    scene.change("echo 2000000 >/proc/sys/vm/dirty_bytes", "echo 20 >/proc/sys/vm/dirty_ratio")
+    scene.start("logger", "dirty", slow / "log", 64, cgroup=scene.unit("logger"))
+    return ["logger.service", "dirty throttling on vdc"]
+
+
+INCIDENTS = [chain, noisy_neighbour, backup, quota, thrashing, soft_limit, io_limit, dirty_pages]
