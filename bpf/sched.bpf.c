@@ -25,11 +25,11 @@ struct {
   __type(value, struct sleeper);
 } sleepers SEC(".maps");
 
-__u64 previous_sample_ns;
+__u64 previous_sample_ns = 0;
 // While this is set, a walk only stops each thread's clock.
-bool stopping_clocks;
+bool stopping_clocks = false;
 // Switches and wake-ups that the programs did not see, as the next event showed.
-__u64 missed_events;
+__u64 missed_events = 0;
 
 // Books the current stretch up to `now`, and returns its length. Global for the verifier's sake.
 VERIFIED_ONCE __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {

@@ -37,7 +37,7 @@ struct {
   __type(value, struct cpu);
 } cpus SEC(".maps");
 
-bool following_cpus;
+bool following_cpus = false;
 
 static __always_inline struct cpu* followed_cpu(__u32 number) {
   return following_cpus ? bpf_map_lookup_elem(&cpus, &number) : 0;

@@ -10,13 +10,13 @@ struct {
 } evidence SEC(".maps");
 
 // The moment that the iterator reports on, the same for all threads.
-__u64 sample_ns;
+__u64 sample_ns = 0;
 
-bool blaming;
+bool blaming = false;
 // A wait is sure to be sampled if it is 2^-fineness of its thread's waits since the last tick. User space
 // lowers this when there are too many samples.
-__u32 fineness;
-__u64 dropped_samples;
+__u32 fineness = 0;
+__u64 dropped_samples = 0;
 
 static __always_inline void* reserve_evidence(__u64 size) {
   void* record = bpf_ringbuf_reserve(&evidence, size, 0);

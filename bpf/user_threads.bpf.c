@@ -142,7 +142,9 @@ int list_sockets(struct bpf_iter__task* context) {
   if (key_of(task->group_leader) != wanted_process || !task->files) return 0;
   struct files_to_name files = {BPF_CORE_READ(task, files, fdt)};
   REPEAT(count, MOST_WANTED_SOCKETS, name_socket, &files);
-  bpf_seq_write(context->meta->seq, sockets, count * sizeof *sockets);
+  __u64 bytes = count * sizeof *sockets;
+  barrier_var(bytes);
+  if (bytes <= sizeof sockets) bpf_seq_write(context->meta->seq, sockets, bytes);
   wanted_fd_count = 0;
   return 0;
 }

@@ -5,7 +5,7 @@
 // The things that kerntop can be asked to do. Each returns the exit status, or throws.
 namespace kerntop {
 
-int run_live_batch(const Options& options);
+int run_live_batch(const Options& given);
 int run_live_tui(const Options& options);
 int run_check(const Options& options);
 int run_file(const Options& options);

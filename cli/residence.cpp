@@ -24,9 +24,9 @@ void lock_pages_as_they_are_used() {
 // Code that has yet to run must not have to be read from a disk that may hang by then.
 int read_in_code(dl_phdr_info* object, size_t /*size*/, void* /*context*/) {
   for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD) continue;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
-    if (segment.p_type == PT_LOAD)
-      mlock(reinterpret_cast<void*>(object->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+    mlock(reinterpret_cast<void*>(object->dlpi_addr + segment.p_vaddr), segment.p_memsz);
   }
   return 0;
 }

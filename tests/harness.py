@@ -14,6 +14,7 @@ KERNTOP = str(BUILD / "kerntop")
 WORKLOAD = str(BUILD / "tests" / "guest" / "workload")
 FIXTURES = ROOT / "tests" / "fixtures"
 RELEASE = bool(os.environ.get("KERNTOP_RELEASE"))
+LINUX_5_10 = os.uname().release.startswith("5.10.")
 PATIENCE = 60
 SECOND = 10**9
 MIB = 2**20

@@ -60,8 +60,9 @@ class Terminal:
         return screen
 
     def expect(self, *texts):
-        """Waits for all the texts. A sentence may be wrapped."""
-        return self.wait_for(lambda screen: all(text in screen or text in " ".join(screen.split()) for text in texts))
+        """Waits for all the texts. A sentence may be wrapped, between words or inside one."""
+        return self.wait_for(lambda screen: all(text in screen or text in " ".join(screen.split())
+                                                or text in screen.replace("\n", "") for text in texts))
 
     def expect_gone(self, text):
         return self.wait_for(lambda screen: text not in screen)

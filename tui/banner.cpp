@@ -1,5 +1,7 @@
 #include "tui/banner.hpp"
 
+#include "tui/headline_lines.hpp"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -54,17 +56,6 @@ Line draw_axis(const Feed& feed, const Timeline& timeline, Charset charset) {
     axis.pad_to(timeline.first_column + column).add(glyph(charset, "╵", "'") + time, Style::faint);
   }
   return axis;
-}
-
-// It always takes the same number of lines, so that the table does not jump.
-void add_headline(Lines& lines, const std::string& headline, size_t width, Charset charset) {
-  const size_t height = width < 120 ? 3 : 2;
-  const size_t room = width - std::min<size_t>(width, 1);
-  std::vector<std::string> texts = wrap(printable(headline, charset), room);
-  if (texts.size() > height)
-    texts[height - 1] = ellipsize(texts[height - 1] + " " + texts[height] + " ...", room, charset);
-  texts.resize(height);
-  for (const std::string& text : texts) lines.emplace_back(" " + text, Style::strong);
 }
 
 }  // namespace
@@ -167,7 +158,7 @@ Lines draw_messages(Browser& browser, size_t width, Charset charset) {
   Lines lines;
   const Browser::Tab& tab = browser.tab();
   if (tab.spec->presentation.sentences.findings != nullptr)
-    add_headline(lines, browser.headline(), width, charset);
+    lines = headline_lines(browser.placed_headline(), width, charset);
   constexpr size_t kMostEvents = 2;
   const std::span events(browser.recent_events());
   for (const Event& event : events.last(std::min(events.size(), kMostEvents))) {

@@ -2,6 +2,7 @@
 
 #include "base/units.hpp"
 #include "model/headline.hpp"
+#include "tui/headline_lines.hpp"
 #include "tui/row_text.hpp"
 
 namespace kerntop {
@@ -81,8 +82,15 @@ const FramePtr& Browser::frame() {
 
 const std::string& Browser::headline() {
   refresh();
-  if (!headline_) headline_ = frame_ ? narrator_.next(*frame_, filter()) : "";
+  if (headline_) return *headline_;
+  headline_ = frame_ ? narrator_.next(*frame_, filter()) : "";
+  placed_headline_ = frame_ ? with_containers(*headline_, *frame_) : "";
   return *headline_;
+}
+
+const std::string& Browser::placed_headline() {
+  headline();
+  return placed_headline_;
 }
 
 const std::vector<Event>& Browser::recent_events() {

@@ -34,6 +34,8 @@ class Browser {
   Tree& tree();
   const FramePtr& frame();
   const std::string& headline();
+  // The same with its processes' containers.
+  const std::string& placed_headline();
   const std::vector<Event>& recent_events();
   [[nodiscard]] std::optional<double> totals_progress() const { return frames_.totals_progress(); }
   // The filter of the command line, with the user's on top.
@@ -89,6 +91,7 @@ class Browser {
   FramePtr frame_;
   Headline narrator_;
   std::optional<std::string> headline_;
+  std::string placed_headline_;
 };
 
 }  // namespace kerntop

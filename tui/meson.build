@@ -21,6 +21,7 @@ tui_library = static_library(
   'canvas.cpp',
   'details.cpp',
   'escape_sequences.cpp',
+  'headline_lines.cpp',
   'frames.cpp',
   'machine_line.cpp',
   'menus.cpp',

@@ -76,10 +76,14 @@ FaultProbe& Kernel::faults() {
 }
 
 Bpf<locks_bpf>& Kernel::locks() {
+  if (!bpf_tasks().btf().has_tracepoint("contention_begin"))
+    fail("this kernel has no contention tracepoints (Linux 5.19 or later has them)");
+  return any_lock_hooks();
+}
+
+Bpf<locks_bpf>& Kernel::any_lock_hooks() {
   return get<Bpf<locks_bpf>>([this] {
     BpfTasks& tasks = bpf_tasks();
-    if (!tasks.btf().has_tracepoint("contention_begin"))
-      fail("this kernel has no contention tracepoints (Linux 5.19 or later has them)");
     const std::lock_guard turn(loading_);
     auto bpf = std::make_unique<Bpf<locks_bpf>>(tasks.btf());
     (*bpf)->rodata->count_idle = capture_.watches_all();

@@ -52,6 +52,8 @@ class Kernel {
   SchedProbe& sched();
   FaultProbe& faults();
   Bpf<locks_bpf>& locks();
+  // The same, but content with the hooks for file locks where the kernel has no others.
+  Bpf<locks_bpf>& any_lock_hooks();
   Bpf<reclaim_bpf>& reclaim();
   LockLabels& lock_labels();
   Tracefs& tracefs();

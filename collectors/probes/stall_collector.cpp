@@ -8,7 +8,8 @@ namespace kerntop {
 
 StallCollector::StallCollector(Kernel& kernel) : ThreadTimesCollector(kernel) {
   attach("interrupts count as work", [&] { kernel.sched().follow_cpus(); });
-  attach("lock waits cannot be told from other waits and work", [&] {
+  attach("waits for kernel locks of under 100 ms count as other waits or work", [&] {
+    kernel.any_lock_hooks();
     kernel.locks();
     sees_locks_ = true;
   });

@@ -1,6 +1,8 @@
 // Times the decoders and the TUI's work for a key, at two sizes. Prints a JSON object for each.
 #include <fmt/core.h>
 
+#include <unordered_map>
+
 #include "base/handles.hpp"
 #include "collectors/tracefs/sub_buffer.hpp"
 #include "engine/stores.hpp"
@@ -69,6 +71,29 @@ double frame_ms(int32_t threads) {
          1e6;
 }
 
+// Nanoseconds to count a key, in a map that starts empty and sees each of its keys ten times.
+template <typename Map>
+double count_ns(size_t keys) {
+  return best_ns([&] {
+           Map map;
+           for (size_t index = 0; index < keys * 10; ++index) ++map[mix(0, index * 7919 % keys)];
+           if (map.size() != keys) std::abort();
+         }) /
+         static_cast<double>(keys * 10);
+}
+
+// Milliseconds that the standard library would take to sort that many rows.
+double stable_sort_ms(size_t rows) {
+  std::mt19937_64 random(3);
+  std::vector<std::pair<uint64_t, uint64_t>> unsorted(rows);
+  for (auto& row : unsorted) row.first = random() % kSecond;
+  return best_ns([&] {
+           auto copy = unsorted;
+           std::ranges::stable_sort(copy, {}, [](const auto& row) { return row.first; });
+         }) /
+         1e6;
+}
+
 // Milliseconds from each key to the finished lines of a 200x50 screen.
 std::string key_times(int32_t rows) {
   std::mt19937_64 random(2);
@@ -113,10 +138,14 @@ std::string key_times(int32_t rows) {
 }  // namespace kerntop
 
 int main() {
+  using namespace kerntop;  // NOLINT(google-build-using-namespace)
   for (const int32_t scale : {1, 10}) {
-    fmt::print("{{\"events_per_second\":{:.0f},\"frame_ms\":{:.2f},\"keys_ms\":{}}}\n",
-               kerntop::events_per_second(static_cast<size_t>(scale) * 400'000),
-               kerntop::frame_ms(scale * 1000), kerntop::key_times(scale * 10'000));
+    const auto size = static_cast<size_t>(scale);
+    fmt::print(R"({{"events_per_second":{:.0f},"frame_ms":{:.2f},"keys_ms":{},)",
+               events_per_second(size * 400'000), frame_ms(scale * 1000), key_times(scale * 10'000));
+    fmt::print(R"("flat_map_ns":{:.1f},"unordered_map_ns":{:.1f},"stable_sort_ms":{:.2f}}}{})",
+               count_ns<FlatMap<int>>(size * 1000), count_ns<std::unordered_map<uint64_t, int>>(size * 1000),
+               stable_sort_ms(size * 10'000), '\n');
   }
   return 0;
 }

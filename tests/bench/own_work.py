@@ -26,6 +26,8 @@ def in_process(_):
     report("million events decoded and accounted a second", large["events_per_second"] / 1e6, (">=", 10),
            f"{small['events_per_second'] / 1e6:.1f} with a tenth of the events")
     report("ms to build, add up and pack a frame of 10,000 threads", large["frame_ms"], None, f"{small['frame_ms']} with 1,000")
+    report("FlatMap's time / std::unordered_map's", large["flat_map_ns"] / large["unordered_map_ns"])
+    report("ms that std::stable_sort alone takes for 100,000 rows", large["stable_sort_ms"])
     for key, time_ms in large["keys_ms"].items():
         report(f"ms for a key with 100,000 rows: {key}", time_ms, ("<=", 16), f"{small['keys_ms'][key]} with 10,000")
 

@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, RELEASE, WORKLOAD, Program, eventually, shell
+from harness import KERNTOP, LINUX_5_10, RELEASE, WORKLOAD, Program, eventually, shell
 
 IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 
 
 def pytest_collection_modifyitems(config, items):
     unwanted = ["native_only" if IN_GUEST else "guest_only"] + ([] if RELEASE else ["release"])
+    unwanted += ["not_on_5_10"] if LINUX_5_10 else []
+    unwanted += ["not_on_rt"] if "PREEMPT_RT" in os.uname().version else []
+    unwanted += ["x86_only"] if os.uname().machine != "x86_64" else []
     elsewhere = [item for item in items if any(map(item.get_closest_marker, unwanted))]
     config.hook.pytest_deselected(items=elsewhere)
     items[:] = [item for item in items if item not in elsewhere]
@@ -79,6 +82,11 @@ def holder(workload, needs, tmp_path):
     return program
 
 
+def is_emptied(cgroup):
+    shell(f"xargs -r kill -9 <{cgroup}/cgroup.procs 2>/dev/null || true")
+    return "populated 0" in (cgroup / "cgroup.events").read_text()
+
+
 @pytest.fixture
 def cgroups():
     """Makes a cgroup v2 group with settings such as cpu_max="1000 10000", and returns its folder."""
@@ -94,8 +102,7 @@ def cgroups():
         return folder
     yield make
     for folder in reversed(made):
-        (folder / "cgroup.kill").write_text("1")
-        eventually(lambda: "populated 0" in (folder / "cgroup.events").read_text())
+        eventually(lambda: is_emptied(folder))
         folder.rmdir()
 
 

@@ -41,6 +41,13 @@ def leave_available(undo):
 
 
 @pytest.fixture
+def background():
+    """Starts kerntop in the background. One that a failed test left would slow all later tests."""
+    yield lambda *options: run("--start", "-t", "sched", "-d", 0.1, *options)
+    subprocess.run([KERNTOP, "--stop"], capture_output=True, timeout=PATIENCE)
+
+
+@pytest.fixture
 def frozen_disk(undo, tmp_path):
     """A file system of its own, with freeze() and thaw()."""
     class Disk:
@@ -104,9 +111,9 @@ def test_too_few_pids_are_named_and_stopping_needs_none(cgroups, watch, tmp_path
 
 
 @pytest.mark.guest_only
-def test_a_frozen_disk_holds_up_only_what_is_written_to_it(frozen_disk, terminal, tmp_path):
+def test_a_frozen_disk_holds_up_only_what_is_written_to_it(frozen_disk, background, terminal, tmp_path):
     terminal.start("-t", "sched", "-d", 0.1, "--record", frozen_disk.path / "tui.kt").expect(" live")
-    run("--start", "-t", "sched", "-d", 0.1, "--format", "json", "-o", frozen_disk.path / "log", "--record", tmp_path / "well.kt")
+    background("--format", "json", "-o", frozen_disk.path / "log", "--record", tmp_path / "well.kt")
     frozen_disk.freeze()
     terminal.expect("is held up")
     assert "is held up" in eventually(lambda: run("--print").stderr)
@@ -115,16 +122,16 @@ def test_a_frozen_disk_holds_up_only_what_is_written_to_it(frozen_disk, terminal
     clock = re.search(r"\d\d:\d\d:\d\d", terminal.screen())[0]
     terminal.expect_gone(clock)
 
-    terminal.press("q").expect("tui.kt lacks the last", "status 1")
+    terminal.press("q").expect("the recording in", "lacks the last", "status 1")
     assert re.search("log lacks the last .*, because its disk takes no writes", run("--stop", status=1).stderr)
     frozen_disk.thaw()
     assert frames_of("-i", frozen_disk.path / "tui.kt", "--rows", 1)
 
 
 @pytest.mark.guest_only
-def test_stop_fails_after_the_recordings_disk_filled(undo, tmp_path):
+def test_stop_fails_after_the_recordings_disk_filled(undo, background, tmp_path):
     undo(f"mount -t tmpfs -o size=4k small {tmp_path}", f"umount {tmp_path}")
-    run("--start", "-t", "sched", "-d", 0.1, "--record", tmp_path / "full.kt")
+    background("--record", tmp_path / "full.kt")
     eventually(lambda: "has stopped" in run("--print").stderr)
     done = run("--stop", status=1)
     assert "No space left on device" in done.stderr and "[sched]" in done.stdout

@@ -1,8 +1,10 @@
 #include "model/columns.hpp"
+#include "tests/unit/facts.hpp"
 #include "tests/unit/queues_tab.hpp"
 #include "tests/unit/test.hpp"
 #include "tests/unit/tui_rig.hpp"
 #include "tui/escape_sequences.hpp"
+#include "tui/headline_lines.hpp"
 
 namespace kerntop {
 namespace {
@@ -119,6 +121,27 @@ TEST_CASE("the table stays where it is, however long the headline") {
     return std::count(screen.begin(), screen.begin() + static_cast<ptrdiff_t>(screen.find("QUEUE /")), '\n');
   };
   CHECK(heading_row("a") == heading_row(std::string(500, 'a')));
+}
+
+TEST_CASE("a headline that is too long keeps its end") {
+  const Lines lines =
+      headline_lines("victim waits " + std::string(300, 'x') + " held by backup 7.", 40, Charset::ascii);
+  CHECK(lines.size() == 3);
+  CHECK_THAT(rig::text_of(lines), Has(" victim waits") && Has("\n ... held by backup 7."));
+}
+
+TEST_CASE("the headline names each container once") {
+  SnapshotBuilder builder(sched_spec());
+  for (const auto& [pid, container] :
+       {std::pair{7, "shop/db"}, {8, "shop/db"}, {9, "job.service"}, {90, ""}}) {
+    Task task = facts::task(pid, pid, "app");
+    task.container = *container != '\0' ? named_label(container) : nullptr;
+    facts::add(builder, task, {}, {1});
+  }
+  const Frame frame = facts::frame_of({builder.finish(kSecond)});
+  CHECK(with_containers("app 7 waits for app 8, behind app 9.", frame) ==
+        "app 7 in shop/db waits for app 8, behind app 9 in job.service.");
+  CHECK(with_containers("app 90 lost 9 s", frame) == "app 90 lost 9 s");
 }
 
 TEST_CASE("stacks of one name are told apart, and a bare address says where it is taken") {

@@ -38,7 +38,7 @@ class Services(Scene):
 
 def chain(scene):
     scene.hang("client", "chain", scene.pod("shop", "web-2", "app"), scene.unit("backup"))
-    return ["shop/web-2", "pthread mutex table_lock", "held by backup", "backup.service", "stopped"]
+    return ["in shop/web-2/app has waited", "held by backup", "in backup.service (stopped"]
 
 
 def noisy_neighbour(scene):

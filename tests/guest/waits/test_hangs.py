@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, KERNTOP, SECOND, Program, descendants, eventually, frames_of, rows, total
+from harness import BUILD, KERNTOP, LINUX_5_10, SECOND, Program, descendants, eventually, frames_of, rows, total
 
 HANG = BUILD / "tests" / "guest" / "waits" / "hang"
 # The type, and how the lock's name begins.
@@ -18,6 +18,9 @@ KINDS = {
     **{f"tcp {way}": ("socket", "tcp:127.0.0.1:") for way in ("read", "poll", "full", "unaccepted", "late")},
     "lease": ("lease", "{path}"),
 }
+if LINUX_5_10:
+    # Its unix sockets do not point at their listener, so the owner is [unknown].
+    del KINDS["unix unaccepted"]
 STALLS = ["vfork", "chain", "mutex_deadlock", "flock_deadlock", *KINDS]
 HEALTHY = ["pipe moving", "unix served", "tcp served"]
 TIMES = ["before", "after"]
@@ -57,7 +60,7 @@ def scene():
                 found = {key: waits_of(frame, hang.pid) for key, hang in hangs.items() if key[0] in STALLS}
                 is_sure = all(waits and waits[0][0]["certain"] != (kind == "chain") for (kind, _), waits in found.items())
                 return len(kerntop.seen) > 30 or is_sure and all(
-                    found["mutex", when][0][1]["name"] == "table_lock" and found["mutex", when][0][3]["user_frames"]
+                    found["mutex", when][0][1]["name"] == "table_lock"
                     and len(found["chain", when][0][3]["chain"]) == 4 for when in TIMES)
             kerntop.until(is_complete)
             frames = list(kerntop.seen)
@@ -124,8 +127,12 @@ def test_one_chain_crosses_a_socket_a_mutex_and_a_file_lock(scene, when):
         f"which waits for a lock on {hang.path}, held by backup {hang.owner} (stopped; a guess).")
 
 
-def test_waiter_and_owner_have_user_stacks(scene):
-    (owner, _, _, thread), = waits_of(scene[1][-1], scene[0]["mutex", "before"].pid)
+def test_waiter_and_owner_have_user_stacks(scene, watch):
+    pid = scene[0]["mutex", "before"].pid
+    kerntop = watch("-t", "stuck", "-g", "owner,lock,type,thread", "-p", pid)
+    frame = kerntop.until(lambda frame: any(owner["user_frames"] and thread["user_frames"]
+                                            for owner, _, _, thread in waits_of(frame, pid)))
+    (owner, _, _, thread), = waits_of(frame, pid)
     assert any("take_table_lock" in name for name in thread["user_frames"])
     assert any("keep_for_ever" in name for name in owner["user_frames"])
 

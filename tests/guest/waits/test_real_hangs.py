@@ -111,7 +111,7 @@ def troubles(shared_stage):
         "pipeline": ("yes", "pipe_write"),
         "fuse": (f"ls {folder}/fuse", "fuse_"),
         "frozen": (f"touch {frozen}/new", "percpu_rwsem_wait"),
-        "page": (f"cat {held}/page.WHEN", "folio_wait_bit"),
+        "page": (f"cat {held}/page.WHEN", "folio_wait_bit|wait_on_page_bit|__lock_page|generic_file_buffered_read"),
         "journal": (f"sync {held}/journal", "jbd2_log_wait_commit"),
         "disk": (f"dd if={held}/direct.WHEN iflag=direct bs=4096", "iomap_dio_rw"),
     }
