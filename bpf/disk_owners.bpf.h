@@ -34,7 +34,8 @@ struct {
 } throttles SEC(".maps");
 
 static __always_inline bool is_loop_worker(__u32 flags) {
-  return flags & PROCESS_WORKQUEUE && flags & PROCESS_LOCAL_THROTTLE;
+  const __u32 marks = PROCESS_KERNEL_THREAD | PROCESS_LOCAL_THROTTLE | PROCESS_NO_IO;
+  return (flags & marks) == marks;
 }
 
 static __always_inline void own_by_cgroup(struct bio* bio, struct disk_source* source) {

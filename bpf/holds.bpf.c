@@ -109,3 +109,6 @@ ACQUIRE(_raw_write_lock_bh, LOCK_RWLOCK, ALWAYS)
 ACQUIRE(_raw_write_lock_irq, LOCK_RWLOCK, ALWAYS)
 ACQUIRE(_raw_write_lock_irqsave, LOCK_RWLOCK, ALWAYS)
 ACQUIRE(_raw_write_trylock, LOCK_RWLOCK, IF_TRUE)
+// A real-time kernel's rwlocks.
+ACQUIRE(rt_read_lock, LOCK_RWLOCK, ALWAYS)
+ACQUIRE(rt_write_lock, LOCK_RWLOCK, ALWAYS)

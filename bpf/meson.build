@@ -7,7 +7,7 @@ bpf_command = [
   '-ffile-prefix-map=' + meson.project_source_root() + '=.',
   '-idirafter', libbpf.get_variable('includedir'),
   # Where Debian keeps asm/types.h. Clang 19 cannot be asked for this folder.
-  '-idirafter', '/usr/include' / host_machine.cpu_family() + '-linux-gnu',
+  '-idirafter', libbpf.get_variable('includedir') / host_machine.cpu_family() + '-linux-gnu',
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
 bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), 'other')

@@ -6,15 +6,6 @@
 
 #include "bpf/lock_facts.bpf.h"
 
-#if defined(BASIC_BPF) || !defined(__TARGET_ARCH_x86)
-
-// arm64 unwinds cheaply, by frame pointers, and signs the return addresses on its stack.
-static __always_inline __u64 save_wait_stack(void* context, struct task_struct* task, __u64 lock) {
-  return save_stack(context);
-}
-
-#else
-
 enum {
   KERNEL_STACK_BYTES = 16384,
   KNOWN_STACKS = 128,
@@ -46,6 +37,15 @@ struct {
   __type(key, __u32);
   __type(value, struct stack_cache);
 } stack_caches SEC(".maps");
+
+#if defined(BASIC_BPF) || !defined(__TARGET_ARCH_x86)
+
+// arm64 unwinds cheaply, by frame pointers, and signs the return addresses on its stack.
+static __always_inline __u64 save_wait_stack(void* context, struct task_struct* task, __u64 lock) {
+  return save_stack(context);
+}
+
+#else
 
 static __always_inline bool copy_words(struct stack_cache* cache, __u64 count) {
   barrier_var(count);

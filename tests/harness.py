@@ -15,6 +15,7 @@ WORKLOAD = str(BUILD / "tests" / "guest" / "workload")
 FIXTURES = ROOT / "tests" / "fixtures"
 RELEASE = bool(os.environ.get("KERNTOP_RELEASE"))
 LINUX_5_10 = os.uname().release.startswith("5.10.")
+REAL_TIME = "PREEMPT_RT" in os.uname().version
 PATIENCE = 60
 SECOND = 10**9
 MIB = 2**20
@@ -65,6 +66,12 @@ def descendants(top_rows, kind):
 
 def total(some_rows, measure):
     return sum(row[measure] for row in some_rows)
+
+
+def all_well(frame):
+    """Whether no tab has anything amiss, beyond what this kernel is known to lack."""
+    return all(tab["state"] == "ok" or (LINUX_5_10 and tab["reason"].endswith("(Linux 5.19 or later has them)"))
+               for tab in frame["tabs"].values())
 
 
 def lost(frames, tab):

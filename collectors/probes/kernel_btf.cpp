@@ -75,7 +75,7 @@ void KernelBtf::note_hook(const btf* kernel, uint32_t id, bool with_lock_functio
     const btf_type* prototype = btf__type_by_id(kernel, btf__type_by_id(kernel, type->type)->type);
     hooks_[fmt::format("tp_btf/{}", name.substr(kTracepoint.size()))] = btf_vlen(prototype) - 1;
   } else if (name.starts_with("mutex_") || name.starts_with("down_") || name.starts_with("up_") ||
-             name.starts_with("_raw_")) {
+             name.starts_with("_raw_") || name.starts_with("rt_")) {
     hooks_.insert({{fmt::format("fentry/{}", name), 0}, {fmt::format("fexit/{}", name), 0}});
   }
 }

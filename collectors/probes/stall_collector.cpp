@@ -22,8 +22,10 @@ StallCollector::StallCollector(Kernel& kernel) : ThreadTimesCollector(kernel) {
     disks_ = &kernel.part<DiskProbe>();
     disk_inbox_ = disks_->subscribe();
   });
-  attach("waits for pipes, sockets and older locks count as idle",
-         [&] { waits_ = &kernel.part<WaitProbe>(); });
+  attach("waits for pipes, sockets and older locks count as idle", [&] {
+    waits_ = &kernel.part<WaitProbe>();
+    sees_locks_ = true;
+  });
   attach("limits and OOM kills are not seen", [&] { limit_probe_ = &kernel.part<LimitProbe>(); });
 }
 

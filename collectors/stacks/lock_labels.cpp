@@ -16,12 +16,13 @@ namespace kerntop {
 namespace {
 
 bool is_plumbing(std::string_view function) {
-  constexpr std::array<std::string_view, 22> kPrefixes{
+  constexpr std::array<std::string_view, 30> kPrefixes{
       "bpf_prog_",        "bpf_trace_run", "bpf_trampoline", "__bpf_trace_", "__traceiter_",
       "trace_contention", "bpf_get_stack", "rwsem_",         "__mutex_",     "mutex_lock",
       "mutex_trylock",    "down_read",     "down_write",     "percpu_down_", "__percpu_down",
       "percpu_rwsem_",    "queued_",       "native_queued_", "__pv_queued_", "_raw_",
-      "raw_spin_rq_lock", "__switch_to"};
+      "raw_spin_rq_lock", "__switch_to",   "rt_mutex_",      "__rt_mutex_",  "rwbase_",
+      "__rwbase_",        "rtlock_",       "rt_spin_lock",   "rt_read_lock", "rt_write_lock"};
   return std::any_of(kPrefixes.begin(), kPrefixes.end(),
                      [&](auto prefix) { return function.starts_with(prefix); });
 }

@@ -35,6 +35,17 @@ std::vector<KernelObject> connections_behind(const KernelObject& head, uint64_t 
   return guesses;
 }
 
+// Without the module's types, an inode on the stack still names the mount, though not the daemon.
+std::optional<Wait> wait_on_inode_in_use(Sleeper& sleeper) {
+  for (const uint64_t word : sleeper.stack_words()) {
+    if (!sleeper.memory.is_ordinary(word, sleeper.record.task)) continue;
+    const KernelObject inode = sleeper.memory.at(word);
+    if (inode.follow("inode.i_mapping").follow("address_space.host") != inode) continue;
+    if (auto wait = wait_for_fuse_daemon(sleeper, inode.follow("inode.i_sb"))) return wait;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Wait> wait_for_fuse_daemon(Sleeper& sleeper, const KernelObject& super_block) {
@@ -53,6 +64,7 @@ std::optional<Wait> fuse_wait(Sleeper& sleeper) {
     return std::nullopt;
   KernelMemory& memory = sleeper.memory;
   memory.members().notice_modules();
+  if (!memory.has("fuse_conn.mounts")) return wait_on_inode_in_use(sleeper);
   for (const KernelObject& head : sleeper.queue_heads()) {
     for (const KernelObject& connection : connections_behind(head, sleeper.record.task)) {
       const KernelObject mount = connection.follow("fuse_conn.mounts").container("fuse_mount.fc_entry");

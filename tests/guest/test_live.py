@@ -7,7 +7,7 @@ import time
 import jsonschema
 import pytest
 
-from harness import FIXTURES, KERNTOP, ROOT, WORKLOAD, eventually, frames_of, run
+from harness import FIXTURES, KERNTOP, LINUX_5_10, ROOT, WORKLOAD, eventually, frames_of, run
 
 
 def test_the_tui_pauses_rewinds_and_starts_streaming_tabs_on_demand(terminal, workload, tmp_path):
@@ -70,5 +70,7 @@ def test_live_json_follows_the_schema_and_metrics_are_replaced_each_interval(wor
 
 @pytest.mark.guest_only
 def test_every_program_loads():
-    report = run("--check", "--lock-holds", "--io-source", "bpf").stdout.splitlines()[1:]
-    assert [line.split(None, 1)[1] for line in report] == ["ok"] * 9
+    report = run("--check", "--lock-holds", "--io-source", "bpf", status=1 if LINUX_5_10 else 0).stdout.splitlines()[1:]
+    amiss = dict(line.split(None, 1) for line in report if line.split()[1:] != ["ok"])
+    assert len(report) == 9 and set(amiss) == ({"why", "stuck", "locks", "blame"} if LINUX_5_10 else set()), report
+    assert all(told.endswith("no contention tracepoints (Linux 5.19 or later has them)") for told in amiss.values())

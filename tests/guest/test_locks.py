@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import SECOND, WORKLOAD, descendants, frames_of, rows, run, total
+from harness import REAL_TIME, SECOND, WORKLOAD, descendants, frames_of, lost, rows, run, total
+
+pytestmark = pytest.mark.not_on_5_10
 
 
 def contend(holder, writers, seconds):
@@ -75,9 +77,11 @@ def test_lock_holds_counts_every_acquisition(holder, workload, watch):
     writers.go().next()
     last = kerntop.stop()[-1:]
     lock, = rows(last, "locks", name="i_rwsem", inode=str(holder.path.stat().st_ino))
-    assert lock["acquired"] == 11 and lock["contended"] >= 5 and last[0]["tabs"]["locks"]["state"] == "ok"
+    # A real-time kernel preempts function hooks, and skips one that is already running on that CPU.
+    assert 11 - (lost(last, "locks") if REAL_TIME else 0) <= lock["acquired"] <= 11
+    assert lock["contended"] >= 5 and last[0]["tabs"]["locks"]["state"] == "ok"
     assert lock["max_hold_ns"] == pytest.approx(max(waits), rel=0.1) and lock["hold_ns"] >= lock["max_hold_ns"]
-    assert any("write" in row["name"] and row["acquired"] >= 10 for row in lock["children"])
+    assert any("write" in row["name"] and row["acquired"] >= lock["acquired"] - 1 for row in lock["children"])
 
 
 @pytest.mark.guest_only

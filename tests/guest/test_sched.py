@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, SECOND, WORKLOAD, descendants, eventually, frames_of, rows, run, shell, total
+from harness import KERNTOP, SECOND, WORKLOAD, all_well, descendants, eventually, frames_of, rows, run, shell, total
 
 TIMES = ("run_ns", "runnable_ns", "sleep_ns", "uninterruptible_ns", "stopped_ns")
 
@@ -64,7 +64,7 @@ def test_grouping_by_name_merges_processes_and_time_gives_a_summary(workload):
 @pytest.mark.guest_only
 def test_an_idle_machine_shows_no_idle_task_no_false_d_state_and_not_kerntop():
     frames = frames_of("-n", 3)
-    assert all(tab["state"] == "ok" for frame in frames for tab in frame["tabs"].values()) and len(frames) == 3
+    assert all(map(all_well, frames)) and len(frames) == 3
     assert all(frame["interval_ns"] == pytest.approx(SECOND, rel=0.3) and frame["cost_ns"] > 0 for frame in frames)
     names = {row["name"] for tab in ("why", "sched", "io", "memory") for row in rows(frames, tab)}
     assert "kthreadd" in names and not {name for name in names if name.startswith(("swapper", "kerntop", "kt-"))}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, SECOND, descendants, eventually, frames_of, rows, run, total
+from harness import NOBODY, SECOND, all_well, descendants, eventually, frames_of, rows, run, total
 
 STALLS = ("cpu_wait_ns", "throttled_ns", "lock_wait_ns", "reclaim_ns", "fault_wait_ns", "io_wait_ns", "other_wait_ns")
 
@@ -111,7 +111,7 @@ def test_frames_keep_coming_while_mmap_lock_hangs(workload, programs, watch, und
     eventually(lambda: "D (disk sleep)" in Path(f"/proc/{ps.pid}/status").read_text())
     kerntop.catch_up()
     for _ in range(3):
-        assert all(tab["state"] == "ok" for tab in kerntop.next()["tabs"].values())
+        assert all_well(kerntop.next())
     kerntop.stop()
     assert rows(frames_of("-n", 2, "-d", 0.2, "-p", victim.pid), "memory", pid=victim.pid)
     os.kill(ps.pid, 9)

@@ -53,7 +53,7 @@ const std::vector<Phrase>& phrases() {
       {"page read",
        Subject::page_read,
        {"filemap_read", "filemap_get_pages", "filemap_update_page", "filemap_splice_read",
-        "do_read_cache_folio"}},
+        "do_read_cache_folio", "generic_file_buffered_read", "do_read_cache_page"}},
       {"file system metadata",
        Subject::shared_write,
        {"wait_on_buffer", "lock_buffer", "do_get_write_access", "xfs_buf_iowait", "read_extent_buffer"}},

@@ -154,11 +154,12 @@ def troubles(shared_stage):
 @pytest.mark.parametrize("kind, type_name, lock_name, owner_name, ending", [
     ("flock", "flock", "{folder}/job.lock", "sleep", "for a lock on {folder}/job.lock, held by sleep {job}"),
     ("pipeline", "pipe", "pipe:[", "cat", "] for cat {reader} (stopped)"),
-    ("fuse", "fuse", "{folder}/fuse", "bindfs", "on the FUSE mount {folder}/fuse for bindfs {daemon} (stopped)"),
+    pytest.param("fuse", "fuse", "{folder}/fuse", "bindfs", "on the FUSE mount {folder}/fuse for bindfs {daemon} (stopped)",
+                 marks=pytest.mark.not_on_5_10),
     ("frozen", "percpu_rwsem", "{folder}/frozen", "[fsfreeze]", "frozen file system {folder}/frozen (fsfreeze -u thaws it)"),
     ("exit", "percpu_rwsem", "{folder}/frozen", "[fsfreeze]", None),
     ("page", "page", "{folder}/held/page.", "[disk {disk}]", None),
-    ("journal", "journal", "{disk}", "[disk {disk}]", None),
+    pytest.param("journal", "journal", "{disk}", "[disk {disk}]", None, marks=pytest.mark.not_on_5_10),
     ("disk", "disk", "{disk}", "[disk {disk}]", None),
 ])
 def test_a_real_hang_names_its_culprit(troubles, kind, type_name, lock_name, owner_name, ending):
@@ -169,6 +170,14 @@ def test_a_real_hang_names_its_culprit(troubles, kind, type_name, lock_name, own
     if ending:
         headline = frames_of("-i", troubles["folder"] / "real.kt", "-n", 1, "-p", troubles["victims"][kind, "before"].pid)[0]
         assert " has waited at least " in headline["headline"] and headline["headline"].endswith(ending.format(**troubles) + ".")
+
+
+@pytest.mark.guest_only
+@pytest.mark.parametrize("when", TIMES)
+def test_waits_in_modules_are_listed_with_or_without_their_types(troubles, when):
+    assert wait_of(troubles[when], troubles["victims"]["fuse", when].pid)[1]["name"] == f"{troubles['folder']}/fuse"
+    _, lock = wait_of(troubles[when], troubles["victims"]["journal", when].pid)
+    assert "jbd2_log_wait_commit" in descendants([lock], "thread")[0]["frames"]
 
 
 @pytest.mark.guest_only
