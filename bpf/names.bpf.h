@@ -167,7 +167,10 @@ static __always_inline __u32 device_of(struct inode* inode) {
 }
 
 static __always_inline __u64 key_of_inode(struct inode* inode) {
-  return mix(mix(mix(2, device_of(inode)), BPF_CORE_READ(inode, i_ino)), BPF_CORE_READ(inode, i_generation));
+  // Without btrfs's types, only the address tells its subvolumes' inodes of one number apart.
+  const bool is_ambiguous = !btrfs.device_in_root && BPF_CORE_READ(inode, i_sb, s_magic) == BTRFS_MAGIC;
+  const __u64 place = is_ambiguous ? (__u64)inode : device_of(inode);
+  return mix(mix(mix(2, place), BPF_CORE_READ(inode, i_ino)), BPF_CORE_READ(inode, i_generation));
 }
 
 static __always_inline bool is_anonymous(struct inode* inode) {

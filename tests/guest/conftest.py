@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, LINUX_5_10, REAL_TIME, RELEASE, WORKLOAD, Program, eventually, shell
+from harness import KERNTOP, LINUX_5_10, RELEASE, WORKLOAD, Program, eventually, shell
 
 IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 
@@ -13,7 +13,6 @@ IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 def pytest_collection_modifyitems(config, items):
     unwanted = ["native_only" if IN_GUEST else "guest_only"] + ([] if RELEASE else ["release"])
     unwanted += ["not_on_5_10"] if LINUX_5_10 else []
-    unwanted += ["not_on_rt"] if REAL_TIME else []
     unwanted += ["x86_only"] if os.uname().machine != "x86_64" else []
     elsewhere = [item for item in items if any(map(item.get_closest_marker, unwanted))]
     config.hook.pytest_deselected(items=elsewhere)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from harness import KERNTOP, descendants, eventually, lost, rows, run, shell, total
+from harness import KERNTOP, LINUX_5_10, descendants, eventually, lost, rows, run, shell, total
 
 
 def identity(path):
@@ -21,6 +21,7 @@ def fault_in(workload, watch):
     return measure
 
 
+@pytest.mark.short
 def test_cold_pages_give_getrusages_count_on_the_right_file(fault_in, tmp_path):
     path = tmp_path / "cold"
     (count,), frames = fault_in(("faults", path, 1000))
@@ -32,8 +33,11 @@ def test_cold_pages_give_getrusages_count_on_the_right_file(fault_in, tmp_path):
 
 @pytest.mark.guest_only
 def test_the_wait_is_what_the_workload_timed(workload, watch, undo, tmp_path):
-    undo(f"mkfs.ext4 -qF -E nodiscard,assume_storage_prezeroed=1 /dev/vdc 32M; mount /dev/vdc {tmp_path}", f"umount {tmp_path}")
-    program = workload("faults", tmp_path / "cold", 1000)
+    # Beside a delay of 20 ms, the time that emulation adds is small.
+    undo("modprobe dm-delay; dmsetup create --noudevsync slow --table '0 16384 delay /dev/vdc 0 20 /dev/vdc 0 0'",
+         "dmsetup remove --noudevsync slow")
+    undo(f"mkfs.ext2 -qF -b 4096 /dev/dm-0; mount -t ext4 /dev/dm-0 {tmp_path}", f"umount {tmp_path}")
+    program = workload("faults", tmp_path / "cold", 100)
     kerntop = watch("-t", "faults", "-p", program.pid, delay=1)
     timed = program.go().finish()[-1]["wait_ns"]
     assert total(rows(kerntop.stop(), "faults"), "wait_ns") == pytest.approx(timed, rel=0.05)
@@ -112,7 +116,9 @@ def test_paths_across_mounts_overlays_snapshots_and_deletion(fault_in, undo, tmp
     last = frames[-1:]
     assert os.stat(paths[2]).st_ino == os.stat(paths[3]).st_ino
     for path in paths:
-        assert total(rows(last, "faults", name=str(path), **identity(path)), "faults") == 20, rows(last, "faults")
+        # Linux 5.10 has no types for modules, so a subvolume's own device is out of sight.
+        expected = {"inode": identity(path)["inode"]} if LINUX_5_10 and "btrfs" in path.parts else identity(path)
+        assert total(rows(last, "faults", name=str(path), **expected), "faults") == 20, rows(last, "faults")
     assert total(rows(last, "faults", name=str(tmp_path / "gone"), deleted=True), "faults") == 20
     assert [row["name"][:6] for row in rows(last, "faults") if row["name"].endswith("/far")] == ["[cut]/"]
 

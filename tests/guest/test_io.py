@@ -1,6 +1,5 @@
 import json
 import os
-import platform
 import subprocess
 
 import pytest
@@ -13,6 +12,7 @@ EXPECTED = {"reads": 4, "read_bytes": 104, "read_errors": 1, "writes": 5, "write
             "errors": 2, "bytes": 284}
 
 
+@pytest.mark.short
 def test_both_sources_count_a_threaded_workload_exactly(workload, watch, tmp_path):
     # The workload is inside a read when kerntop attaches. That call has no start, and must not count.
     program = workload("io", tmp_path / "data", THREADS, ROUNDS)
@@ -51,7 +51,7 @@ def test_a_restarted_call_is_one_call_and_shows_in_the_next_frame(workload, watc
 
 
 @pytest.mark.guest_only
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload is x86 code")
+@pytest.mark.x86_only
 def test_bpf_sees_32_bit_calls(workload, watch):
     program = workload("read32", 100)
     kerntop = watch("-t", "io", "-p", program.pid, "--io-source", "bpf", "-g", "file")

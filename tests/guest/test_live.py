@@ -69,6 +69,7 @@ def test_live_json_follows_the_schema_and_metrics_are_replaced_each_interval(wor
 
 
 @pytest.mark.guest_only
+@pytest.mark.short
 def test_every_program_loads():
     report = run("--check", "--lock-holds", "--io-source", "bpf", status=1 if LINUX_5_10 else 0).stdout.splitlines()[1:]
     amiss = dict(line.split(None, 1) for line in report if line.split()[1:] != ["ok"])

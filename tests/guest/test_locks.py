@@ -43,6 +43,7 @@ def test_waits_match_what_the_waiters_timed_in_every_view(holder, workload, watc
     assert line.startswith("workload;") and ";vfs_write;" in line and line.endswith(f" {lock['wait_ns']}")
 
 
+@pytest.mark.short
 def test_a_mutex_wait_counts_once_and_one_already_under_way_is_dropped(holder, workload, watch):
     early, writers = workload("writers", holder.path, 2), workload("writers", holder.path, 3, "shared")
     holder.go().next()

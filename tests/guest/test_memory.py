@@ -24,6 +24,7 @@ def test_peaks_of_a_process_that_has_exited(pages):
     assert (row["rss_bytes"], last[0]["tabs"]["memory"]["lost"]) == (0, 0)
 
 
+@pytest.mark.short
 def test_a_short_lived_process_is_seen():
     last, _ = measure(WORKLOAD, "touch", 4)
     row, = rows(last, "memory", name="toucher")

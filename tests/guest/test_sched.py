@@ -23,6 +23,7 @@ def test_two_spinners_on_one_cpu_match_schedstat(workload, watch, needs):
         assert total(found, "preemptions") > 10 and found[-1]["exited"]
 
 
+@pytest.mark.short
 def test_unfinished_stretches_fill_every_frame(workload, watch):
     spinner, sleeper, stopped = workload("spin", 1, 100).go(), workload("idle", 2), workload("idle", 0)
     os.kill(stopped.pid, signal.SIGSTOP)

@@ -35,26 +35,31 @@ def sleepers(tmp_path_factory):
     return scene
 
 
+@pytest.mark.short
 def test_short_waits_for_a_file_lock_are_lock_time_and_name_the_holder(sleepers):
     assert sleepers.share("first", "why", "lock_wait_ns") > 0.2
     lost = sleepers.blame("first", cause="lock")
     assert sleepers.blame("first", culprit="second", wait="file lock") > 0.9 * lost > 0
 
 
+@pytest.mark.short
 def test_short_waits_for_a_pthread_mutex_are_the_processs_own_doing(sleepers):
     assert sleepers.share("threads", "why", "lock_wait_ns") > 0.4
     assert sleepers.blame("threads", culprit="threads", wait="pthread mutex") > 0.9 * sleepers.blame("threads", cause="lock")
 
 
+@pytest.mark.short
 def test_a_listed_wait_is_never_idle_and_goes_to_the_root_of_its_chain(sleepers):
     assert sleepers.share("clogged", "why", "other_wait_ns") == 1
     assert sleepers.blame("clogged", cause="peer", culprit="reader") == sleepers.blame("clogged") > 0
 
 
+@pytest.mark.short
 def test_idle_loops_of_io_uring_and_libaio_are_idle(sleepers):
     assert sleepers.share("ring", "why", "idle_ns") == sleepers.share("aio", "why", "idle_ns") == 1
 
 
+@pytest.mark.short
 def test_a_vfork_parent_is_stalled_and_a_fault_that_failed_is_over(sleepers):
     assert sleepers.share("vfork", "why", "other_wait_ns") == sleepers.share("efault", "why", "other_wait_ns") == 1
 

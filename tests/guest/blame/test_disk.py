@@ -21,7 +21,7 @@ def requests(tmp_path_factory):
         os.chdir(scene.folder)
         scene.change("modprobe -a dm-delay loop && truncate -s 16M image && losetup /dev/loop7 image", "losetup -d /dev/loop7")
         scene.change("dmsetup create --noudevsync stacked --table '0 65536 delay /dev/vdb 0 300 /dev/vdb 0 0'",
-                     "dmsetup remove --noudevsync stacked")
+                     "dmsetup remove --noudevsync stacked; mkswap -q /dev/vdb")
         shell("sync")
         kerntop = scene.watch("-t", "disk", "--cumulative", "-d", 0.3, "-g", "device,process,operation,file")
         before = {name: disk_counts(name) for name in ("vda", "vdc")}

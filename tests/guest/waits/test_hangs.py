@@ -155,6 +155,7 @@ def blocked_threads(pid):
 
 
 @pytest.mark.parametrize("when", TIMES)
+@pytest.mark.short
 def test_200_waiters_two_kernel_locks_deep_name_the_root(holder, workload, watch, when):
     writers = workload("writers", holder.path, 200, "shared")
     tid = holder.go().next()["tid"]

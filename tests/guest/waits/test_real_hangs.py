@@ -162,6 +162,7 @@ def troubles(shared_stage):
     pytest.param("journal", "journal", "{disk}", "[disk {disk}]", None, marks=pytest.mark.not_on_5_10),
     ("disk", "disk", "{disk}", "[disk {disk}]", None),
 ])
+@pytest.mark.short
 def test_a_real_hang_names_its_culprit(troubles, kind, type_name, lock_name, owner_name, ending):
     for when in TIMES:
         owner, lock = wait_of(troubles[when], troubles["victims"][kind, when].pid)
