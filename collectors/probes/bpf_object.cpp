@@ -63,6 +63,9 @@ void BpfObject::fail_to(const char* action, int error) {
   if (shortage != 0) fail("cannot {} a BPF program: {}", action, error_text(shortage));
   if (const std::string reason = lockdown_reason(); !reason.empty()) throw Failure(reason);
   if (const std::string refusal = refusal_in(load_log()); !refusal.empty()) throw Failure(refusal);
+  constexpr int kKernelsNotSupported = 524;
+  if (error == kKernelsNotSupported)
+    fail("this kernel cannot {} such a BPF program (on arm64, Linux 6.4 was the first that could)", action);
   if (error == EACCES) {
     fail(
         "the kernel's verifier or a security policy refused to {} a BPF program (KERNTOP_DEBUG=1 kerntop "

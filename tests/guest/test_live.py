@@ -1,5 +1,6 @@
 """The TUI and recording on a live kernel."""
 import json
+import platform
 import re
 import shutil
 import time
@@ -71,7 +72,8 @@ def test_live_json_follows_the_schema_and_metrics_are_replaced_each_interval(wor
 @pytest.mark.guest_only
 @pytest.mark.short
 def test_every_program_loads():
-    report = run("--check", "--lock-holds", "--io-source", "bpf", status=1 if LINUX_5_10 else 0).stdout.splitlines()[1:]
+    holds = ["--lock-holds"] if platform.machine() == "x86_64" else []
+    report = run("--check", *holds, "--io-source", "bpf", status=1 if LINUX_5_10 else 0).stdout.splitlines()[1:]
     amiss = dict(line.split(None, 1) for line in report if line.split()[1:] != ["ok"])
     assert len(report) == 9 and set(amiss) == ({"why", "stuck", "locks", "blame"} if LINUX_5_10 else set()), report
     assert all(told.endswith("no contention tracepoints (Linux 5.19 or later has them)") for told in amiss.values())
