@@ -32,13 +32,12 @@ std::map<size_t, std::string> containers_named_in(const std::string& sentence, c
 }  // namespace
 
 std::string with_containers(std::string sentence, const Frame& frame) {
-  std::vector<std::string> told;
   size_t added = 0;
   for (const auto& [end, container] : containers_named_in(sentence, frame)) {
-    if (std::ranges::count(told, container) != 0) continue;
-    told.push_back(container);
-    const std::string words = " in " + container;
-    sentence.insert(end + added, words);
+    if (sentence.find("(" + container) != std::string::npos) continue;
+    const bool has_remark = sentence.compare(end + added, 2, " (") == 0;
+    const std::string words = has_remark ? container + ", " : " (" + container + ")";
+    sentence.insert(end + added + (has_remark ? 2 : 0), words);
     added += words.size();
   }
   return sentence;

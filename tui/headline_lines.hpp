@@ -5,7 +5,7 @@
 
 namespace kerntop {
 
-// Follows each "NAME PID" in a sentence with " in CONTAINER", unless that container has been named already.
+// Follows each "NAME PID" in a sentence with its container, unless that container has been named already.
 std::string with_containers(std::string sentence, const Frame& frame);
 
 // Always the same number of lines, so that the table does not jump. A headline that is too long loses its

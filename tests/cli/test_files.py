@@ -29,6 +29,14 @@ def test_a_version_1_recording_replays_as_it_was_printed_live():
         assert includes(frames_of("-i", STALL), [json.loads(line) for line in live])
 
 
+def test_a_version_2_recording_keeps_its_chain_and_all_its_figures():
+    path = FIXTURES / "hang-v2.kt"
+    with gzip.open(FIXTURES / "hang-v2.json.gz") as printed:
+        assert includes(frames_of("-i", path), [json.loads(line) for line in printed])
+    page = run("-i", path, "--explain", 189).stdout
+    assert "for a lock on /scratch/shop/db, held by backup 191 (stopped" in page and "take_table_lock()" in page
+
+
 def test_ranges_filters_and_groups_work_on_a_recording():
     whole = frames_of("-i", STALL)
     assert frames_of("-i", STALL, "--from", "+2.5s", "--to", "+5.5s") == whole[2:5]

@@ -54,6 +54,7 @@ def test_the_ceiling_on_page_ownership_degrades_the_tab():
 
 
 @pytest.mark.guest_only
+@pytest.mark.x86_only
 def test_a_modules_vmalloc_goes_to_the_module(undo):
     undo("true", "modprobe -r mtdram dummy")
     last, _ = measure("sh", "-c", "modprobe -q mtdram total_size=65536; modprobe dummy")

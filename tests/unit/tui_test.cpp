@@ -139,8 +139,9 @@ TEST_CASE("the headline names each container once") {
     facts::add(builder, task, {}, {1});
   }
   const Frame frame = facts::frame_of({builder.finish(kSecond)});
-  CHECK(with_containers("app 7 waits for app 8, behind app 9.", frame) ==
-        "app 7 in shop/db waits for app 8, behind app 9 in job.service.");
+  CHECK(with_containers("app 7 waits for app 8, behind app 9 (stopped).", frame) ==
+        "app 7 (shop/db) waits for app 8, behind app 9 (job.service, stopped).");
+  CHECK(with_containers("app 7 (shop/db) waits", frame) == "app 7 (shop/db) waits");
   CHECK(with_containers("app 90 lost 9 s", frame) == "app 90 lost 9 s");
 }
 

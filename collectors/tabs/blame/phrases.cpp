@@ -67,7 +67,8 @@ std::string activity(const Verdict& verdict, const Guilt& guilt) {
   const bool within = (wait.find('_') != std::string::npos && wait.find(' ') == std::string::npos) ||
                       wait.ends_with("throttling") || wait.starts_with("memory");
   const bool counted = cause == "lock" || cause == "peer";
-  return (within ? "in " : counted ? "waiting for a " : "waiting for ") + wait + device;
+  const std::string article = !counted ? "" : wait.starts_with("un") ? "an " : "a ";
+  return (within ? "in " : "waiting for " + article) + wait + device;
 }
 
 }  // namespace kerntop::phrase

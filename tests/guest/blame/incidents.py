@@ -38,7 +38,7 @@ class Services(Scene):
 
 def chain(scene):
     scene.hang("client", "chain", scene.pod("shop", "web-2", "app"), scene.unit("backup"))
-    return ["in shop/web-2/app has waited", "held by backup", "in backup.service (stopped"]
+    return ["(shop/web-2/app) has waited", "held by backup", "(backup.service, stopped"]
 
 
 def noisy_neighbour(scene):

@@ -1,5 +1,6 @@
 """Saves the screens and reports of each incident in /out. scripts/pictures runs it in a guest."""
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def show(incident, folder):
         for width, height in ((80, 24), (110, 18), (200, 50)):
             terminal.resize(width, height)
             time.sleep(3)
-            Path(f"{out}-{width}.screen").write_text(terminal.screen(styled=True))
+            Path(f"{out}-{width}.screen").write_text(terminal.tmux("capture-pane", "-peN"))
         terminal.press("q").expect("status 0")
         if incident.__name__ in REPORTS:
             run("-b", "-n", 3, "-t", "why,stuck,sched,faults,locks,blame,disk", "--record", f"{out}.kt")
@@ -31,7 +32,7 @@ def show(incident, folder):
 
 if __name__ == "__main__":
     shell("hostname guest")
-    for each in INCIDENTS:
+    for each in [each for each in INCIDENTS if each.__name__ in sys.argv or len(sys.argv) == 1]:
         Path("/scratch/shop").mkdir()
         show(each, Path("/scratch/shop"))
         shutil.rmtree("/scratch/shop")
