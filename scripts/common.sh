@@ -10,10 +10,10 @@ build_packages=(g++ clang meson ninja-build pkgconf bpftool "${library_packages[
 # What the tests run inside a guest.
 guest_packages=(python3-pytest python3-jsonschema tmux procps busybox-static kmod e2fsprogs btrfs-progs mount stress-ng
   linux-perf trace-cmd binutils libc6-dbg bindfs fuse3 fio dmsetup zstd)
-test_packages=("${guest_packages[@]}" catch2 clang-19 libclang-rt-19-dev mandoc zsh chromium qemu-system-x86 cpio
-  xz-utils)
+boot_packages=(qemu-system-x86 busybox-static cpio kmod e2fsprogs xz-utils)
+test_packages=("${guest_packages[@]}" "${boot_packages[@]}" catch2 clang-19 libclang-rt-19-dev mandoc zsh chromium)
 release_packages=(postgresql nginx-light default-jdk-headless)
-bench_packages=(python3 libbpf-tools bpftrace linux-perf htop postgresql redis-server)
+bench_packages=(python3 libbpf-tools bpftrace linux-perf htop postgresql redis-server "${boot_packages[@]}")
 lint_packages=(git clang-format clang-tidy shellcheck flake8 mypy)
 
 as_root() {

@@ -52,8 +52,10 @@ Lines headline_lines(const std::string& headline, size_t width, Charset charset)
     const std::string gap = charset == Charset::utf8 ? "…" : "...";
     std::vector<std::string> words = split(text, " ");
     std::string end;
-    for (; !words.empty() && display_width(gap + " " + words.back() + end) <= room; words.pop_back())
+    while (!words.empty() && display_width(gap + end) + 1 + display_width(words.back()) <= room) {
       end.insert(0, " " + words.back());
+      words.pop_back();
+    }
     texts[height - 1] = clip(gap + end, room);
   }
   texts.resize(height);

@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import time
 
-from harness import KERNTOP, MIB, WORKLOAD, Program, eventually, frames_of, lost, rows, total
+from harness import KERNTOP, MIB, ROOT, WORKLOAD, Program, eventually, frames_of, lost, rows, shell, total
 from measure import (DEFAULT_TABS, LOAD, PERF_RECORD, READ_EVENTS, OnTerminal, children_cpu_seconds, cpu_share,
                      memory_bytes, report, seconds_for)
 
@@ -59,6 +59,21 @@ def idle_threads(bench):
     report("MiB with 10,000 idle threads", sizes[10_000], ("<=", 64), f"{sizes[1_000]:.1f} with 1,000")
 
 
+def heap_trimming(bench):
+    untrimmed = bench.folder / "untrimmed.so"
+    shell(f"echo 'int malloc_trim() {{ return 0; }}' | cc -shared -x c - -o {untrimmed}")
+    pid, sizes = bench.start(WORKLOAD, "idle", 10_000).pid, []
+    for preloaded in ("", untrimmed):
+        with OnTerminal("env", f"LD_PRELOAD={preloaded}", KERNTOP, "-p", pid) as kerntop:
+            time.sleep(5)
+            sizes.append(memory_bytes(kerntop.pid) / MIB)
+    report("memory with malloc_trim / without", sizes[0] / sizes[1], None, f"{sizes[0]:.1f} and {sizes[1]:.1f} MiB")
+
+
+def crowded(_):
+    subprocess.run(["tests/guest/boot", "-t", "1800", "PYTHONPATH=tests python3 -B tests/bench/crowded.py"], cwd=ROOT, check=True)
+
+
 def stuck_threads(bench):
     writers = bench.start(WORKLOAD, "writers", bench.folder / "locked", 1000)
     bench.start(WORKLOAD, "hold", bench.folder / "locked").go().next()
@@ -111,4 +126,4 @@ def fork_storm(bench):
            "by quarter: " + ", ".join(f"{max(sizes[at:at + step]):.1f}" for at in range(0, len(sizes), step)))
 
 
-BENCHMARKS = [start, in_process, read_loop, idle_threads, stuck_threads, replay, recording, fork_storm]
+BENCHMARKS = [start, in_process, read_loop, idle_threads, heap_trimming, stuck_threads, replay, recording, fork_storm, crowded]
