@@ -71,6 +71,8 @@ std::string read_config_text(const std::string& path, bool named) {
     fail<UsageError>("{}: this is not UTF-8 text; save it as that", path);
   if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
   std::replace(text->begin(), text->end(), '\r', '\n');
+  // Lines that are copied from a web page may have no-break spaces.
+  for (size_t at = 0; (at = text->find("\xc2\xa0", at)) != std::string::npos;) text->replace(at, 2, "  ");
   return *text;
 }
 

@@ -213,7 +213,7 @@ def test_settings_are_saved_and_read_back_but_never_by_batch_output(terminal, tm
     assert run("-i", STALL, "--config", config).stdout == batch
     expected = ("[3 Sched]", "CGROUP / PROCESS", "RUNQ▼", "cumulative")
     for text in (config.read_text(), "\ufeff# mine\r\n[kerntop]\r\nFirst_Tab = 'Sched'\r\n\r\ngroup-by = cgroup, process\r\n"
-                                     "sort=RUNQ  # waiting\r\ncumulative = yes\r\ndelay = 500 ms"):
+                                     "sort=RUNQ  # waiting\r\ncumulative\u00a0=\u00a0yes\r\ndelay = 500 ms"):
         config.write_text(text, newline="")
         terminal.type("clear\n")
         terminal.start("-i", STALL, "--config", config).expect(*expected)
