@@ -57,9 +57,9 @@ void BpfObject::prepare_to_load() {
 }
 
 void BpfObject::fail_to(const char* action, int error) {
+  int shortage = shortage_behind(error);
   // libbpf probes for features as it loads, and takes a probe that finds no descriptor for a missing feature.
-  const int shortage =
-      error == ENOMEM || error == ENFILE || error == EMFILE ? error : (descriptors_run_short() ? EMFILE : 0);
+  if (shortage == 0 && descriptors_run_short()) shortage = EMFILE;
   if (shortage != 0) fail("cannot {} a BPF program: {}", action, error_text(shortage));
   if (const std::string reason = lockdown_reason(); !reason.empty()) throw Failure(reason);
   if (const std::string refusal = refusal_in(load_log()); !refusal.empty()) throw Failure(refusal);

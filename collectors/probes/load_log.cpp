@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <cstdlib>
 
 #include "base/handles.hpp"
@@ -12,8 +13,12 @@ namespace kerntop {
 namespace {
 
 thread_local std::string kept_log;
+thread_local int kept_shortage = 0;
+
+bool is_shortage(int error) { return error == ENOMEM || error == ENFILE || error == EMFILE; }
 
 int keep_message(libbpf_print_level level, const char* format, va_list arguments) {
+  if (is_shortage(errno)) kept_shortage = errno;
   // A verifier's log has its verdict at the end.
   constexpr size_t kKeptOfEach = 2048;
   static const bool debugging = getenv("KERNTOP_DEBUG") != nullptr;
@@ -39,7 +44,10 @@ std::string_view between(std::string_view log, std::string_view before, std::str
 void begin_load_log() {
   [[maybe_unused]] static const libbpf_print_fn_t earlier = libbpf_set_print(keep_message);
   kept_log.clear();
+  kept_shortage = errno = 0;
 }
+
+int shortage_behind(int error) { return is_shortage(error) ? error : kept_shortage; }
 
 const std::string& load_log() { return kept_log; }
 

@@ -8,6 +8,9 @@ namespace kerntop {
 void begin_load_log();
 // Those since this thread began its log.
 const std::string& load_log();
+// The lack of memory or descriptors that made the load fail with that error, or 0. libbpf may return another
+// error.
+int shortage_behind(int error);
 // Which program the kernel refused and what for, in a few words; empty if the log does not say.
 std::string refusal_in(std::string_view log);
 
