@@ -1,5 +1,7 @@
 """The CPU time and memory of kerntop itself."""
 import json
+import os
+import signal
 import statistics
 import subprocess
 import time
@@ -110,17 +112,16 @@ def recording(bench):
 
 
 def fork_storm(bench):
-    storm = bench.folder / "kt-storm"
-    storm.symlink_to(WORKLOAD)
-    # The rewind history holds the same bytes as a recording of the same storm, up to its budget.
-    history = bench.folder / "history.kt"
-    command = [KERNTOP, "--comm", storm.name, "--cost-ceiling", 0]
-    with OnTerminal(*command) as kerntop, OnTerminal(*command, "--record", history):
-        bench.start(storm, "storm", 0).go()
-        sizes = []
-        for _ in range(8 if bench.quick else 120):
-            time.sleep(5)
-            sizes.append((memory_bytes(kerntop.pid) - min(history.stat().st_size, 32 * MIB)) / MIB)
+    # The rewind history holds the same bytes as a recording, up to its budget.
+    history, pid_file, sizes = bench.folder / "history.kt", bench.folder / "pid", []
+    storm = ["bash", "-c", f"echo $$ >{pid_file}; exec {WORKLOAD} storm 0 <<<go >/dev/null"]
+    try:
+        with OnTerminal(KERNTOP, "--cost-ceiling", 0, "--record", history, "--", *storm) as kerntop:
+            for _ in range(8 if bench.quick else 120):
+                time.sleep(5)
+                sizes.append((memory_bytes(kerntop.pid) - min(history.stat().st_size, 32 * MIB)) / MIB)
+    finally:
+        os.kill(int(pid_file.read_text()), signal.SIGKILL)
     step = len(sizes) // 4
     report(f"MiB at most in {len(sizes) * 5} s of fork storm, history apart", max(sizes), ("<=", 64),
            "by quarter: " + ", ".join(f"{max(sizes[at:at + step]):.1f}" for at in range(0, len(sizes), step)))
