@@ -53,10 +53,16 @@ static __always_inline bool copy_words(struct stack_cache* cache, __u64 count) {
          bpf_probe_read_kernel(cache->words, count * sizeof(__u64), (void*)cache->bottom) == 0;
 }
 
+static __always_inline const struct kernel_stack* frames_of(const struct known_stack* known) {
+  // Linux 6.1 takes no key that lies in a function's argument.
+  const __u64 hash = known->hash;
+  return bpf_map_lookup_elem(&stacks, &hash);
+}
+
 // Without branches, which would multiply the paths that the verifier has to walk.
 VERIFIED_ONCE int is_on_stack(struct stack_cache* cache, const struct known_stack* known) {
   if (!cache || !known || !known->end) return false;
-  const struct kernel_stack* stack = bpf_map_lookup_elem(&stacks, &known->hash);
+  const struct kernel_stack* stack = frames_of(known);
   if (!stack || !copy_words(cache, known->slots[(known->end - 1) % (__u32)STACK_DEPTH] + 1)) return false;
   __u64 differences = 0;
 #pragma unroll
@@ -105,7 +111,7 @@ static long find_slot(__u32 slot, struct slot_search* search) {
 VERIFIED_ONCE int learn_slots(struct stack_cache* cache, struct known_stack* known, __u64 words) {
   if (!cache || !known) return 0;
   known->end = 0;
-  struct slot_search search = {cache, known, bpf_map_lookup_elem(&stacks, &known->hash)};
+  struct slot_search search = {cache, known, frames_of(known)};
   if (!search.stack || !copy_words(cache, words)) return 0;
   bpf_loop(words, find_slot, &search, 0);
   __u64 end = known->end;
