@@ -253,16 +253,17 @@ def test_without_btf_the_tracefs_tabs_go_on(workload, watch, tmp_path):
 
 
 @pytest.mark.many_cpus
-def test_many_cpus_with_gaps(workload, watch, tmp_path):
+def test_many_cpus_with_gaps(workload, watch, undo, tmp_path):
     cpus = sorted(os.sched_getaffinity(0))
     assert len(cpus) == 16
-    shell("for cpu in 3 7; do echo 0 >/sys/devices/system/cpu/cpu$cpu/online; done")
+    undo(*(f"for cpu in 3 7; do echo {online} >/sys/devices/system/cpu/cpu$cpu/online; done" for online in (0, 1)))
     readers = [workload("io", tmp_path / f"data{cpu}", 1, 20, prefix=["taskset", "-c", cpu]) for cpu in cpus if cpu not in (3, 7)]
     kerntop = watch("-p", ",".join(str(reader.pid) for reader in readers), delay=1)
-    assert len(os.listdir(f"/proc/{kerntop.pid}/task")) <= 12
+    # No thread is there once for each CPU.
+    names = [path.read_text() for path in Path(f"/proc/{kerntop.pid}/task").glob("*/comm")]
+    assert len(names) <= 16 and len(names) - len(set(names)) <= 1, names
     assert int(shell(f"cat {INSTANCES}/*/buffer_total_size_kb | sort -n | tail -1")) < 80 * 1024
     for reader in readers:
         reader.go().finish()
     frames = kerntop.stop()
     assert [total(rows(frames, "io", pid=reader.pid), "reads") for reader in readers] == [80] * 14
-    shell("for cpu in 3 7; do echo 1 >/sys/devices/system/cpu/cpu$cpu/online; done")

@@ -28,15 +28,19 @@ def counter(path, name):
 
 
 @pytest.fixture
-def leave_available(undo):
+def leave_available(undo, tmp_path):
     """Takes memory away, at once and for good, until about that many MiB are available."""
-    pages = Path("/proc/sys/vm/nr_hugepages")
-    undo("sync; echo 3 >/proc/sys/vm/drop_caches", f"echo 0 >{pages}")
+    def available():
+        return counter("/proc/meminfo", "MemAvailable") // 1024
+    # Huge pages take the bulk quickly, but cannot take what is scattered.
+    undo(f"sync; echo 3 >/proc/sys/vm/drop_caches; echo {(available() - 400) // 2} >/proc/sys/vm/nr_hugepages",
+         "echo 0 >/proc/sys/vm/nr_hugepages")
+    undo(f"mount -t tmpfs -o size=100% ballast {tmp_path}", f"umount {tmp_path}")
 
     def leave(mebibytes):
-        for _ in range(3):
-            excess = counter("/proc/meminfo", "MemAvailable") // 1024 - mebibytes
-            pages.write_text(str(max(int(pages.read_text()) + excess // 2, 0)))
+        with open(tmp_path / "ballast", "ab") as ballast:
+            while (excess := available() - mebibytes) > 0:
+                os.posix_fallocate(ballast.fileno(), ballast.seek(0, os.SEEK_END), (excess + 1) // 2 * MIB)
     return leave
 
 
@@ -75,7 +79,7 @@ def test_starting_with_little_memory_kills_nothing(leave_available):
     assert counter("/proc/vmstat", "oom_kill") == kills
     assert all(status in (0, 1) and "of memory is left on this machine" in told for status, told in outcomes.values()), outcomes
     most, least = outcomes[max(outcomes)], outcomes[min(outcomes)]
-    assert most[0] == 0 and "left out" in most[1] and least[0] == 1 and "another process killed" in least[1]
+    assert most[0] == 0 and "left out" in most[1] and least[0] == 1 and "another process killed" in least[1], outcomes
 
 
 @pytest.mark.guest_only

@@ -82,7 +82,8 @@ def loop_disk(stage, name, through="{device}"):
     device = stage.change(f"truncate -s 32M {place}.img; mkdir {place}; losetup -f --show {place}.img",
                           f"losetup -j {place}.img -nO NAME | xargs losetup -d")
     stage.change(f"{through.format(device=device)} >{place}.name; mkfs.ext4 -q -b 4096 $(cat {place}.name)", "true")
-    stage.change(f"mount $(cat {place}.name) {place}", f"umount -l {place}")
+    # Nothing but the test may commit the journal, or be adding to it when the disk stalls.
+    stage.change(f"mount -o commit=3600,noinit_itable,noatime $(cat {place}.name) {place}", f"umount -l {place}")
     return place
 
 
