@@ -100,6 +100,7 @@ def test_swap_ins_in_order_are_all_timed(followed_waits, undo):
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_paths_across_mounts_overlays_snapshots_and_deletion(fault_in, undo, tmp_path):
     os.chdir(tmp_path)
     undo("""mkdir -p lower upper work merged bound real/inner btrfs && modprobe -a overlay btrfs loop
@@ -131,6 +132,7 @@ def test_a_containers_file_has_the_path_that_it_sees(fault_in, tmp_path):
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_swap_and_shared_memory_are_told_from_files(fault_in, undo, cgroups, tmp_path):
     undo("swapon /dev/vdb && echo 0 >/proc/sys/vm/page-cluster", "swapoff /dev/vdb")
     counts, frames = fault_in(("swap", "anon", 200), ("swap", "private", 100, tmp_path / "copied"), ("swap", "shared", 50))

@@ -46,6 +46,7 @@ def resident_bytes(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
+@pytest.mark.sweep
 def test_after_a_fork_storm_a_busy_task_is_seen(workload, watch):
     kerntop = watch("--rows", 5, delay=1)
     storm = workload("storm", FORKS).go()
@@ -175,6 +176,7 @@ def test_a_closed_pipe_ends_it_quietly():
     assert output.startswith("kerntop  20") and output.count("\n") == 1
 
 
+@pytest.mark.sweep
 def test_repeated_starts_and_interrupted_starts():
     for start in range(STARTS):
         with subprocess.Popen([KERNTOP, "-b", "-d", "0.1", "-n", "1"], stdout=subprocess.DEVNULL) as kerntop:

@@ -72,6 +72,7 @@ def test_a_command_is_watched_with_its_descendants_and_gives_its_status():
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_trace_files_agree_with_perfs_own_script(tmp_path):
     os.chdir(tmp_path)
     calls = [f"syscalls:sys_{edge}_{call}" for edge in ("enter", "exit") for call in ("read", "write")]

@@ -88,6 +88,7 @@ def test_lock_holds_counts_every_acquisition(holder, workload, watch):
 
 @pytest.mark.guest_only
 @pytest.mark.x86_only
+@pytest.mark.sweep
 def test_lock_holds_names_static_locks_and_leaves_rwlocks_untimed():
     last = frames_of("-t", "locks", "--lock-holds", "--cumulative", "--", WORKLOAD, "touch", 1)[-1:]
     tasklist, = rows(last, "locks", name="tasklist_lock", type="rwlock")
@@ -137,6 +138,7 @@ def test_an_interrupt_that_contends_inside_a_wait_leaves_it_whole(workload, watc
 
 @pytest.mark.guest_only
 @pytest.mark.x86_only
+@pytest.mark.sweep
 def test_lock_holds_loses_no_acquisition_to_a_full_table(holder, workload, watch):
     writers = workload("writers", holder.path, 5)
     kerntop = watch("-t", "locks", "--lock-holds", "-p", f"{holder.pid},{writers.pid}", "--cumulative", "--table-size", 1)

@@ -87,6 +87,7 @@ def test_background_collection(undo, unprivileged, tmp_path):
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_a_stale_socket_is_replaced_and_an_initramfs_is_enough(tmp_path):
     run("--start")
     pid = int(shell("pgrep -xn kerntop"))

@@ -35,6 +35,7 @@ def statistic(folder, name):
 
 @pytest.mark.guest_only
 @pytest.mark.parametrize("limited", ["own group", "parent"])
+@pytest.mark.sweep
 def test_a_quota_shows_as_throttling(workload, watch, cgroups, limited):
     quota = cgroups("quota", cpu_max="20000 100000")
     spinner = workload("spin", 1, 3, cgroup=quota if limited == "own group" else cgroups("quota/inner"))
@@ -62,6 +63,7 @@ def test_a_rival_shows_as_waiting_for_a_cpu(workload, watch):
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_thrashing_shows_faults_and_reclaim_and_enter_leads_to_the_file(workload, watch, cgroups, terminal, tmp_path):
     path = tmp_path / "index"
     thrasher = workload("thrash", path, 8192, cgroup=cgroups("small", memory_max="8M")).go()
@@ -80,6 +82,7 @@ def test_thrashing_shows_faults_and_reclaim_and_enter_leads_to_the_file(workload
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_the_parts_add_up_to_wall_time_under_stress(programs, watch, tmp_path):
     stress = programs("stress-ng", "-q", "--temp-path", tmp_path, "--cpu", 1, "--switch", 1, "--hdd", 1, "--hdd-bytes", "8M",
                       "--mmap", 1, "--mmap-bytes", "8M", "--timeout", 120)
@@ -101,6 +104,7 @@ def test_the_parts_add_up_to_wall_time_under_stress(programs, watch, tmp_path):
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_frames_keep_coming_while_mmap_lock_hangs(workload, programs, watch, undo, tmp_path):
     victim = workload("hang-mmap", tmp_path / "mapped")
     kerntop = watch("-p", victim.pid)
