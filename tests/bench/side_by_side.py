@@ -24,7 +24,8 @@ def main():
             try:
                 BENCHMARKS[name](bench)
             finally:
-                for program in bench.programs:
+                # A later program may hold a lock that keeps an earlier one from dying.
+                for program in reversed(bench.programs):
                     program.kill()
 
 
