@@ -195,6 +195,9 @@ int on_submit(__u64* context) {
   if (request.source.operation == DISK_OPERATIONS) return 0;
   find_owner(task, bio, &request);
   const __u64 address = (__u64)bio;
-  if (bpf_map_update_elem(&pending, &address, &request, BPF_ANY) != 0) count_lost();
+  if (bpf_map_update_elem(&pending, &address, &request, BPF_NOEXIST) == 0) return 0;
+  // The table is full, or the last bio at this address completed unseen.
+  count_lost();
+  bpf_map_update_elem(&pending, &address, &request, BPF_EXIST);
   return 0;
 }

@@ -94,8 +94,19 @@ bool SnapshotBuilder::stands_for_many(size_t fact) const {
   return finest && snapshot_.label(fact, *finest)->key == other_label()->key;
 }
 
+std::pair<uint32_t*, bool> SnapshotBuilder::locate_fact() {
+  constexpr uint32_t kNoFact = UINT32_MAX;
+  if (thread_) {
+    first_facts_.resize(snapshot_.labels[*thread_].size(), kNoFact);
+    uint32_t& first = first_facts_[refs_[*thread_]];
+    if (first == kNoFact) return {&first, true};
+    if (std::equal(refs_.begin(), refs_.end(), &snapshot_.refs[first * refs_.size()])) return {&first, false};
+  }
+  return fact_index_.insert(hash_refs(refs_));
+}
+
 size_t SnapshotBuilder::merge_fact(std::span<const Value> values, Rule Measure::*rule) {
-  const auto [index, created] = fact_index_.insert(hash_refs(refs_));
+  const auto [index, created] = locate_fact();
   if (created) return *index = append_fact(snapshot_, refs_, values);
   const std::vector<Measure>& measures = snapshot_.spec->measures;
   Value* sums = &snapshot_.values[*index * measures.size()];
@@ -171,7 +182,13 @@ void SnapshotBuilder::absorb(const Snapshot& next) {
     for (size_t dimension = 0; dimension < refs_.size(); ++dimension) {
       const uint32_t theirs = next.ref(fact, dimension);
       uint32_t& ref = mapped[dimension][theirs];
-      if (ref == kUnmapped) ref = intern(dimension, next.labels[dimension][theirs]);
+      if (ref == kUnmapped) {
+        // Labels tend to come in the same order as before, which saves a look-up.
+        const LabelPtr& label = next.labels[dimension][theirs];
+        const std::vector<LabelPtr>& table = snapshot_.labels[dimension];
+        const uint32_t guess = refs_[dimension] + 1;
+        ref = guess < table.size() && table[guess] == label ? guess : intern(dimension, label);
+      }
       refs_[dimension] = ref;
     }
     current[copy_fact(next, fact, &Measure::across_time)] = true;

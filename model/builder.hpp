@@ -64,6 +64,8 @@ class SnapshotBuilder {
   enum class Fold : uint8_t { none, into_process, into_other };
 
   uint32_t intern(size_t dimension, const LabelPtr& label);
+  // Where the index of the fact with `refs_` is kept, and whether that fact has yet to be made.
+  std::pair<uint32_t*, bool> locate_fact();
   // Finds or makes the fact whose refs are in `refs_`, and merges `values` into it.
   size_t merge_fact(std::span<const Value> values, Rule Measure::*rule);
   size_t copy_fact(const Snapshot& from, size_t fact, Rule Measure::*rule);
@@ -81,7 +83,10 @@ class SnapshotBuilder {
   std::vector<uint64_t> measure_hashes_;
   size_t room_divisor_ = 1;
   std::vector<FlatMap<uint32_t>> label_index_;
-  FlatMap<uint32_t> fact_index_;
+  // Most threads have one fact, and come in the same order each time, so each one's first fact goes by its
+  // ref.
+  std::vector<uint32_t> first_facts_;
+  FlatMap<uint32_t> fact_index_;  // the others
   // The fact that is being added.
   std::vector<uint32_t> refs_;
   std::vector<Value> values_;

@@ -87,14 +87,10 @@ void Table::add_lookup() {
 
 void Table::add_command() {
   constexpr size_t kLeastWidth = 16;
-  const auto process = view_.spec().dimension(kProcess);
-  if (!process || spare_ < kLeastWidth) return;
-  const std::vector<LabelPtr>& labels = view_.snapshot().labels[*process];
-  if (std::any_of(labels.begin(), labels.end(),
-                  [](const LabelPtr& label) { return label->field<std::string>("command") != nullptr; }))
-    add({Place::command, "COMMAND", std::max(spare_ * 3 / 4, kLeastWidth), {}, [this](View::Row row) {
-           return command_of(view_, row);
-         }});
+  if (!tree_.has_commands() || spare_ < kLeastWidth) return;
+  add({Place::command, "COMMAND", std::max(spare_ * 3 / 4, kLeastWidth), {}, [this](View::Row row) {
+         return command_of(view_, row);
+       }});
 }
 
 void Table::lay_out() {

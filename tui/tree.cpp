@@ -5,9 +5,17 @@ namespace {
 
 constexpr uint64_t kIdleLine = 1;  // its identity
 
+bool has_any_command(const Snapshot& snapshot) {
+  const auto process = snapshot.spec->dimension(kProcess);
+  return process && std::ranges::any_of(snapshot.labels[*process], [](const LabelPtr& label) {
+           return label->field<std::string>("command") != nullptr;
+         });
+}
+
 }  // namespace
 
 void Tree::show(SnapshotPtr snapshot, Query query) {
+  if (!view_ || &view_->snapshot() != snapshot.get()) has_commands_ = has_any_command(*snapshot);
   if (view_) {
     view_->reset(std::move(snapshot), std::move(query));
   } else {

@@ -27,6 +27,8 @@ class Tree {
   // Nothing if there is no row, or the selection is on the line for those with nothing to report.
   [[nodiscard]] std::optional<View::Row> selected_row() const;
   [[nodiscard]] size_t idle_rows() const { return idle_rows_; }
+  // Whether any process in the snapshot has a command line.
+  [[nodiscard]] bool has_commands() const { return has_commands_; }
   [[nodiscard]] View::Row parent_row(size_t entry) const {
     return entries_[entry].parent == kTop ? View::kRoot : entries_[entries_[entry].parent].row;
   }
@@ -56,6 +58,7 @@ class Tree {
   size_t selected_ = 0;
   size_t top_ = 0;
   size_t idle_rows_ = 0;
+  bool has_commands_ = false;
 };
 
 }  // namespace kerntop

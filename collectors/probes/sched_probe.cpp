@@ -84,14 +84,30 @@ void SchedProbe::settle(const thread_sample& sample, int64_t tick_ns, std::vecto
   unnamed_keys_.push_back(sample.key);
 }
 
+template <typename Thread>
+void SchedProbe::name(std::vector<uint64_t>& keys, std::vector<Thread>& threads) {
+  const size_t first = threads.size() - keys.size();
+  size_t kept = first;
+  tasks_.table().by_keys(keys, [&](size_t index, std::optional<ThreadInfo> info) {
+    // The iterator never reaches a task outside the namespace, so its exit would bring its whole life at
+    // once.
+    if (info && (!info->watched || info->task.thread->tid == 0)) return;
+    if (kept != first + index) threads[kept] = std::move(threads[first + index]);
+    threads[kept++].task = info ? std::move(info->task) : Task::all(unknown_label());
+  });
+  threads.resize(kept);
+  keys.clear();
+}
+
 size_t SchedProbe::settle_walked(std::string_view records, Batch& batch) {
+  std::vector<uint64_t> sleeper_keys;
   size_t at = 0;
   while (at + kSleeperBytes <= records.size()) {
     if (load<uint64_t>(&records[at + offsetof(thread_sample, blocked_ns)]) == STILL_ASLEEP) {
       if (Entry* entry = ledgers_.find(load<uint64_t>(&records[at]))) {
         entry->seen_ns = batch.tick_ns;
-        batch.threads.push_back(entry->ledger->sleep_until(batch.tick_ns));
-        unnamed_keys_.push_back(entry->key);
+        batch.sleepers.push_back({{}, entry->ledger->sleep_until(batch.tick_ns)});
+        sleeper_keys.push_back(entry->key);
       }
       at += kSleeperBytes;
       continue;
@@ -102,22 +118,9 @@ size_t SchedProbe::settle_walked(std::string_view records, Batch& batch) {
     batch.any_stuck = batch.any_stuck || sample.blocked_ns >= STUCK_AFTER_NS;
     at += sizeof sample;
   }
-  name_settled(batch.threads);
+  name(sleeper_keys, batch.sleepers);
+  name(unnamed_keys_, batch.threads);
   return at;
-}
-
-void SchedProbe::name_settled(std::vector<ThreadTimes>& threads) {
-  const size_t first = threads.size() - unnamed_keys_.size();
-  size_t kept = first;
-  tasks_.table().by_keys(unnamed_keys_, [&](size_t index, std::optional<ThreadInfo> info) {
-    // The iterator never reaches a task outside the namespace, so its exit would bring its whole life at
-    // once.
-    if (info && (!info->watched || info->task.thread->tid == 0)) return;
-    if (kept != first + index) threads[kept] = std::move(threads[first + index]);
-    threads[kept++].task = info ? std::move(info->task) : Task::all(unknown_label());
-  });
-  threads.resize(kept);
-  unnamed_keys_.clear();
 }
 
 void SchedProbe::settle_exits(int64_t tick_ns) {
@@ -129,7 +132,7 @@ void SchedProbe::settle_exits(int64_t tick_ns) {
     ledgers_.erase(sample.key);
     return true;
   });
-  name_settled(exited_);
+  name(unnamed_keys_, exited_);
   if (exited_.size() <= kMostExits) return;
   const auto busy = [](const ThreadTimes& times) {
     return times.time_ns[TIME_RUN] + times.time_ns[TIME_RUNNABLE];
@@ -155,14 +158,14 @@ void SchedProbe::poll() {
 void SchedProbe::sample_all(int64_t tick_ns) {
   auto batch = std::make_shared<Batch>();
   batch->tick_ns = sampled_ns_ = tick_ns;
-  batch->threads.reserve(ledgers_.size() + exited_.size() + 64);
+  batch->sleepers.reserve(ledgers_.size());
   tasks_.sync();
   auto& globals = *(*bpf_)->bss;
   globals.previous_sample_ns = std::exchange(globals.sample_ns, static_cast<uint64_t>(tick_ns));
   sampler_->run([&](std::string_view records) { return settle_walked(records, *batch); });
   settle_exits(tick_ns);
   for (const thread_sample& sample : unsettled_exits_) settle(sample, tick_ns, batch->threads);
-  name_settled(batch->threads);
+  name(unnamed_keys_, batch->threads);
   std::move(exited_.begin(), exited_.end(), std::back_inserter(batch->threads));
   exited_.clear();
   if (other_exited_) batch->threads.push_back(*std::exchange(other_exited_, std::nullopt));

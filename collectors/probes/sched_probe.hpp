@@ -18,9 +18,26 @@ class SchedProbe {
   struct Batch {
     int64_t tick_ns = 0;
     std::vector<ThreadTimes> threads;
+    std::vector<SleptThread> sleepers;  // the other threads
     bool any_stuck = false;
     int64_t lost = 0;
     int64_t missed = 0;  // switches and wake-ups
+
+    // Visits the times of all threads but the sleepers that slept for `skipped_ns`. They last only for the
+    // call.
+    template <typename Visit>
+    void each_thread(Visit visit, Value skipped_ns = kUnknown) const {
+      constexpr size_t kAhead = 8;
+      for (const ThreadTimes& times : threads) visit(times);
+      ThreadTimes times;
+      for (size_t index = 0; index < sleepers.size(); ++index) {
+        if (sleepers[index].slept_ns == skipped_ns) continue;
+        if (index + kAhead < sleepers.size()) __builtin_prefetch(sleepers[index + kAhead].task.thread.get());
+        times.task = sleepers[index].task;
+        times.unbroken_ns = times.time_ns[TIME_SLEEP] = sleepers[index].slept_ns;
+        visit(times);
+      }
+    }
   };
   using Batches = Inboxes<Batch>::Inbox;
 
@@ -44,9 +61,11 @@ class SchedProbe {
   void poll();
 
  private:
-  // Adds times without a task, which name_settled() must then fill in.
+  // Adds times without a task, which name() must then fill in from `unnamed_keys_`.
   void settle(const thread_sample& sample, int64_t tick_ns, std::vector<ThreadTimes>& into);
-  void name_settled(std::vector<ThreadTimes>& threads);
+  // Gives the last of `threads` the tasks of `keys`, which it empties, and drops those that are not watched.
+  template <typename Thread>
+  void name(std::vector<uint64_t>& keys, std::vector<Thread>& threads);
   // Returns how many bytes were whole records.
   size_t settle_walked(std::string_view records, Batch& batch);
   void settle_exits(int64_t tick_ns);

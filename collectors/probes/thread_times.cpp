@@ -88,13 +88,11 @@ ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
   return times;
 }
 
-ThreadTimes ThreadLedger::sleep_until(int64_t tick_ns) {
-  ThreadTimes times;
-  times.time_ns[TIME_SLEEP] = std::max<Value>(tick_ns - settled_ns_, 0);
-  times.unbroken_ns = times.time_ns[TIME_SLEEP];
-  settled_ns_ += times.time_ns[TIME_SLEEP];
-  time_ns_[TIME_SLEEP] += times.time_ns[TIME_SLEEP];
-  return times;
+Value ThreadLedger::sleep_until(int64_t tick_ns) {
+  const Value slept_ns = std::max<Value>(tick_ns - settled_ns_, 0);
+  settled_ns_ += slept_ns;
+  time_ns_[TIME_SLEEP] += slept_ns;
+  return slept_ns;
 }
 
 }  // namespace kerntop

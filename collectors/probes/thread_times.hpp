@@ -27,13 +27,19 @@ struct ThreadTimes {
   void add(const ThreadTimes& other);
 };
 
+// A thread that did nothing but sleep, as most do. It takes a third of the memory of its ThreadTimes.
+struct SleptThread {
+  Task task;
+  Value slept_ns = 0;
+};
+
 // Turns readings of a thread's running totals into intervals. A reading is taken a little after its
 // tick, so what lies beyond the tick is held back for the next interval and the times add up exactly.
 class ThreadLedger {
  public:
   ThreadTimes settle(const thread_sample& sample, int64_t tick_ns);
-  // In place of a reading, for a thread that has slept since before its last one.
-  ThreadTimes sleep_until(int64_t tick_ns);
+  // In place of a reading, for a thread that has slept since before its last one. Returns how long.
+  Value sleep_until(int64_t tick_ns);
 
  private:
   Value system_part(const thread_sample& sample, Value run_ns);

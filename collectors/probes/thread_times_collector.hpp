@@ -22,9 +22,7 @@ class ThreadTimesCollector : public Collector {
 
   template <typename Visit>
   static void each_thread(const SchedProbe::Batches& batches, Visit visit) {
-    for (const auto& batch : batches) {
-      for (const ThreadTimes& times : batch->threads) visit(times);
-    }
+    for (const auto& batch : batches) batch->each_thread(visit);
   }
 
   BpfTasks& tasks_;

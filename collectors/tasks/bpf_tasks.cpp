@@ -148,7 +148,7 @@ void BpfTasks::sync() {
 
 // A daemon gives up root soon after it starts, so that is when to look often.
 void BpfTasks::check_users(int64_t now_ns) {
-  const int64_t pause_ns = now_ns - root_started_ns_ < 10 * kSecond ? kSecond : 10 * kSecond;
+  const int64_t pause_ns = std::clamp(users_checked_ns_ - root_started_ns_, kSecond, 10 * kSecond);
   if (now_ns - users_checked_ns_ < pause_ns) return;
   users_checked_ns_ = now_ns;
   users_->each<user_record>([this](const user_record& record) {

@@ -32,9 +32,9 @@ std::vector<uint64_t> ThreadTracker::stirred_threads(const SchedProbe::Batches& 
   for (const auto& batch : batches) {
     const int64_t interval_ns = batch->tick_ns - std::exchange(batch_ns_, batch->tick_ns);
     FlatMap<bool> young;
-    for (const ThreadTimes& times : batch->threads) {
+    const auto consider = [&](const ThreadTimes& times) {
       const uint32_t kind = times.latest_kind;
-      if (times.time_ns.at(kind) == interval_ns && (IS_SLEEP_TIME(kind) || kind == TIME_STOPPED)) continue;
+      if (times.time_ns.at(kind) == interval_ns && (IS_SLEEP_TIME(kind) || kind == TIME_STOPPED)) return;
       const uint64_t key = times.task.thread->key;
       const bool never_ran = times.time_ns[TIME_RUN] + times.time_ns[TIME_RUNNABLE] == 0;
       const bool slept_long = kind >= TIME_SLEEP && (never_ran || times.unbroken_ns >= kLongEnoughNs);
@@ -44,7 +44,8 @@ std::vector<uint64_t> ThreadTracker::stirred_threads(const SchedProbe::Batches& 
         young.insert(key);
       }
       unsettled_.erase(key);
-    }
+    };
+    batch->each_thread(consider, interval_ns);
     // Those that are left have not woken since they were found too young.
     unsettled_.for_each([&](uint64_t key, bool /*present*/) { stirred.push_back(key); });
     unsettled_ = std::move(young);

@@ -104,7 +104,8 @@ def requests(bench):
     try:
         _, cost, detail = compare(bench, ["disk-reads", device], lambda kerntop, pid: {
             "kerntop": [*kerntop, "-t", "disk"], "bpftrace": ["bpftrace", Path(__file__).with_name("disk.bt"), pid]},
-            lambda totals, count: total(rows(totals, "disk"), "requests") == count, ROUNDS_FOR_SMALL_DIFFERENCES)
+            lambda totals, count: 0 <= count - total(rows(totals, "disk"), "requests") <= lost(totals, "disk"),
+            ROUNDS_FOR_SMALL_DIFFERENCES)
     finally:
         shell(f"losetup --detach {device}")
     report("disk per request / bpftrace", ratio(cost["kerntop"], cost["bpftrace"]), ("<=", 0.8), detail)

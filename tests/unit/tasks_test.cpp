@@ -33,7 +33,7 @@ TEST_CASE("sleep that was booked without a reading is not booked again") {
   sample.clock.since_ns = 2000;
   sample.clock.time_ns[TIME_SLEEP] = 1000;
   ledger.settle(sample, 2000);
-  CHECK(ledger.sleep_until(3000).time_ns[TIME_SLEEP] == 1000);
+  CHECK(ledger.sleep_until(3000) == 1000);
   sample.clock.since_ns = 4000;
   sample.clock.time_ns[TIME_SLEEP] = 2300;
   sample.clock.time_ns[TIME_RUN] = 700;

@@ -21,7 +21,8 @@ class BlameCollector : public StallCollector {
 
  private:
   struct Victim {
-    const ThreadTimes* times;
+    Task task;
+    Value threads;
     Stall stall;
   };
 
@@ -58,7 +59,7 @@ class BlameCollector : public StallCollector {
     each_thread(batches, [&](const ThreadTimes& times) {
       const Stall stall = judge.judge(times);
       if (stall.total_ns() == 0) return;
-      victims.push_back({&times, stall});
+      victims.push_back({marked(times), times.threads, stall});
       shares.note_waiting(times.task, stall.io_ns + stall.async_io_ns + stall.fault_ns + stall.other_ns);
       maybe_limited = maybe_limited || stall.throttled_ns + stall.reclaim_ns > 0 ||
                       stall.fault_ns + stall.io_ns + stall.other_ns > 10 * kMillisecond;
@@ -68,7 +69,7 @@ class BlameCollector : public StallCollector {
     Blamer blamer(tasks_.table(), limits_.get(), shares, tick_ns);
     FlatMap<LabelPtr> limiting_cgroups;
     for (const Victim& victim : victims) {
-      const Task task = marked(*victim.times);
+      const Task& task = victim.task;
       for (const Charge& charge : blamer.blame(task, victim.stall, evidence[task.thread->key])) {
         const Culprit& culprit = charge.culprit;
         into.add(task,
@@ -77,7 +78,7 @@ class BlameCollector : public StallCollector {
                   {"culprit_cgroup", culprit.cgroup},
                   {"wait", charge.wait},
                   {"device", charge.device}},
-                 {{"caused_ns", charge.caused_ns}, {"victims", victim.times->threads}});
+                 {{"caused_ns", charge.caused_ns}, {"victims", victim.threads}});
         if (culprit.cgroup && culprit.label->pid == 0 && is_named(*culprit.label))
           limiting_cgroups[culprit.cgroup->key] = culprit.cgroup;
       }
