@@ -16,6 +16,7 @@ struct EventPlan {
   };
 
   uint16_t kind = 0;
+  bool wants_notice = false;  // see EventSink::expect()
   uint32_t least_bytes = 8;
   std::array<Slot, 4> slots;
 
@@ -54,6 +55,8 @@ class EventSink {
 
   // Hears that the source has such events. Nothing if they are of no use.
   virtual std::optional<EventPlan> plan(const EventFormat& format) = 0;
+  // Hears of an event shortly before it comes, without its time or thread, to fetch the memory that it needs.
+  virtual void expect(const TraceEvent& /*event*/) {}
   virtual void take(const TraceEvent& event) = 0;
   // Events have been lost.
   virtual void gap() = 0;
@@ -75,13 +78,15 @@ class EventDecoder {
 
   // False if the event is not one of those learned, or is too short. `tid` replaces the event's own.
   bool decode(int64_t time_ns, std::string_view event, std::optional<int32_t> tid = std::nullopt) {
-    const size_t id = id_of(event);
-    if (id >= routes_.size()) return false;
-    const Route& route = routes_[id];
-    if (route.sink == nullptr || event.size() < route.plan.least_bytes) return false;
+    const Route* route = route_of(event);
+    if (route == nullptr) return false;
     ++events_;
-    route.sink->take({time_ns, tid ? *tid : tid_of(event), event, route.plan});
+    route->sink->take({time_ns, tid ? *tid : tid_of(event), event, route->plan});
     return true;
+  }
+  void expect(std::string_view event) {
+    if (const Route* route = route_of(event); route != nullptr && route->plan.wants_notice)
+      route->sink->expect({0, 0, event, route->plan});
   }
   void gap();
   void recheck_tasks();
@@ -100,6 +105,13 @@ class EventDecoder {
     EventSink* sink = nullptr;
     EventPlan plan;
   };
+
+  [[nodiscard]] const Route* route_of(std::string_view event) const {
+    const size_t id = id_of(event);
+    const bool usable =
+        id < routes_.size() && routes_[id].sink != nullptr && event.size() >= routes_[id].plan.least_bytes;
+    return usable ? &routes_[id] : nullptr;
+  }
 
   std::vector<EventSink*> sinks_;
   std::vector<Route> routes_;  // by event id

@@ -114,6 +114,7 @@ bool RawPipes::advance(Pipe& pipe) {
     }
     if (count <= 0) return pipe.pending = false;
     pipe.events.load({pipe.page.data(), static_cast<size_t>(count)});
+    pipe.events.announce_to(decoder_);
     if (pipe.events.follows_gap()) decoder_.gap();
   }
   return pipe.pending = true;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/handles.hpp"
+#include "collectors/tracefs/event_decoder.hpp"
 
 struct kbuffer;
 
@@ -17,6 +18,10 @@ class SubBuffer {
 
   // The page must outlive the walk. An empty one ends it.
   void load(std::string_view page);
+  // Tells the decoder of the page's events, so that their cache misses overlap.
+  void announce_to(EventDecoder& decoder) const {
+    for (const Entry& entry : entries_) decoder.expect(entry.bytes);
+  }
   // Moves to the next event. False at the end.
   bool next() {
     if (next_ == entries_.size()) return false;

@@ -45,7 +45,9 @@ double events_per_second(size_t events) {
   SubBuffer each;
   const double time_ns = best_ns([&] {
     for (const std::string& page : pages) {
-      for (each.load(page); each.next();) pipeline.decoder.decode(each.time_ns(), each.event());
+      each.load(page);
+      each.announce_to(pipeline.decoder);
+      while (each.next()) pipeline.decoder.decode(each.time_ns(), each.event());
     }
     pipeline.take_io();
     pipeline.take_memory();

@@ -124,7 +124,8 @@ def cost_per_operation(load, tracers, output, rounds, check):
     """Runs each tracer in turn beside the load. Returns the bare nanoseconds, and each tracer's cost.
 
     After each of kerntop's turns, check(totals, operations) says whether it counted right. What kerntop took its own
-    cost to be is under its name and " estimate".
+    cost to be is under its name and " estimate". Both figures take its CPU time from the best report, so that
+    neither has what it does only once, such as reading the kernel's symbols.
     """
     best, estimates = {}, {}
     for _ in range(rounds):
@@ -136,7 +137,7 @@ def cost_per_operation(load, tracers, output, rounds, check):
                     pass
                 time.sleep(0.3)
                 assert tracer.poll() is None, f"{name} has ended: {output.read_text()}"
-            operations = 0
+            operations, own_ns = 0, []
             for _ in range(REPORTS_A_TURN):
                 before = cpu_ns(tracer.pid) if tracer else 0
                 timed = load.go().next()
@@ -144,12 +145,13 @@ def cost_per_operation(load, tracers, output, rounds, check):
                 own = cpu_ns(tracer.pid) - before if tracer else 0
                 best[name] = min(best.get(name, float("inf")), timed["ns"] + own / timed["operations"])
                 operations += timed["operations"]
+                own_ns.append(own)
             if tracer:
                 tracer.send_signal(signal.SIGINT)
                 tracer.communicate()
             if name.startswith("kerntop"):
                 totals = last_totals(output)
                 assert check([totals], operations), f"{name} miscounted: {totals}"
-                estimates[f"{name} estimate"] = totals["cost_ns"] / operations
+                estimates[f"{name} estimate"] = (totals["cost_ns"] - sum(own_ns) + min(own_ns) * len(own_ns)) / operations
     bare = best.pop("bare")
     return bare, {**{name: cost - bare for name, cost in best.items()}, **estimates}

@@ -21,7 +21,9 @@ std::optional<EventPlan> MemoryEvents::plan(const EventFormat& format) {
   const auto use = [&](const char* event, Step step, std::initializer_list<const char*> fields) {
     if (format.name != event) return;
     found = EventPlan::of(format, step, fields, fields.size());
-    if (found) planned_.at(step) = true;
+    if (!found) return;
+    planned_.at(step) = true;
+    found->wants_notice = step == kAllocate || step == kFree;
   };
   use("mm_page_alloc", kAllocate, {"pfn", "order", "gfp_flags"});
   // mm_page_free_batched is left out, since mm_page_free fires for the same pages.

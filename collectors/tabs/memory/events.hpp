@@ -11,6 +11,7 @@ class MemoryEvents : public EventSink {
   explicit MemoryEvents(MemoryLedger& ledger) : ledger_(ledger), moves_(ledger) {}
 
   std::optional<EventPlan> plan(const EventFormat& format) override;
+  void expect(const TraceEvent& event) override { ledger_.prefetch(event.number(0)); }
   void take(const TraceEvent& event) override;
   void gap() override { moves_.forget(); }
   void recheck_tasks() override { ledger_.recheck_tasks(); }

@@ -33,6 +33,7 @@ class MemoryLedger {
   void recheck_tasks() { ++epoch_; }
 
   void allocate(int32_t tid, int64_t time_ns, uint64_t pfn, uint64_t order, PageKind kind);
+  void prefetch(uint64_t pfn) { owners_.prefetch(pfn); }
   void free(uint64_t pfn, uint64_t order);
   void mark_as_file(uint64_t pfn);
 

@@ -39,6 +39,10 @@ class PageOwners {
     return true;
   }
 
+  void prefetch(uint64_t pfn) {
+    if (const Run* run = find(pfn)) __builtin_prefetch(&run->pages[pfn % kRunPages]);
+  }
+
   // Account 0 if nobody owns it.
   Owner owner_of(uint64_t pfn) {
     const Run* run = find(pfn);
