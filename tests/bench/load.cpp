@@ -2,6 +2,8 @@
 // reports the third percentile, because noise only ever adds.
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
+#include <linux/aio_abi.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -103,10 +105,26 @@ void lock_waits(const Arguments& arguments) {
 // PATH: each operation is one block request.
 void disk_reads(const Arguments& arguments) {
   const int disk = must(open(arguments.text(0), O_RDONLY | O_DIRECT));
-  char* page = map_anonymous(page_size());
-  report_rounds(100, [&] {
-    return time_of(100, [&](long index) {
-      must(pread(disk, page, static_cast<size_t>(page_size()), index * page_size()));
+  // The kernel passes up to 32 requests to the device at once, so they share one wake-up of its worker. That
+  // takes longer than any tracer does, and varies with the CPU that it is on.
+  constexpr long kTogether = 31;
+  aio_context_t context = 0;
+  must(syscall(SYS_io_setup, kTogether, &context));
+  std::array<iocb, kTogether> reads{};
+  std::vector<iocb*> batch;
+  for (iocb& read : reads) {
+    read.aio_fildes = static_cast<uint32_t>(disk);
+    read.aio_buf = reinterpret_cast<uintptr_t>(map_anonymous(page_size()));
+    read.aio_nbytes = static_cast<uint64_t>(page_size());
+    // Neighbours would be merged.
+    read.aio_offset = static_cast<long>(batch.size()) * 2 * page_size();
+    batch.push_back(&read);
+  }
+  std::array<io_event, kTogether> results{};
+  report_rounds(3 * kTogether, [&] {
+    return time_of(3, [&](long /*index*/) {
+      must(syscall(SYS_io_submit, context, kTogether, batch.data()));
+      must(syscall(SYS_io_getevents, context, kTogether, kTogether, results.data(), nullptr));
     });
   });
 }
