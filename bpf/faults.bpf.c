@@ -11,6 +11,7 @@ struct {
 } events SEC(".maps");
 
 const volatile bool follow = false;
+__u64 unfollowed_faults = 0;  // those that found no room in `events`
 
 enum { VM_SHARED = 8 };
 
@@ -153,6 +154,8 @@ int on_major_fault(struct bpf_perf_event_data* context) {
       if (record.wait_ns > entry->max_ns) entry->max_ns = record.wait_ns;
     }
   }
-  if (!entry || (follow && publish(&events, &record, sizeof record) != 0)) count_lost();
+  const bool unfollowed = follow && publish(&events, &record, sizeof record) != 0;
+  if (unfollowed) __sync_fetch_and_add(&unfollowed_faults, 1);
+  if (!entry || unfollowed) count_lost();
   return 0;
 }

@@ -54,18 +54,22 @@ class FaultsCollector : public Collector {
     });
     poll();
     attribution_.announce_changes(into);
-    const int64_t lost = probe_.bpf().take_lost();
-    if (stream_ && lost > 0) {
-      stream_->lost += lost;
-      stream_->ready.signal();
-    }
-    report_lost(into.health(), lost, "some fault events were lost");
+    if (stream_) report_unfollowed();
+    report_lost(into.health(), probe_.bpf().take_lost(), "some fault events were lost");
     if (std::exchange(reported_cpus_, new_cpus_) != new_cpus_)
       into.health().degrade("a CPU came online, and its first faults may be missing");
     return tick_ns;
   }
 
  private:
+  // The tab's count of lost events would not do here, since it includes names that found no room.
+  void report_unfollowed() {
+    const auto total = static_cast<int64_t>(probe_.bpf()->bss->unfollowed_faults);
+    if (total == unfollowed_) return;
+    stream_->lost += total - std::exchange(unfollowed_, total);
+    stream_->ready.signal();
+  }
+
   void send_events() {
     events_->drain();
     if (unsent_.empty()) return;
@@ -91,6 +95,7 @@ class FaultsCollector : public Collector {
   AlternatingTable<fault_key, fault_totals> table_;
   std::optional<RingReader> events_;
   std::vector<fault_record> unsent_;
+  int64_t unfollowed_ = 0;
   int64_t new_cpus_ = 0;
   int64_t reported_cpus_ = 0;
 };
