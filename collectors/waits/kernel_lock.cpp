@@ -13,12 +13,21 @@ struct ListedLock {
 };
 constexpr int64_t kTaskAfterNode = 2 * sizeof(uint64_t);
 
+// arm64 keeps a signature in the upper bits of a saved return address. All kernel code has the same bits
+// there.
+uint64_t without_signature(uint64_t word, uint64_t any_code_address) {
+  constexpr uint64_t kNeverSigned = (uint64_t{1} << 39U) - 1;
+  return (word & kNeverSigned) | (any_code_address & ~kNeverSigned);
+}
+
 // The kernel leaves its locking code out of a sleeper's frames, so that is looked for in the words below
 // them.
 std::optional<ListedLock> kind_of_lock(Sleeper& sleeper) {
-  const std::vector<uint64_t>& words = sleeper.stack_words();
-  std::vector<std::string> names = sleeper.labels.waiting_functions(
-      {words.begin(), std::find(words.begin(), words.end(), sleeper.record.stack.frames[0])});
+  const uint64_t first_frame = sleeper.record.stack.frames[0];
+  std::vector<uint64_t> words = sleeper.stack_words();
+  for (uint64_t& word : words) word = without_signature(word, first_frame);
+  std::vector<std::string> names =
+      sleeper.labels.waiting_functions({words.begin(), std::find(words.begin(), words.end(), first_frame)});
   if (!sleeper.functions().empty()) names.push_back(sleeper.functions().front());
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
     if (name->starts_with("__mutex_lock") || name->starts_with("__ww_mutex_lock"))
