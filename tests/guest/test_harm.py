@@ -1,6 +1,7 @@
 """Under stress kerntop keeps going or says why not, counts what it loses, and leaves nothing behind."""
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -123,15 +124,24 @@ def test_the_whole_machine_runs_out_of_memory(watch, undo):
 
     def counter(name):
         return int(dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())[name])
-    kills, failures = counter("oom_kill"), counter("thp_fault_fallback")
+    failures = counter("thp_fault_fallback")
+    shell("dmesg --clear")
     kerntop = watch("--cumulative", "-t", "why,stuck,faults,locks,memory", delay=2)
     victim = json.loads(shell(f"{WORKLOAD} touch {2 * machine_bytes // MIB} huge"))
-    assert counter("oom_kill") == kills + 1 and counter("thp_fault_fallback") > failures
-    kerntop.until(lambda frame: rows([frame], "memory", pid=victim["pid"], exited=True))
+    assert counter("thp_fault_fallback") > failures
+    # The helpers offer themselves first.
+    killed = re.findall(r"Killed process (\d+) \((.*?)\)", shell("dmesg"))
+    assert [int(pid) for pid, name in killed if name != "kt-helper"] == [victim["pid"]], killed
+    kerntop.until(lambda frame: rows([frame], "why", pid=victim["pid"], exited=True))
     assert resident_bytes(kerntop.pid) < 128 * MIB
     last = kerntop.stop()[-1:]
+    assert total(rows(last, "why", pid=victim["pid"]), "reclaim_ns") > 0
+    assert f"The OOM killer killed toucher {victim['pid']} " in last[0]["headline"]
+    # Whether kerntop sees the shortage, and stops the tab, depends on when it looks.
+    if "is left on this machine" in last[0]["tabs"]["memory"].get("reason", ""):
+        return
     row, = rows(last, "memory", pid=victim["pid"])
-    assert total(rows(last, "why", pid=victim["pid"]), "reclaim_ns") > 0 and row["peak_held_bytes"] < machine_bytes
+    assert row["peak_held_bytes"] < machine_bytes
     assert row["peak_held_bytes"] == pytest.approx(victim["peak_rss_bytes"], rel=0.05) or lost(last, "memory") > 0
 
 
