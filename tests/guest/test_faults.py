@@ -78,8 +78,8 @@ def test_follow_prints_every_fault(workload, programs, tmp_path):
 @pytest.fixture
 def followed_waits(workload, programs, tmp_path):
     """Returns the wait of each major fault that a workload takes in a file of that name."""
-    def follow(name, *spec):
-        program, frames = workload(*spec, prefix=["taskset", "-c", 0]), tmp_path / "frames"
+    def follow(name, *spec, cgroup=None):
+        program, frames = workload(*spec, cgroup=cgroup, prefix=["taskset", "-c", 0]), tmp_path / "frames"
         kerntop = programs(KERNTOP, "--follow", "--format", "json", "-p", program.pid, "--record", frames)
         eventually(lambda: frames.exists() and frames.stat().st_size > 50)
         program.go().finish()
@@ -93,9 +93,9 @@ def test_a_file_that_replaces_fresh_memory_has_every_fault_timed(followed_waits,
 
 
 @pytest.mark.guest_only
-def test_swap_ins_in_order_are_all_timed(followed_waits, undo):
+def test_swap_ins_in_order_are_all_timed(followed_waits, undo, cgroups):
     undo("swapon /dev/vdb && echo 0 >/proc/sys/vm/page-cluster", "swapoff /dev/vdb")
-    waits = followed_waits("[swap]", "swap", "anon", 200)
+    waits = followed_waits("[swap]", "swap", "anon", 200, cgroup=cgroups("swapped"))
     assert len(waits) >= 100 and all(waits)
 
 
@@ -135,7 +135,8 @@ def test_a_containers_file_has_the_path_that_it_sees(fault_in, tmp_path):
 @pytest.mark.sweep
 def test_swap_and_shared_memory_are_told_from_files(fault_in, undo, cgroups, tmp_path):
     undo("swapon /dev/vdb && echo 0 >/proc/sys/vm/page-cluster", "swapoff /dev/vdb")
-    counts, frames = fault_in(("swap", "anon", 200), ("swap", "private", 100, tmp_path / "copied"), ("swap", "shared", 50))
+    counts, frames = fault_in(("swap", "anon", 200), ("swap", "private", 100, tmp_path / "copied"), ("swap", "shared", 50),
+                              cgroup=cgroups("swapped"))
     assert min(counts) >= 25
     # The workloads' stacks and heaps may have gone to swap too.
     assert total(rows(frames, "faults", name="[swap]", backing="swap"), "faults") >= counts[0] + counts[1]

@@ -64,6 +64,7 @@ def test_a_modules_vmalloc_goes_to_the_module(undo):
 
 
 @pytest.mark.guest_only
+@pytest.mark.x86_only
 def test_background_collection(undo, unprivileged, tmp_path):
     undo("true", f"{KERNTOP} --stop >/dev/null 2>&1 || true; modprobe -r mtdram")
     socket = Path("/run/kerntop/control")

@@ -20,7 +20,7 @@ def attempt(*arguments, prefix=()):
     done = subprocess.run(words([*prefix, KERNTOP, "--format", "json", "-n", 1, "-d", 0.1, *arguments]),
                           capture_output=True, text=True, timeout=PATIENCE * 3)
     tabs = [tab for line in done.stdout.splitlines() for tab in json.loads(line)["tabs"].values()]
-    return done.returncode, done.stderr + " ".join(tab.get("reason", "") for tab in tabs)
+    return done.returncode, done.stderr + " ".join(tab["reason"] for tab in tabs if tab.get("reason"))
 
 
 def counter(path, name):
@@ -206,7 +206,10 @@ def test_a_step_of_the_wall_clock_changes_no_duration(programs, undo, tmp_path):
 @pytest.mark.guest_only
 @pytest.mark.release
 def test_a_machine_wedged_three_ways_has_all_three_named(workload, cgroups, frozen_disk, programs, terminal, tmp_path):
-    workload("thrash", tmp_path / "index", 8192, cgroup=cgroups("small", memory_max="8M")).go()
+    small = cgroups("small", memory_max="8M")
+    workload("thrash", tmp_path / "index", 8192, cgroup=small).go()
+    # The first pass over the file is no thrash yet.
+    eventually(lambda: counter(small / "memory.stat", "workingset_refault_file") > 1000)
     for _ in range(4):
         workload("spin", 1, 10_000).go()
     frozen_disk.freeze()

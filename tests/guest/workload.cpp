@@ -230,7 +230,8 @@ void remap(const Arguments& arguments) {
       static_cast<char*>(mremap(cold, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, memory + bytes)), pages);
 }
 
-// anon|shared|private PAGES [PATH]: faults in memory that has been pushed out to swap.
+// anon|shared|private PAGES [PATH]: faults in memory that has been pushed out to swap. It must run in the
+// cgroup /swapped.
 void swap_in(const Arguments& arguments) {
   const long pages = arguments.number(1);
   const auto bytes = static_cast<size_t>(pages * page_size());
@@ -244,7 +245,7 @@ void swap_in(const Arguments& arguments) {
   must(madvise(memory, bytes, MADV_PAGEOUT));
   // Pages stay in the swap cache until reclaim comes by a second time.
   pause_for(0.3);
-  std::ofstream("/sys/fs/cgroup/memory.reclaim") << "64M";
+  for (const char* limit : {"0", "max"}) std::ofstream("/sys/fs/cgroup/swapped/memory.high") << limit;
   await_go();
   touch_and_report(memory, pages);
 }

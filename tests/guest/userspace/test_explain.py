@@ -43,7 +43,9 @@ def test_it_shows_where_a_process_burns():
     with Stage() as stage:
         page = explain(stage.start("nice", USER_WORKLOAD, "burn").pid)
     assert 20 <= int(re.search(r"Where it runs \(\d+ samples, (\d+)% in the kernel", page)[1]) <= 80
-    assert re.search(r"% user: read < shop::burn_in_kernel\(int\) [^%]*% kernel: [^%]*read_zero < vfs_read", page)
+    # On arm64, the kernel's own unwinder leaves out the caller of a function that has no frame.
+    in_kernel = "(read_zero|__arch_clear_user) < vfs_read"
+    assert re.search(rf"% user: read < shop::burn_in_kernel\(int\) [^%]*% kernel: [^%]*{in_kernel}", page)
     assert "% user: shop::burn_in_user()" in page
 
 

@@ -225,17 +225,19 @@ class Pool { public static void main(String[] none) throws Exception {
   while (System.in.read() >= 0) { pool.submit(() -> { System.gc(); }).get(); System.out.println(); } } }
 """
 NGINX = """daemon off; worker_processes 2; pid {0}/nginx.pid; error_log {0}/nginx.log; events {{}}
-http {{ access_log off; server {{ listen 127.0.0.1:{1}; return 200 ok; }} }}"""
+http {{ client_body_temp_path {0}; proxy_temp_path {0}; fastcgi_temp_path {0}; uwsgi_temp_path {0}; scgi_temp_path {0};
+access_log off; server {{ listen 127.0.0.1:{1}; return 200 ok; }} }}"""
 
 
 @pytest.mark.release
 def test_healthy_programs_are_not_stuck_until_a_backend_is_stopped(stage, watch, needs):
     server, psql = start_postgres(stage, needs)
     port = shell("python3 -c 'import socket; s = socket.socket(); s.bind((\"127.0.0.1\", 0)); print(s.getsockname()[1])'").strip()
-    (stage.folder / "nginx.conf").write_text(NGINX.format(stage.folder, port))
+    (web := stage.folder / "web").mkdir()
+    (web / "nginx.conf").write_text(NGINX.format(web, port))
     (stage.folder / "Pool.java").write_text(JAVA)
-    stage.start("nginx", "-c", stage.folder / "nginx.conf")
-    eventually((stage.folder / "nginx.pid").exists)
+    stage.start("nginx", "-c", web / "nginx.conf")
+    eventually((web / "nginx.pid").exists)
     pools = [stage.start("/usr/bin/python3", "-c", POOL, f"http://127.0.0.1:{port}/", stdout=subprocess.PIPE,
                          env={"no_proxy": "*"}),
              stage.start("java", "-Xshare:auto", stage.folder / "Pool.java", stdout=subprocess.PIPE)]
