@@ -89,7 +89,11 @@ inline char* map_anonymous(long bytes) {
 inline char* map_cold_file(const char* path, long pages) {
   const int file = must(open(path, O_RDWR | O_CREAT, 0600));
   const std::string page(static_cast<size_t>(page_size()), 'x');
-  for (long index = 0; index < pages; ++index) must(write(file, page.data(), page.size()));
+  for (long index = 1; index <= pages; ++index) {
+    must(write(file, page.data(), page.size()));
+    // Dirty pages that fill a small cgroup can get the writer killed.
+    if (index % 512 == 0) must(fsync(file));
+  }
   must(fsync(file));
   posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
   const auto bytes = static_cast<size_t>(pages * page_size());
