@@ -19,8 +19,8 @@ const std::vector<std::string>& settable() {
   return names;
 }
 
-const OptionSpec& option_for(std::string name) {
-  name.erase(0, name.find_first_not_of('-'));
+const OptionSpec& option_for(const std::string& written) {
+  std::string name = written.substr(std::min(written.find_first_not_of('-'), written.size()));
   std::replace(name.begin(), name.end(), '_', '-');
   for (const OptionGroup& group : option_table()) {
     for (const OptionSpec& option : group.options) {
