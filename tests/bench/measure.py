@@ -86,6 +86,7 @@ class OnTerminal:
         self.pid = self.process.pid
         seen = b""
         while awaited.encode() not in seen:
+            assert time.monotonic() < started + 600, f"{command[0]} never drew {awaited}"
             seen += os.read(self.master, 65536)
         self.start_ms = (time.monotonic() - started) * 1000
         threading.Thread(target=self._discard, daemon=True).start()

@@ -1,7 +1,6 @@
 """The CPU time and memory of kerntop itself."""
 import json
 import os
-import signal
 import statistics
 import subprocess
 import time
@@ -112,18 +111,16 @@ def recording(bench):
 
 
 def fork_storm(bench):
-    # The rewind history holds the same bytes as a recording, up to its budget.
-    history, pid_file, sizes = bench.folder / "history.kt", bench.folder / "pid", []
-    storm = ["bash", "-c", f"echo $$ >{pid_file}; exec {WORKLOAD} storm 0 <<<go >/dev/null"]
-    try:
-        with OnTerminal(KERNTOP, "--cost-ceiling", 0, "--record", history, "--", *storm) as kerntop:
-            for _ in range(8 if bench.quick else 120):
-                time.sleep(5)
-                sizes.append((memory_bytes(kerntop.pid) - min(history.stat().st_size, 32 * MIB)) / MIB)
-    finally:
-        os.kill(int(pid_file.read_text()), signal.SIGKILL)
+    seconds, sizes = 40 if bench.quick else 600, []
+    storm = ["bash", "-c", f"timeout {seconds + 5} {WORKLOAD} storm 0 <<<go >/dev/null || [[ $? == 124 ]]"]
+    kerntop = Program([KERNTOP, "-t", DEFAULT_TABS, "--cost-ceiling", 0, "--cumulative", "-o", os.devnull, "--", *storm])
+    started = time.monotonic()
+    for sample in range(1, seconds // 5 + 1):
+        time.sleep(max(0, started + 5 * sample - time.monotonic()))
+        sizes.append(memory_bytes(kerntop.pid) / MIB)
+    kerntop.finish()
     step = len(sizes) // 4
-    report(f"MiB at most in {len(sizes) * 5} s of fork storm, history apart", max(sizes), ("<=", 64),
+    report(f"MiB at most in {seconds} s of fork storm", max(sizes), ("<=", 64),
            "by quarter: " + ", ".join(f"{max(sizes[at:at + step]):.1f}" for at in range(0, len(sizes), step)))
 
 
