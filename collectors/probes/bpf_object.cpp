@@ -9,9 +9,9 @@
 #include <bit>
 #include <numeric>
 
+#include "collectors/probes/hook_sections.hpp"
 #include "collectors/probes/load_log.hpp"
 #include "collectors/probes/privileges.hpp"
-#include "collectors/probes/trimmed_btf.hpp"
 
 namespace kerntop {
 namespace {
@@ -29,6 +29,7 @@ bool descriptors_run_short() {
 
 BpfObject::BpfObject(const KernelBtf& btf) : btf_(btf), types_file_(memfd_create("types", MFD_CLOEXEC)) {
   begin_load_log();
+  hook_sections::take_over();
   if (!types_file_) fail_to("open", errno);
   types_path_ = types_file_.path();
   clear_options(options_);
@@ -46,9 +47,10 @@ void BpfObject::reopen(bpf_object_skeleton* skeleton, const void* build, size_t 
 void BpfObject::limit_rings(size_t bytes) { most_ring_bytes = std::bit_floor(bytes); }
 
 void BpfObject::prepare_to_load() {
-  const std::string types = trimmed_btf(btf_.types().get(), bpf_object__btf(object_));
+  const std::string types = btf_.types_for(object_);
   if (write(types_file_.get(), types.data(), types.size()) != std::ssize(types)) fail_to("load", errno);
   begin_load_log();
+  btf_.find_hooks(object_);
   bpf_map* map = nullptr;
   bpf_object__for_each_map(map, object_) {
     if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF && bpf_map__max_entries(map) > most_ring_bytes)

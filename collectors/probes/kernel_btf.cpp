@@ -9,6 +9,7 @@
 
 #include "base/failure.hpp"
 #include "base/handles.hpp"
+#include "collectors/probes/hook_sections.hpp"
 
 namespace kerntop {
 namespace {
@@ -61,28 +62,35 @@ KernelBtf::KernelBtf(bool with_lock_functions) {
   }
   needs_basic_build_ = !std::ranges::all_of(
       std::array{"task_storage_get", "get_current_task_btf", "task_pt_regs", "find_vma", "loop"}, has);
-  for (uint32_t id = 1, count = btf__type_cnt(kernel.get()); id < count; ++id)
+  for (uint32_t id = 1, count = btf__type_cnt(kernel.get()); id < count; ++id) {
     note_hook(kernel.get(), id, with_lock_functions);
+    trimmer_.note(kernel.get(), id);
+  }
   btrfs_ = find_btrfs_layout(kernel.get());
 }
 
 void KernelBtf::note_hook(const btf* kernel, uint32_t id, bool with_lock_functions) {
   constexpr std::string_view kTracepoint = "btf_trace_";
+  constexpr std::string_view kIterator = "bpf_iter_";
   const btf_type* type = btf__type_by_id(kernel, id);
-  if (!btf_is_typedef(type) && !(with_lock_functions && btf_is_func(type))) return;
+  if (!btf_is_typedef(type) && !btf_is_func(type)) return;
   const std::string_view name = btf__name_by_offset(kernel, type->name_off);
-  if (name.starts_with(kTracepoint)) {
+  if (btf_is_typedef(type)) {
+    if (!name.starts_with(kTracepoint)) return;
     const btf_type* prototype = btf__type_by_id(kernel, btf__type_by_id(kernel, type->type)->type);
-    hooks_[fmt::format("tp_btf/{}", name.substr(kTracepoint.size()))] = btf_vlen(prototype) - 1;
-  } else if (name.starts_with("mutex_") || name.starts_with("down_") || name.starts_with("up_") ||
-             name.starts_with("_raw_") || name.starts_with("rt_")) {
-    hooks_.insert({{fmt::format("fentry/{}", name), 0}, {fmt::format("fexit/{}", name), 0}});
+    hooks_[fmt::format("tp_btf/{}", name.substr(kTracepoint.size()))] = {id, btf_vlen(prototype) - 1};
+  } else if (name.starts_with(kIterator)) {
+    hooks_[fmt::format("iter/{}", name.substr(kIterator.size()))] = {id};
+  } else if (with_lock_functions &&
+             (name.starts_with("mutex_") || name.starts_with("down_") || name.starts_with("up_") ||
+              name.starts_with("_raw_") || name.starts_with("rt_"))) {
+    hooks_.insert({{fmt::format("fentry/{}", name), {}}, {fmt::format("fexit/{}", name), {}}});
   }
 }
 
 int KernelBtf::arguments_of(const std::string& tracepoint) const {
   const auto found = hooks_.find("tp_btf/" + tracepoint);
-  return found != hooks_.end() ? found->second : 0;
+  return found != hooks_.end() ? found->second.arguments : 0;
 }
 
 std::shared_ptr<btf> KernelBtf::types() const {
@@ -105,14 +113,21 @@ void KernelBtf::release_types() const {
   types_.reset();
 }
 
-void KernelBtf::skip_missing_hooks(bpf_object* object) const {
+void KernelBtf::find_hooks(bpf_object* object) const {
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, object) {
     const std::string section = bpf_program__section_name(program);
-    const bool names_a_hook =
-        section.starts_with("tp_btf/") || section.starts_with("fentry/") || section.starts_with("fexit/");
-    if (names_a_hook && !hooks_.contains(section)) bpf_program__set_autoload(program, false);
+    if (const auto hook = hooks_.find(section); hook == hooks_.end()) {
+      if (section.starts_with("tp_btf/") || section.starts_with("fentry/") || section.starts_with("fexit/"))
+        bpf_program__set_autoload(program, false);
+    } else if (hook->second.type_id != 0) {
+      hook_sections::set_hook_type(program, hook->second.type_id);
+    }
   }
+}
+
+std::string KernelBtf::types_for(const bpf_object* object) const {
+  return trimmer_.trim(types().get(), bpf_object__btf(object));
 }
 
 }  // namespace kerntop

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "bpf/faults.h"
+#include "collectors/probes/trimmed_btf.hpp"
 
 struct bpf_object;
 struct btf;
@@ -26,17 +27,25 @@ class KernelBtf {
   // Whether it takes the programs' basic build; see bpf/portable.bpf.h.
   [[nodiscard]] bool needs_basic_build() const { return needs_basic_build_; }
   [[nodiscard]] const btrfs_layout& btrfs() const { return btrfs_; }
-  // Turns off the programs whose tracepoint or function this kernel lacks.
-  void skip_missing_hooks(bpf_object* object) const;
+  // Tells each program of its hook's type, or turns it off if this kernel lacks the hook.
+  void find_hooks(bpf_object* object) const;
+  // The types that the object's relocations need, as raw BTF.
+  [[nodiscard]] std::string types_for(const bpf_object* object) const;
 
   // All types. They take several MiB, so they are kept only until release_types(), and then read again.
   [[nodiscard]] std::shared_ptr<btf> types() const;
   void release_types() const;
 
  private:
+  struct Hook {
+    uint32_t type_id = 0;  // 0 for a function, which libbpf finds itself
+    int arguments = 0;     // of a tracepoint
+  };
+
   void note_hook(const btf* kernel, uint32_t id, bool with_lock_functions);
 
-  std::unordered_map<std::string, int> hooks_;  // with the number of each tracepoint's arguments
+  std::unordered_map<std::string, Hook> hooks_;  // by section name
+  BtfTrimmer trimmer_;
   bool needs_basic_build_ = false;
   btrfs_layout btrfs_{};
   mutable std::mutex mutex_;

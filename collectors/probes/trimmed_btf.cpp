@@ -20,6 +20,10 @@ std::string_view root_name(const btf* types, uint32_t id) {
   return name.substr(0, name.find("___", 1));
 }
 
+uint32_t hash_name(std::string_view name) {
+  return static_cast<uint32_t>(std::hash<std::string_view>()(name));
+}
+
 // Calls `visit` with each place in which the type names another.
 template <typename Visit>
 void each_reference(btf_type* type, Visit visit) {
@@ -37,10 +41,14 @@ void each_reference(btf_type* type, Visit visit) {
 
 }  // namespace
 
-std::string trimmed_btf(const btf* kernel, const btf* wanted) {
-  std::unordered_set<std::string_view> names;
-  for (uint32_t id = 1; id < btf__type_cnt(wanted); ++id) names.insert(root_name(wanted, id));
-  names.erase("");
+void BtfTrimmer::note(const btf* kernel, uint32_t id) {
+  if (const std::string_view name = root_name(kernel, id); !name.empty())
+    roots_.push_back({hash_name(name), id});
+}
+
+std::string BtfTrimmer::trim(const btf* kernel, const btf* wanted) const {
+  std::unordered_set<uint32_t> names;
+  for (uint32_t id = 1; id < btf__type_cnt(wanted); ++id) names.insert(hash_name(root_name(wanted, id)));
 
   // A type's new id is its place here.
   std::vector<uint32_t> old_ids{0};
@@ -50,8 +58,8 @@ std::string trimmed_btf(const btf* kernel, const btf* wanted) {
     if (is_new) old_ids.push_back(id);
     return entry->second;
   };
-  for (uint32_t id = 1, count = btf__type_cnt(kernel); id < count; ++id) {
-    if (const std::string_view name = root_name(kernel, id); !name.empty() && names.contains(name)) keep(id);
+  for (const Root& root : roots_) {
+    if (names.contains(root.name_hash)) keep(root.id);
   }
 
   const Owned<btf, btf__free> trimmed(btf__new_empty());

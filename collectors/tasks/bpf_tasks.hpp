@@ -47,7 +47,6 @@ class BpfTasks : public TaskSource {
     any->rodata->page_shift = static_cast<uint32_t>(__builtin_ctzll(static_cast<uint64_t>(page_bytes())));
     any->rodata->count_outsiders = in_pid_namespace_ && capture_.watches_all();
     if constexpr (requires { any->rodata->btrfs; }) any->rodata->btrfs = btf_.btrfs();
-    btf_.skip_missing_hooks(any.object());
   }
 
   void set_filter(bool cgroup_v1);
