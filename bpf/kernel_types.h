@@ -160,14 +160,15 @@ static __always_inline __u64 read_word(const void* address) {
 static __always_inline __u32 log2_floor(__u64 value) {
   __u32 result = 0;
 #pragma unroll
-  for (__u32 step = 5; step != (__u32)-1; --step) {
+  for (__u32 step = 5; step != 1; --step) {
     __u64 high = value >> (1U << step);
     barrier_var(high);
     const __u32 shift = (__u32)(-high >> 63) << step;
     value >>= shift;
     result |= shift;
   }
-  return result;
+  // Two bits for each value below 16.
+  return result | (0xffffaa50U >> 2 * value & 3);
 }
 
 static __always_inline bool is_blocked_state(unsigned int state) {

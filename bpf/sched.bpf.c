@@ -31,19 +31,32 @@ bool stopping_clocks = false;
 // Switches and wake-ups that the programs did not see, as the next event showed.
 __u64 missed_events = 0;
 
-// Books the current stretch up to `now`, and returns its length. Global for the verifier's sake.
-VERIFIED_ONCE __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {
-  if (!clock || !state) return 0;
+_Static_assert((TIME_KINDS & (TIME_KINDS - 1)) == 0, "the verifier can bound a mask, but not a remainder");
+
+// The length of the current stretch up to `now`. This starts a clock that has yet to run.
+static __always_inline __u64 stretch_until(struct thread_clock* clock, __u64 now) {
   if (!clock->since_ns) clock->first_ns = clock->since_ns = now;
-  if (now <= clock->since_ns) return 0;
-  const __u64 length = now - clock->since_ns;
-  __u64 kind = clock->kind;
-  barrier_var(kind);
-  const __u64 throttled = kind == TIME_RUNNABLE ? throttled_part(state, length) : 0;
-  if (kind < TIME_KINDS) clock->time_ns[kind] += length - throttled;
+  return now > clock->since_ns ? now - clock->since_ns : 0;
+}
+
+// Books the current stretch, which is not a wait for a CPU, and returns its length.
+static __always_inline __u64 book(struct thread_clock* clock, __u32 kind, __u64 now) {
+  const __u64 length = stretch_until(clock, now);
+  clock->time_ns[kind % TIME_KINDS] += length;
+  if (length) clock->since_ns = now;
+  return length;
+}
+
+// The same for a stretch of any kind.
+static __always_inline __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {
+  const __u32 kind = clock->kind;
+  if (kind != TIME_RUNNABLE) return book(clock, kind, now);
+  const __u64 length = stretch_until(clock, now);
+  const __u64 throttled = throttled_part(state, length);
+  clock->time_ns[TIME_RUNNABLE] += length - throttled;
   clock->time_ns[TIME_THROTTLED] += throttled;
-  if (kind == TIME_RUNNABLE && length > clock->max_runnable_ns) clock->max_runnable_ns = length;
-  clock->since_ns = now;
+  if (length > clock->max_runnable_ns) clock->max_runnable_ns = length;
+  if (length) clock->since_ns = now;
   return length;
 }
 
@@ -86,7 +99,7 @@ static __always_inline void leave_cpu(struct task_struct* task, struct task_stat
   struct thread_clock* clock = &state->clock;
   if (clock->kind != TIME_RUN) __sync_fetch_and_add(&missed_events, 1);
   clock->kind = TIME_RUN;
-  advance(clock, state, now);
+  book(clock, TIME_RUN, now);
   state->spin_address = 0;
   if (!bits) {
     clock->kind = TIME_RUNNABLE;
@@ -168,7 +181,7 @@ static __always_inline int wake(struct task_struct* task) {
   // A task can be woken before it has left its CPU.
   if (state->clock.since_ns ? state->clock.kind <= TIME_RUNNABLE : task->on_cpu) return 0;
   const __u64 now = bpf_ktime_get_ns();
-  const __u64 slept = advance(&state->clock, state, now);
+  const __u64 slept = book(&state->clock, state->clock.kind, now);
   sample_sleep(task, state, now - slept, now);
   state->clock.kind = TIME_RUNNABLE;
   note_queue(state, task);

@@ -37,12 +37,16 @@ static __always_inline void note_queue(struct task_state* state, struct task_str
   state->queue_throttled_ns = THROTTLED_SO_FAR(READ_DIRECTLY, queue, clock);
 }
 
-// How much of a wait for a CPU its queue spent throttled. The task may have left that queue since.
-static __always_inline __u64 throttled_part(const struct task_state* state, __u64 waited) {
-  if (!has_quotas() || waited < SHORTEST_THROTTLE_NS || !state->queue) return 0;
+VERIFIED_ONCE __u64 throttled_part_of_long_wait(const struct task_state* state, __u64 waited) {
+  if (!has_quotas() || !state || !state->queue) return 0;
   struct cfs_rq* queue = state->queue;
   const __s64 part =
       THROTTLED_SO_FAR(BPF_CORE_READ, queue, state->queue_clock_ns + waited) - state->queue_throttled_ns;
   if (part <= 0) return 0;
   return part < waited ? part : waited;
+}
+
+// How much of a wait for a CPU its queue spent throttled. The task may have left that queue since.
+static __always_inline __u64 throttled_part(const struct task_state* state, __u64 waited) {
+  return waited < SHORTEST_THROTTLE_NS ? 0 : throttled_part_of_long_wait(state, waited);
 }
