@@ -66,9 +66,10 @@ int main(int argc, char** argv) {
   }
   // Memory that one thread frees should serve the others.
   mallopt(M_ARENA_MAX, 1);
-  // libbpf reads the kernel's types anew for each object. Reusing that memory saves a sixth of the start.
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  // Large tables go back to the kernel as they are freed. With less than this, each frame would fault its own
+  // in.
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 2 << 20);
   kerntop::use_small_stacks();
   return kerntop::run_and_report({argv + 1, argv + argc});
 }

@@ -77,10 +77,9 @@ void SchedProbe::follow_cpus() {
 void SchedProbe::settle(const thread_sample& sample, int64_t tick_ns, std::vector<ThreadTimes>& into) {
   if (static_cast<int64_t>(sample.clock.first_ns) >= tick_ns) return;
   Entry& entry = ledgers_[sample.key];
-  if (!entry.ledger) entry.ledger = std::make_unique<ThreadLedger>();
   entry.key = sample.key;
   entry.seen_ns = tick_ns;
-  into.push_back(entry.ledger->settle(sample, tick_ns));
+  into.push_back(entry.ledger.settle(sample, tick_ns));
   unnamed_keys_.push_back(sample.key);
 }
 
@@ -106,7 +105,7 @@ size_t SchedProbe::settle_walked(std::string_view records, Batch& batch) {
     if (load<uint64_t>(&records[at + offsetof(thread_sample, blocked_ns)]) == STILL_ASLEEP) {
       if (Entry* entry = ledgers_.find(load<uint64_t>(&records[at]))) {
         entry->seen_ns = batch.tick_ns;
-        batch.sleepers.push_back({{}, entry->ledger->sleep_until(batch.tick_ns)});
+        batch.sleepers.push_back({{}, entry->ledger.sleep_until(batch.tick_ns)});
         sleeper_keys.push_back(entry->key);
       }
       at += kSleeperBytes;

@@ -84,7 +84,7 @@ class SchedProbe {
   int64_t sampled_ns_ = 0;
 
   struct Entry {
-    std::unique_ptr<ThreadLedger> ledger;
+    ThreadLedger ledger;
     uint64_t key = 0;
     int64_t seen_ns = 0;
   };

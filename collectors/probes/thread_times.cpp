@@ -36,6 +36,21 @@ Value ThreadLedger::system_part(const thread_sample& sample, Value run_ns) {
   return std::min(run_ns, static_cast<Value>(static_cast<double>(run_ns) * part));
 }
 
+ThreadLedger::Booked ThreadLedger::booked() const {
+  Booked all = all_but_sleep_ ? *all_but_sleep_ : Booked{};
+  all.time_ns[TIME_SLEEP] = slept_ns_;
+  return all;
+}
+
+void ThreadLedger::keep(Booked booked) {
+  slept_ns_ = std::exchange(booked.time_ns[TIME_SLEEP], 0);
+  if (all_but_sleep_) {
+    *all_but_sleep_ = booked;
+  } else if (booked != Booked{}) {
+    all_but_sleep_ = std::make_unique<Booked>(booked);
+  }
+}
+
 ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
   const thread_clock& clock = sample.clock;
   if (clock.first_ns != first_ns_) {
@@ -46,9 +61,10 @@ ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
   const int64_t end_ns = std::max(settled_ns_, std::min(tick_ns, static_cast<int64_t>(clock.since_ns)));
   Value excess = std::exchange(settled_ns_, end_ns) - end_ns;
 
+  Booked so_far = booked();
   ThreadTimes times;
   for (size_t kind = 0; kind < TIME_KINDS; ++kind) {
-    times.time_ns[kind] = std::max<Value>(0, static_cast<Value>(clock.time_ns[kind]) - time_ns_[kind]);
+    times.time_ns[kind] = std::max<Value>(0, static_cast<Value>(clock.time_ns[kind]) - so_far.time_ns[kind]);
     excess += times.time_ns[kind];
   }
   if (excess < 0) times.time_ns[std::min<size_t>(clock.kind, TIME_KINDS - 1)] -= excess;
@@ -58,40 +74,41 @@ ThreadTimes ThreadLedger::settle(const thread_sample& sample, int64_t tick_ns) {
     largest -= cut;
     excess -= cut;
   }
-  add_each(time_ns_, times.time_ns);
+  add_each(so_far.time_ns, times.time_ns);
 
   Value unclaimed = times.time_ns[TIME_RUN];
   for (size_t stall = 0; stall < CPU_STALLS; ++stall) {
     times.cpu_stall_ns[stall] = std::clamp<Value>(
-        static_cast<Value>(sample.cpu_stall_ns[stall]) - cpu_stall_ns_[stall], 0, unclaimed);
+        static_cast<Value>(sample.cpu_stall_ns[stall]) - so_far.cpu_stall_ns[stall], 0, unclaimed);
     unclaimed -= times.cpu_stall_ns[stall];
   }
-  add_each(cpu_stall_ns_, times.cpu_stall_ns);
+  add_each(so_far.cpu_stall_ns, times.cpu_stall_ns);
   // These two overlap the others, so what finds no room is not owed to a later interval.
   for (const size_t stall : {CPU_INTERRUPTS, CPU_STOLEN})
-    cpu_stall_ns_.at(stall) =
-        std::max(cpu_stall_ns_.at(stall), static_cast<Value>(sample.cpu_stall_ns[stall]));
+    so_far.cpu_stall_ns.at(stall) =
+        std::max(so_far.cpu_stall_ns.at(stall), static_cast<Value>(sample.cpu_stall_ns[stall]));
   times.system_ns = system_part(sample, times.time_ns[TIME_RUN]);
   times.kernel_thread = sample.is_kernel_thread != 0;
   times.latest_kind = std::min<uint32_t>(clock.kind, TIME_KINDS - 1);
   times.unbroken_ns = static_cast<Value>(sample.unbroken_ns);
 
   for (size_t kind = 0; kind < SWITCH_KINDS; ++kind) {
-    times.switches[kind] = clock.switches[kind] - std::exchange(switches_[kind], clock.switches[kind]);
+    times.switches[kind] = clock.switches[kind] - std::exchange(so_far.switches[kind], clock.switches[kind]);
   }
   for (uint32_t slot = 0; slot < LATENCY_SLOTS; ++slot) {
-    if (clock.latency[slot] == latency_[slot]) continue;
+    if (clock.latency[slot] == so_far.latency[slot]) continue;
     times.latency.add((slot + LATENCY_FIRST_OCTAVE) * Histogram::kPerOctave,
-                      clock.latency[slot] - std::exchange(latency_[slot], clock.latency[slot]));
+                      clock.latency[slot] - std::exchange(so_far.latency[slot], clock.latency[slot]));
   }
   times.max_runnable_ns = static_cast<Value>(clock.max_runnable_ns);
+  keep(so_far);
   return times;
 }
 
 Value ThreadLedger::sleep_until(int64_t tick_ns) {
   const Value slept_ns = std::max<Value>(tick_ns - settled_ns_, 0);
   settled_ns_ += slept_ns;
-  time_ns_[TIME_SLEEP] += slept_ns;
+  slept_ns_ += slept_ns;
   return slept_ns;
 }
 

@@ -42,16 +42,26 @@ class ThreadLedger {
   Value sleep_until(int64_t tick_ns);
 
  private:
+  // What has been handed out so far.
+  struct Booked {
+    std::array<Value, TIME_KINDS> time_ns{};
+    std::array<Value, CPU_STALLS> cpu_stall_ns{};
+    std::array<uint32_t, SWITCH_KINDS> switches{};
+    std::array<uint32_t, LATENCY_SLOTS> latency{};
+
+    bool operator==(const Booked&) const = default;
+  };
+
+  [[nodiscard]] Booked booked() const;
+  void keep(Booked booked);
   Value system_part(const thread_sample& sample, Value run_ns);
 
   uint64_t first_ns_ = 0;
   int64_t settled_ns_ = 0;
   uint64_t user_ticks_ns_ = 0;
   uint64_t system_ticks_ns_ = 0;
-  std::array<Value, TIME_KINDS> time_ns_{};
-  std::array<Value, CPU_STALLS> cpu_stall_ns_{};
-  std::array<uint32_t, SWITCH_KINDS> switches_{};
-  std::array<uint32_t, LATENCY_SLOTS> latency_{};
+  Value slept_ns_ = 0;
+  std::unique_ptr<Booked> all_but_sleep_;  // null for a thread that has only slept, as most have
 };
 
 }  // namespace kerntop
