@@ -16,7 +16,7 @@ class Recorder : public Sink {
 
  private:
   std::unique_ptr<Destination> file_;
-  FramePacker packer_;
+  FramePacker packer_{FramePacker::Effort::thorough};
   bool begun_ = false;
 };
 

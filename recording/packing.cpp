@@ -6,8 +6,8 @@
 
 namespace kerntop {
 
-FramePacker::FramePacker() : context_(ZSTD_createCCtx()) {
-  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1);
+FramePacker::FramePacker(Effort effort) : context_(ZSTD_createCCtx()) {
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, effort == Effort::light ? 1 : 3);
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, 19);
 }
 

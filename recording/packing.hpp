@@ -24,7 +24,10 @@ class FramePacker {
  public:
   static constexpr uint32_t kChunkFrames = 60;
 
-  FramePacker();
+  // `thorough` packs a fourteenth tighter, for most of a MiB more of memory.
+  enum class Effort { light, thorough };
+
+  explicit FramePacker(Effort effort = Effort::light);
   PackedFrame pack(const Frame& frame);
   // Makes the next frame the first of a chunk.
   void restart() { position_ = 0; }
