@@ -27,6 +27,11 @@ def report_estimate(cost, name="kerntop"):
     report("  the factor between the header's estimate and that", ratio(high, low), ("<=", 1.5))
 
 
+def report_kernel_part(cost):
+    """No code of kerntop's runs on the workload's CPU, so no reader of these events could cost less than this."""
+    report("  the same without kerntop's reader", ratio(cost["kerntop slowdown"], cost["unread"]))
+
+
 def perf_record(bench, pid, events):
     return [*PERF_RECORD, *events, "-o", bench.folder / "perf.data", "-p", pid]
 
@@ -60,6 +65,7 @@ def calls(bench):
         # The load also reads each line that starts a report.
         lambda totals, count: -REPORTS_A_TURN < count - total(rows(totals, "io"), "reads") <= lost(totals, "io"))
     report("io from tracefs per call / the kernel's own recording", ratio(cost["kerntop"], cost["unread"]), ("<=", 1.2), detail)
+    report_kernel_part(cost)
     report("io from tracefs per call / perf record", ratio(cost["kerntop"], cost["perf"]))
     report_estimate(cost)
     report("io from BPF per call / bpftrace", ratio(cost["kerntop-bpf"], cost["bpftrace"]), ("<=", 0.75))
@@ -75,6 +81,7 @@ def pages(bench):
         "unread": unread(pid, *events[1::2])},
         lambda totals, count: total(rows(totals, "memory"), "freed_bytes") >= count * 4096 and not lost(totals, "memory"))
     report("memory per page / the kernel's own recording", ratio(cost["kerntop"], cost["unread"]), ("<=", 1.2), detail)
+    report_kernel_part(cost)
     report("memory per page / perf record", ratio(cost["kerntop"], cost["perf"]))
     report_estimate(cost)
 

@@ -126,7 +126,7 @@ def cost_per_operation(load, tracers, output, rounds, check):
 
     After each of kerntop's turns, check(totals, operations) says whether it counted right. What kerntop took its own
     cost to be is under its name and " estimate". Both figures take its CPU time from the best report, so that
-    neither has what it does only once, such as reading the kernel's symbols.
+    neither has what it does only once, such as reading the kernel's symbols. "kerntop slowdown" leaves that time out.
     """
     best, estimates = {}, {}
     for _ in range(rounds):
@@ -145,6 +145,8 @@ def cost_per_operation(load, tracers, output, rounds, check):
                 time.sleep(0.1)
                 own = cpu_ns(tracer.pid) - before if tracer else 0
                 best[name] = min(best.get(name, float("inf")), timed["ns"] + own / timed["operations"])
+                if name == "kerntop":
+                    best["kerntop slowdown"] = min(best.get("kerntop slowdown", float("inf")), timed["ns"])
                 operations += timed["operations"]
                 own_ns.append(own)
             if tracer:
