@@ -48,9 +48,9 @@ std::optional<CostCeiling::Pause> CostMeter::measure(Frame& frame, const std::ve
   const auto growth = [&](size_t counter) {
     return before.at(counter) != 0 ? std::max<int64_t>(now.at(counter) - before.at(counter), 0) : 0;
   };
-  const int64_t switches_ns = growth(1) * hook_cost::kSwitchNs;
+  const int64_t switches_ns = hook_cost::of(growth(1), hook_cost::kSwitchNs);
   frame.cost_ns = std::accumulate(tab_hook_ns.begin(), tab_hook_ns.end(),
-                                  growth(0) + switches_ns + growth(2) * hook_cost::kFaultNs);
+                                  growth(0) + switches_ns + hook_cost::of(growth(2), hook_cost::kFaultNs));
   // The first frame only tells each tab's state.
   if (before[0] == 0) return std::nullopt;
 

@@ -139,7 +139,7 @@ FlatMap<LabelPtr> DiskProbe::add_completed(DiskBatch& batch) {
     // The overflow entry mixes all bands.
     for (uint32_t bucket = 0; use.device != 0 && bucket < BAND_BUCKETS; ++bucket)
       use.latency.add(key.source.band * BAND_BUCKETS + bucket, totals.buckets[bucket]);
-    hook_ns_ += use.requests * hook_cost::kDiskRequestNs;
+    hook_ns_ += hook_cost::of(use.requests, hook_cost::kDiskRequestNs);
   });
   return files;
 }

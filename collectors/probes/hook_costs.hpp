@@ -2,15 +2,23 @@
 
 #include <cstdint>
 
-// What one event costs in kerntop's hooks, rounded from scripts/bench. The man page lists them too.
 namespace kerntop::hook_cost {
 
+// What one event costs in kerntop's hooks on a slow CPU, rounded from scripts/bench. The man page lists them
+// too.
 constexpr int64_t kSwitchNs = 400;
 constexpr int64_t kFaultNs = 300;
-constexpr int64_t kLockWaitNs = 2000;
+constexpr int64_t kLockWaitNs = 2500;
 constexpr int64_t kLockHoldNs = 4000;  // not measured; about a wait whose stack must be unwound
-constexpr int64_t kTraceEventNs = 400;
-constexpr int64_t kBpfCallNs = 500;
-constexpr int64_t kDiskRequestNs = 1000;
+constexpr int64_t kTraceEventNs = 300;
+constexpr int64_t kBpfCallNs = 400;
+constexpr int64_t kDiskRequestNs = 900;
+// A CPU is slow if it takes this long or longer to read the clock by a system call.
+constexpr int64_t kSlowCallNs = 325;
+
+// What events at one of those prices cost on a CPU where that call takes `call_ns`.
+int64_t of(int64_t events, int64_t price_ns, int64_t call_ns);
+// The same for this machine, whose speed is measured once.
+int64_t of(int64_t events, int64_t price_ns);
 
 }  // namespace kerntop::hook_cost

@@ -4,6 +4,7 @@ collectors_sources += files(
   'disk_probe.cpp',
   'disks.cpp',
   'fault_probe.cpp',
+  'hook_costs.cpp',
   'hook_sections.cpp',
   'kernel.cpp',
   'kernel_btf.cpp',

@@ -3,6 +3,7 @@
 
 #include "collectors/machine/figures.hpp"
 #include "collectors/machine/memory_budget.hpp"
+#include "collectors/probes/hook_costs.hpp"
 #include "tests/unit/test.hpp"
 
 namespace kerntop {
@@ -56,6 +57,14 @@ TEST_CASE("the memory budget shrinks buffers first, then leaves out streaming, a
         budget.streaming_fits ? MemoryBudget::new_buffer_bytes(cpus) + 3 * cpus * budget.buffer_bytes : 0;
     REQUIRE((streaming == 0 || budget.core_bytes + streaming <= left / 4));
   }
+}
+
+TEST_CASE("a hook's price falls with the time of a system call, but never rises, and never reaches nothing") {
+  using hook_cost::kSlowCallNs;
+  CHECK(hook_cost::of(10, 400, kSlowCallNs) == 4000);
+  CHECK(hook_cost::of(10, 400, kSlowCallNs * 2 / 5) == 1600);
+  CHECK(hook_cost::of(10, 400, kSlowCallNs * 20) == 4000);
+  CHECK(hook_cost::of(10, 400, 0) == 800);
 }
 
 }  // namespace kerntop

@@ -158,7 +158,7 @@ class LocksCollector : public Collector {
 
   void add_waits(const lock_key& key, const lock_waits& waits, SnapshotBuilder& into) {
     const auto count = static_cast<Value>(waits.count);
-    hook_ns_ += count * hook_cost::kLockWaitNs;
+    hook_ns_ += hook_cost::of(count, hook_cost::kLockWaitNs);
     std::vector<NamedValue> values{{"contended", count},
                                    {"wait_ns", static_cast<Value>(waits.wait_ns)},
                                    {"min_wait_ns", static_cast<Value>(waits.min_ns)},
@@ -175,7 +175,7 @@ class LocksCollector : public Collector {
     const auto timed = [&](uint64_t time) {
       return key.type == LOCK_RWLOCK ? kUnknown : static_cast<Value>(time);
     };
-    hook_ns_ += static_cast<Value>(holds.acquired) * hook_cost::kLockHoldNs;
+    hook_ns_ += hook_cost::of(static_cast<Value>(holds.acquired), hook_cost::kLockHoldNs);
     const std::array<NamedValue, 5> values{{{"contended", 0},
                                             {"wait_ns", 0},
                                             {"acquired", static_cast<Value>(holds.acquired)},
