@@ -64,7 +64,7 @@ class Kernel {
   void release_types();
   // The process that is being explained, or 0.
   std::atomic<int32_t>& explained_pid() { return explained_pid_; }
-  // The verifier takes several MiB for each load, so loads take turns to keep the peak of memory low.
+  // Loads take turns, to keep the peak of memory low.
   std::mutex& loading() { return loading_; }
 
  private:
