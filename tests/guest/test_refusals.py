@@ -49,7 +49,7 @@ def test_each_creation_can_fail(workload, tmp_path):
     assert our_instances() <= before
 
 
-@pytest.mark.parametrize("limit", ["-n 12", "-n 20", "-n 40", "-v 50000"])
+@pytest.mark.parametrize("limit", ["-n 12", "-n 20", "-n 40", "-v 30000"])
 def test_a_limit_is_named(workload, limit):
     script = f"ulimit {limit}; exec {KERNTOP} --format json -n 1 -d 0.1 -p {workload('idle', 1).pid}"
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=PATIENCE)
