@@ -143,7 +143,9 @@ def shortage(tmp_path_factory):
         scene.start("cache", "reread", slow / "index", cgroup=scene.cgroup("shop/cache"))
         scene.start("swollen", "grow", 64, cgroup=scene.cgroup("soft", memory_high="8M")).go()
         scene.change("echo 2000000 >/proc/sys/vm/dirty_bytes", "echo 20 >/proc/sys/vm/dirty_ratio")
-        scene.start("logger", "dirty", slow / "log", 64)
+        # An emulated writer that has to wait for a CPU is hardly faster than the disk.
+        logger = scene.start("logger", "dirty", slow / "log", 64, nice=-10)
+        eventually(lambda: "balance_dirty_pages" in Path(f"/proc/{logger.pid}/stack").read_text())
         doomed = scene.start("doomed", "grow", 64, cgroup=scene.cgroup("hard", memory_max="16M"))
         kerntop = scene.watch(*TABS, "--record", scene.folder / "scene.kt")
         kerntop.next()
