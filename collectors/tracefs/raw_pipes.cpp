@@ -104,15 +104,18 @@ std::string RawPipes::restore() {
   return change;
 }
 
+bool RawPipes::watch(const Pipe& pipe, int operation) {
+  epoll_event interest{EPOLLIN | EPOLLET, {}};
+  return epoll_ctl(epoll_.get(), operation, pipe.fd.get(), &interest) == 0;
+}
+
 bool RawPipes::advance(Pipe& pipe) {
   while (!pipe.events.next()) {
     const int count = tracefs_cpu_read(pipe.reader.get(), pipe.page.data(), true);
     // A CPU that has never been online has no buffer to wait on.
-    if (!pipe.polled && (count >= 0 || errno == EAGAIN)) {
-      epoll_event interest{EPOLLIN | EPOLLET, {}};
-      pipe.polled = epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, pipe.fd.get(), &interest) == 0;
-    }
+    if (!pipe.polled && (count >= 0 || errno == EAGAIN)) pipe.polled = watch(pipe, EPOLL_CTL_ADD);
     if (count <= 0) return pipe.pending = false;
+    ++pipe.pages_read;
     pipe.events.load({pipe.page.data(), static_cast<size_t>(count)});
     pipe.events.announce_to(decoder_);
     if (pipe.events.follows_gap()) decoder_.gap();
@@ -146,6 +149,11 @@ void RawPipes::drain(int64_t until_ns) {
     } else {
       heap.pop_back();
     }
+  }
+  // The kernel wakes a reader once, and then has to be asked again. Older kernels would do so for a single
+  // event, so a pipe that had next to nothing is left to the timer.
+  for (Pipe& pipe : pipes_) {
+    if (std::exchange(pipe.pages_read, 0) > 1) watch(pipe, EPOLL_CTL_MOD);
   }
 }
 

@@ -44,6 +44,7 @@ class RawPipes {
     SubBuffer events;
     bool pending = false;  // `events` stands on an event that has not been decoded
     bool polled = false;
+    int64_t pages_read = 0;  // in the latest drain
     int64_t lost = 0;
     int64_t read_by_others = 0;
   };
@@ -51,6 +52,7 @@ class RawPipes {
   void open_pipes(TraceInstance& instance);
   void check_counts(Pipe& pipe);
   bool advance(Pipe& pipe);
+  bool watch(const Pipe& pipe, int operation);
 
   Tracefs& tracefs_;
   EventDecoder& decoder_;

@@ -109,3 +109,13 @@ def test_trace_dat_feeds_io_and_memory(tmp_path):
     assert [(row["writes"], row["write_bytes"]) for row in rows(last, "io", name="dd")] == [(30, 3000)]
     toucher, = rows(last, "memory", name="toucher")
     assert toucher["peak_held_bytes"] == pytest.approx(32 << 20, rel=0.03) and toucher["rss_bytes"] is None
+
+
+@pytest.mark.native_only
+def test_a_buffer_is_read_as_it_fills_and_not_only_by_the_timer():
+    calls, buffer_bytes, least_call_bytes, timer_ns = 4_000_000, 1 << 20, 64, SECOND // 10
+    frames = frames_of("-t", "io", "--buffer-size", buffer_bytes, "--",
+                       "dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={calls // 2}", "status=none")
+    counted = total(rows(frames, "io"), "reads") + total(rows(frames, "io"), "writes")
+    timed_reads = sum(frame["interval_ns"] // timer_ns + 2 for frame in frames)
+    assert counted >= calls or counted > 2 * timed_reads * buffer_bytes / least_call_bytes
