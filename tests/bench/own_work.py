@@ -63,12 +63,15 @@ def idle_threads(bench):
 def heap_trimming(bench):
     untrimmed = bench.folder / "untrimmed.so"
     shell(f"echo 'int malloc_trim() {{ return 0; }}' | cc -shared -x c - -o {untrimmed}")
-    pid, sizes = bench.start(WORKLOAD, "idle", 10_000).pid, []
+    lasting, sizes = bench.start(WORKLOAD, "idle", 0), []
     for preloaded in ("", untrimmed):
-        with OnTerminal("env", f"LD_PRELOAD={preloaded}", KERNTOP, "-p", pid) as kerntop:
-            time.sleep(5)
+        idlers = bench.start(WORKLOAD, "idle", 10_000)
+        with OnTerminal("env", f"LD_PRELOAD={preloaded}", KERNTOP, "-p", f"{lasting.pid},{idlers.pid}") as kerntop:
+            time.sleep(3)
+            idlers.kill()
+            time.sleep(20)
             sizes.append(memory_bytes(kerntop.pid) / MIB)
-    report("memory with malloc_trim / without", sizes[0] / sizes[1], None, f"{sizes[0]:.1f} and {sizes[1]:.1f} MiB")
+    report("memory after 10,000 threads end, with malloc_trim / without", sizes[0] / sizes[1], None, f"{sizes[0]:.1f} and {sizes[1]:.1f} MiB")
 
 
 def crowded(_):
