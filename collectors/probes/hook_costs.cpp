@@ -13,7 +13,7 @@ namespace {
 
 // Like a hook, this call enters the kernel and reads the clock. The best of several short batches counts.
 int64_t time_a_call() {
-  constexpr int kBatches = 20;
+  constexpr int kBatches = 100;
   constexpr int kCalls = 20;
   int64_t best_ns = INT64_MAX;
   for (int batch = 0; batch < kBatches; ++batch) {
@@ -33,9 +33,11 @@ int64_t of(int64_t events, int64_t price_ns, int64_t call_ns) {
   return events * (price_ns * std::clamp(call_ns, kSlowCallNs / 5, kSlowCallNs) / kSlowCallNs);
 }
 
-int64_t of(int64_t events, int64_t price_ns) {
+int64_t own_call_ns() {
   static const int64_t call_ns = time_a_call();
-  return of(events, price_ns, call_ns);
+  return call_ns;
 }
+
+int64_t of(int64_t events, int64_t price_ns) { return of(events, price_ns, own_call_ns()); }
 
 }  // namespace kerntop::hook_cost

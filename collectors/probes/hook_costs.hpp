@@ -18,7 +18,9 @@ constexpr int64_t kSlowCallNs = 325;
 
 // What events at one of those prices cost on a CPU where that call takes `call_ns`.
 int64_t of(int64_t events, int64_t price_ns, int64_t call_ns);
-// The same for this machine, whose speed is measured once.
+// That time on this machine. It is measured once, which must be before any hook slows system calls down.
+int64_t own_call_ns();
+// What they cost on this machine.
 int64_t of(int64_t events, int64_t price_ns);
 
 }  // namespace kerntop::hook_cost

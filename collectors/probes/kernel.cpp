@@ -3,6 +3,7 @@
 #include "bpf/locks.skel.h"
 #include "bpf/reclaim.skel.h"
 #include "collectors/probes/fault_probe.hpp"
+#include "collectors/probes/hook_costs.hpp"
 #include "collectors/probes/privileges.hpp"
 #include "collectors/probes/sched_probe.hpp"
 #include "collectors/stacks/lock_labels.hpp"
@@ -12,7 +13,9 @@
 namespace kerntop {
 
 Kernel::Kernel(Capture capture, int64_t interval_ns)
-    : capture_(std::move(capture)), interval_ns_(interval_ns) {}
+    : capture_(std::move(capture)), interval_ns_(interval_ns) {
+  hook_cost::own_call_ns();
+}
 
 Kernel::~Kernel() {
   while (!parts_.empty()) parts_.pop_back();
