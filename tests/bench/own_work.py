@@ -71,7 +71,8 @@ def heap_trimming(bench):
             idlers.kill()
             time.sleep(20)
             sizes.append(memory_bytes(kerntop.pid) / MIB)
-    report("memory after 10,000 threads end, with malloc_trim / without", sizes[0] / sizes[1], None, f"{sizes[0]:.1f} and {sizes[1]:.1f} MiB")
+    report("memory after 10,000 threads end, with malloc_trim / without", sizes[0] / sizes[1], None,
+           f"{sizes[0]:.1f} and {sizes[1]:.1f} MiB")
 
 
 def crowded(_):
