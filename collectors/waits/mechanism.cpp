@@ -22,17 +22,28 @@ Wait nameless_wait(Sleeper& sleeper) {
   return wait;
 }
 
-}  // namespace
-
-std::optional<Wait> recognise(Sleeper& sleeper) {
-  for (Mechanism* mechanism :
-       {pthread_mutex_wait, percpu_rwsem_wait, kernel_lock_wait, file_lock_wait, vfork_wait, page_wait,
-        fuse_wait, pipe_wait, socket_wait, journal_wait, disk_wait}) {
+std::optional<Wait> first_match(Sleeper& sleeper, std::initializer_list<Mechanism*> mechanisms) {
+  for (Mechanism* mechanism : mechanisms) {
     std::optional<Wait> wait = mechanism(sleeper);
     if (!wait) continue;
     if (!wait->name.empty()) wait->lock = sleeper.labels.named_lock(wait->address, wait->type, wait->name);
     return wait;
   }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Wait> recognise(Sleeper& sleeper) {
+  // Most sleepers are at a pipe or a socket, which shows without the cost of reading the kernel's symbols.
+  if (!sleeper.is(THREAD_BLOCKED) && sleeper.record.lock == 0) {
+    if (reads_empty_pipe(sleeper)) return std::nullopt;
+    if (auto wait = first_match(sleeper, {pipe_wait, socket_wait})) return wait;
+  }
+  if (auto wait = first_match(
+          sleeper, {pthread_mutex_wait, percpu_rwsem_wait, kernel_lock_wait, file_lock_wait, vfork_wait,
+                    page_wait, fuse_wait, pipe_wait, socket_wait, journal_wait, disk_wait}))
+    return wait;
   return sleeper.is(THREAD_BLOCKED) ? std::optional(nameless_wait(sleeper)) : std::nullopt;
 }
 

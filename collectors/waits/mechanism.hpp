@@ -60,6 +60,9 @@ Mechanism page_wait;
 Mechanism journal_wait;
 Mechanism disk_wait;
 
+// That is a wait for work, which nobody owes.
+bool reads_empty_pipe(Sleeper& sleeper);
+
 // Tries them all. A thread in D state always has a wait, if only a nameless one.
 std::optional<Wait> recognise(Sleeper& sleeper);
 

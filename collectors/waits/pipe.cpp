@@ -34,6 +34,11 @@ KernelObject full_pipe(Sleeper& sleeper) {
 
 }  // namespace
 
+bool reads_empty_pipe(Sleeper& sleeper) {
+  return sleeper.calls({SYS_read, SYS_readv}) &&
+         sleeper.is_queued_on(pipe_of(sleeper.file_argument(0)).member("pipe_inode_info.rd_wait"));
+}
+
 std::optional<Wait> pipe_wait(Sleeper& sleeper) {
   const KernelObject file = full_pipe(sleeper);
   if (!file || (file.number("file.f_flags") & O_ACCMODE) == O_RDONLY) return std::nullopt;

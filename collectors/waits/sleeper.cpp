@@ -79,8 +79,11 @@ KernelMemory::Ring* Sleeper::queue() {
 }
 
 bool Sleeper::is_queued_on(const KernelObject& wait_queue_head) {
-  const KernelMemory::Ring* own = wait_queue_head ? queue() : nullptr;
-  return own != nullptr && own == memory.known_ring(wait_queue_head.member("wait_queue_head.head").address());
+  const KernelMemory::Ring* waiters = memory.ring(wait_queue_head.member("wait_queue_head.head").address());
+  return waiters != nullptr && std::ranges::any_of(mentions_of_task(), [&](const KernelObject& place) {
+           const KernelObject entry = place.container("wait_queue_entry.private");
+           return memory.known_ring(entry.member("wait_queue_entry.entry").address()) == waiters;
+         });
 }
 
 std::vector<KernelObject> Sleeper::queue_heads() {
