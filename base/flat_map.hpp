@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -21,66 +22,57 @@ constexpr uint64_t hash_text(std::string_view text) {
   return hash;
 }
 
-// An open-addressed map from 64-bit keys, for paths that run once per event or per row.
+// A map from 64-bit keys, for paths that run once per event or per row. Its values lie side by side, in the
+// order of their insertion until one is erased, so the empty slots of its open-addressed index are small.
 // Any insertion or erasure invalidates pointers to its values.
 template <typename T>
 class FlatMap {
  public:
-  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] size_t size() const { return entries_.size(); }
 
   T* find(uint64_t key) {
-    if (size_ == 0) return nullptr;
-    Slot& slot = slots_[position(key)];
-    return slot.used ? &slot.value : nullptr;
+    if (entries_.empty()) return nullptr;
+    const Slot slot = slots_[position(key)];
+    return slot.used() ? &entries_[slot.entry].value : nullptr;
   }
 
-  // Starts fetching the memory that a look-up of `key` will need.
+  // Starts fetching the memory that a look-up of `key` will need first.
   void prefetch(uint64_t key) const {
-    if (size_ == 0) return;
-    const Slot* slot = &slots_[home(key)];
-    __builtin_prefetch(&slot->key);
-    __builtin_prefetch(&slot->used);
+    if (!entries_.empty()) __builtin_prefetch(&slots_[home(hash_of(key))]);
   }
 
   // Returns the value under `key`, and whether it has just been created.
   std::pair<T*, bool> insert(uint64_t key) {
-    if (size_ * 4 >= slots_.size() * 3) rehash(slots_.empty() ? 16 : slots_.size() * 2);
+    if (size() * 4 >= slots_.size() * 3) reindex(slots_.empty() ? 16 : slots_.size() * 2);
     Slot& slot = slots_[position(key)];
-    if (slot.used) return {&slot.value, false};
-    slot.key = key;
-    slot.used = true;
-    ++size_;
-    return {&slot.value, true};
+    if (slot.used()) return {&entries_[slot.entry].value, false};
+    entries_.emplace_back().key = key;
+    slot = {hash_of(key), static_cast<uint32_t>(size() - 1)};
+    return {&entries_.back().value, true};
   }
 
   T& operator[](uint64_t key) { return *insert(key).first; }
 
   void reserve(size_t count) {
-    size_t capacity = 16;
-    while (capacity * 3 <= count * 4) capacity *= 2;
-    if (capacity > slots_.size()) rehash(capacity);
+    entries_.reserve(count);
+    if (count * 4 > slots_.size() * 3) reindex(std::bit_ceil(count * 4 / 3 + 16));
   }
 
   void erase(uint64_t key) {
-    if (size_ == 0) return;
-    size_t hole = position(key);
-    if (!slots_[hole].used) return;
-    const size_t mask = slots_.size() - 1;
-    // Later members of the run move up, so that no search stops early at the hole.
-    for (size_t next = (hole + 1) & mask; slots_[next].used; next = (next + 1) & mask) {
-      if (((next - home(slots_[next].key)) & mask) < ((next - hole) & mask)) continue;
-      slots_[hole] = std::move(slots_[next]);
-      hole = next;
+    if (entries_.empty()) return;
+    const size_t hole = position(key);
+    if (!slots_[hole].used()) return;
+    if (const uint32_t entry = slots_[hole].entry; entry != size() - 1) {
+      slots_[position(entries_.back().key)].entry = entry;
+      entries_[entry] = std::move(entries_.back());
     }
-    slots_[hole] = Slot();
-    --size_;
+    entries_.pop_back();
+    close_up(hole);
   }
 
   template <typename Visit>
   void for_each(Visit visit) {
-    for (Slot& slot : slots_) {
-      if (slot.used) visit(slot.key, slot.value);
-    }
+    for (Entry& entry : entries_) visit(entry.key, entry.value);
   }
 
   template <typename Doomed>
@@ -95,31 +87,51 @@ class FlatMap {
   void clear() { *this = FlatMap(); }
 
  private:
-  struct Slot {
+  struct Entry {
     uint64_t key = 0;
     T value{};
-    bool used = false;
   };
 
-  [[nodiscard]] size_t home(uint64_t key) const {
-    return (((key ^ (key >> 32U)) * 0x9e3779b97f4a7c15U) >> 32U) & (slots_.size() - 1);
-  }
+  struct Slot {
+    uint32_t hash = 0;
+    uint32_t entry = UINT32_MAX;
+    [[nodiscard]] bool used() const { return entry != UINT32_MAX; }
+  };
 
+  static uint32_t hash_of(uint64_t key) {
+    return static_cast<uint32_t>(((key ^ (key >> 32U)) * 0x9e3779b97f4a7c15U) >> 32U);
+  }
+  [[nodiscard]] size_t home(size_t hash) const { return hash & (slots_.size() - 1); }
+
+  // The key's slot, or the empty one that it would take.
   [[nodiscard]] size_t position(uint64_t key) const {
-    size_t index = home(key);
-    while (slots_[index].used && slots_[index].key != key) index = (index + 1) & (slots_.size() - 1);
-    return index;
-  }
-
-  void rehash(size_t capacity) {
-    std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(capacity));
-    for (Slot& slot : old) {
-      if (slot.used) slots_[position(slot.key)] = std::move(slot);
+    const uint32_t hash = hash_of(key);
+    for (size_t index = home(hash);; index = home(index + 1)) {
+      const Slot slot = slots_[index];
+      if (!slot.used() || (slot.hash == hash && entries_[slot.entry].key == key)) return index;
     }
   }
 
+  // Later members of the run move up, so that no search stops early at the hole.
+  void close_up(size_t hole) {
+    for (size_t next = home(hole + 1); slots_[next].used(); next = home(next + 1)) {
+      if (home(next - slots_[next].hash) < home(next - hole)) continue;
+      slots_[std::exchange(hole, next)] = slots_[next];
+    }
+    slots_[hole] = Slot();
+  }
+
+  void reindex(size_t capacity) {
+    for (const Slot slot : std::exchange(slots_, std::vector<Slot>(capacity))) {
+      if (!slot.used()) continue;
+      size_t index = home(slot.hash);
+      while (slots_[index].used()) index = home(index + 1);
+      slots_[index] = slot;
+    }
+  }
+
+  std::vector<Entry> entries_;
   std::vector<Slot> slots_;
-  size_t size_ = 0;
 };
 
 }  // namespace kerntop

@@ -68,7 +68,7 @@ int main(int argc, char** argv) {
   mallopt(M_ARENA_MAX, 1);
   // Large tables go back to the kernel as they are freed. With less than this, each frame would fault its own
   // in.
-  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
   mallopt(M_TRIM_THRESHOLD, 2 << 20);
   kerntop::use_small_stacks();
   return kerntop::run_and_report({argv + 1, argv + argc});

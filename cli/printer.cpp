@@ -58,7 +58,7 @@ void Printer::add(const FramePtr& frame) {
     totals_.add(chosen);
   } else if (options_.preferences.cumulative && writer_->takes() == Writer::Takes::any) {
     totals_.add(chosen);
-    print(writer_->render(*totals_.frame()));
+    print(writer_->render(totals_.peek()));
   } else {
     print(writer_->render(chosen));
   }
@@ -95,7 +95,7 @@ void Printer::finish() {
   rub_out_progress();
   if (followed_) serve();
   if (writer_->takes() == Writer::Takes::whole_run && !totals_.empty())
-    print(writer_->render(*totals_.frame()));
+    print(writer_->render(totals_.peek()));
   if (const std::string last = writer_->postscript(); !last.empty()) print(last);
 }
 

@@ -19,6 +19,14 @@ std::vector<uint32_t> smallest(const Snapshot& snapshot, std::vector<uint32_t> p
   return pool;
 }
 
+// The task may be the fact's own, or one that it waited for.
+bool names_exited_task(const Snapshot& snapshot, size_t fact) {
+  for (size_t dimension = 0; dimension < snapshot.labels.size(); ++dimension) {
+    if (snapshot.label(fact, dimension)->exited) return true;
+  }
+  return false;
+}
+
 // Ids are nearly always given in the spec's order, so the search begins at `expected`.
 size_t index_of(const Id& id, const std::vector<uint64_t>& hashes, size_t expected, const TabSpec& spec) {
   if (expected < hashes.size() && hashes[expected] == id.hash) return expected;
@@ -203,16 +211,12 @@ void SnapshotBuilder::absorb(const Snapshot& next) {
 
 void SnapshotBuilder::trim(const std::vector<bool>& current) {
   if (snapshot_.size() <= kKeptExited / room_divisor_) return;
-  const auto is_exited = [&](size_t fact, std::optional<size_t> dimension) {
-    return dimension && snapshot_.label(fact, *dimension)->exited;
-  };
   // Marks the smallest of the facts that have gone quiet, and says whether there were any.
   const auto mark = [&](const std::vector<bool>& active, Fold how, std::vector<Fold>& folds) {
     std::vector<uint32_t> exited;
     std::vector<uint32_t> quiet;
     for (uint32_t fact = 0; fact < snapshot_.size(); ++fact) {
-      if (!active[fact])
-        (is_exited(fact, process_) || is_exited(fact, thread_) ? exited : quiet).push_back(fact);
+      if (!active[fact]) (names_exited_task(snapshot_, fact) ? exited : quiet).push_back(fact);
     }
     exited = smallest(snapshot_, std::move(exited), kKeptExited / room_divisor_);
     quiet = smallest(snapshot_, std::move(quiet), kKeptQuiet / room_divisor_);
@@ -227,7 +231,8 @@ void SnapshotBuilder::trim(const std::vector<bool>& current) {
   // A process keeps what is folded for as long as it has a fact of its own, or is still running.
   std::vector<bool> keeps(process_ ? snapshot_.labels[*process_].size() : 0);
   for (size_t fact = 0; process_ && fact < snapshot_.size(); ++fact) {
-    if (folds[fact] == Fold::none || !is_exited(fact, process_)) keeps[snapshot_.ref(fact, *process_)] = true;
+    if (folds[fact] == Fold::none || !snapshot_.label(fact, *process_)->exited)
+      keeps[snapshot_.ref(fact, *process_)] = true;
   }
   for (size_t fact = 0; fact < snapshot_.size(); ++fact) {
     if (folds[fact] != Fold::none && !(process_ && keeps[snapshot_.ref(fact, *process_)]))
@@ -243,7 +248,7 @@ std::vector<bool> SnapshotBuilder::fold(const std::vector<Fold>& folds, const st
   std::vector<bool> of_process(refs_.size());
   for (const auto& [dimension, label] : task_dimensions_) of_process[dimension] = dimension != thread_;
   // It will grow about as large again before the next trim, and must not have to double.
-  SnapshotBuilder kept(snapshot_.spec, snapshot_.size() + snapshot_.size() / 4);
+  SnapshotBuilder kept(snapshot_.spec, snapshot_.size() + snapshot_.size() / 8);
   kept.room_divisor_ = room_divisor_;
   kept.snapshot_.health = snapshot_.health;
   kept.snapshot_.interval_ns = snapshot_.interval_ns;

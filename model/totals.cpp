@@ -40,9 +40,14 @@ void Totals::add(const Frame& frame) {
 }
 
 FramePtr Totals::frame() const {
-  auto result = std::make_shared<Frame>(sum_);
-  for (const SnapshotBuilder& tab : tabs_)
-    result->tabs.push_back(std::make_shared<const Snapshot>(tab.peek()));
+  auto result = std::make_shared<Frame>(peek());
+  for (SnapshotPtr& tab : result->tabs) tab = std::make_shared<const Snapshot>(*tab);
+  return result;
+}
+
+Frame Totals::peek() const {
+  Frame result = sum_;
+  for (const SnapshotBuilder& tab : tabs_) result.tabs.emplace_back(SnapshotPtr(), &tab.peek());
   return result;
 }
 

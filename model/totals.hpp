@@ -14,6 +14,8 @@ class Totals {
   void add(const Frame& frame);
   // The totals so far, as a frame that ends with the last one added.
   [[nodiscard]] FramePtr frame() const;
+  // The same without a copy of the facts. It is valid only until the next add().
+  [[nodiscard]] Frame peek() const;
   [[nodiscard]] bool empty() const { return tabs_.empty(); }
 
  private:

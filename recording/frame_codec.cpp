@@ -61,6 +61,13 @@ std::string FrameEncoder::encode_tab(Tab& tab, const Snapshot& snapshot) {
     out.number(table.size() - 1);
     int64_t previous = 0;
     for (const LabelPtr& label : std::span(table).subspan(1)) {
+      // Labels tend to come in the same order as before, which saves a look-up.
+      if (const auto next = static_cast<size_t>(previous + 1);
+          next < tab.labels.size() && tab.labels[next] == label) {
+        out.signed_number(1);
+        ++previous;
+        continue;
+      }
       const auto [id, created] = tab.ids.insert(reinterpret_cast<uintptr_t>(label.get()));
       if (created) {
         *id = static_cast<uint32_t>(tab.ids.size() - 1);

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/failure.hpp"
+#include "base/flat_map.hpp"
 #include "base/handles.hpp"
 
 namespace kerntop {
@@ -20,9 +21,7 @@ std::string_view root_name(const btf* types, uint32_t id) {
   return name.substr(0, name.find("___", 1));
 }
 
-uint32_t hash_name(std::string_view name) {
-  return static_cast<uint32_t>(std::hash<std::string_view>()(name));
-}
+uint32_t hash_name(std::string_view name) { return static_cast<uint32_t>(hash_text(name)); }
 
 // Calls `visit` with each place in which the type names another.
 template <typename Visit>
