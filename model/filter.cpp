@@ -21,9 +21,13 @@ bool mentions(const std::string& name, const std::string& lower_part) {
 // Judges each label once, however many facts share it.
 template <typename Admits>
 std::vector<char> judge(const Snapshot& snapshot, size_t dimension, Admits admits) {
-  std::vector<char> verdicts(snapshot.labels[dimension].size());
-  for (size_t index = 1; index < verdicts.size(); ++index)
-    verdicts[index] = admits(*snapshot.labels[dimension][index]);
+  constexpr size_t kAhead = 16;
+  const std::vector<LabelPtr>& table = snapshot.labels[dimension];
+  std::vector<char> verdicts(table.size());
+  for (size_t index = 1; index < table.size(); ++index) {
+    if (index + kAhead < table.size()) __builtin_prefetch(&table[index + kAhead]->name);
+    verdicts[index] = admits(*table[index]);
+  }
   return verdicts;
 }
 
@@ -85,8 +89,9 @@ std::vector<uint32_t> Filter::select(const Snapshot& snapshot) const {
   size_t unmatched = facts.size();
   for (size_t dimension = 0; dimension < snapshot.labels.size() && unmatched > 0; ++dimension) {
     const auto verdicts = judge(snapshot, dimension, [&](const Label& label) {
+      if (mentions(label.name, part)) return true;
       const auto* command = label.field<std::string>("command");
-      return mentions(label.name, part) || (command != nullptr && mentions(*command, part));
+      return command != nullptr && mentions(*command, part);
     });
     for (const uint32_t fact : facts) {
       if (verdicts[snapshot.ref(fact, dimension)] != 0 && std::exchange(found[fact], 1) == 0) --unmatched;

@@ -270,16 +270,22 @@ uint32_t TaskTable::execs(uint64_t process_key) {
   return found != nullptr ? found->execs : 0;
 }
 
-std::vector<int32_t> TaskTable::global_tids(const std::vector<int32_t>& pids) {
+std::vector<int32_t> TaskTable::live_tids(const std::function<bool(const Label&)>& wanted) {
   const std::lock_guard lock(mutex_);
   std::vector<int32_t> tids;
   threads_.for_each([&](uint64_t /*key*/, const Thread& thread) {
-    if (!thread.label->exited && !thread.gone &&
-        std::find(pids.begin(), pids.end(), thread.label->pid) != pids.end())
-      tids.push_back(thread.global_tid);
+    if (!thread.gone && !thread.label->exited && wanted(*thread.label)) tids.push_back(thread.global_tid);
   });
   std::sort(tids.begin(), tids.end());
   return tids;
+}
+
+std::vector<int32_t> TaskTable::global_tids(const std::vector<int32_t>& pids) {
+  return live_tids([&](const Label& thread) { return std::ranges::find(pids, thread.pid) != pids.end(); });
+}
+
+std::vector<int32_t> TaskTable::global_tids(std::string_view comm) {
+  return live_tids([&](const Label& thread) { return thread.name == comm; });
 }
 
 void TaskTable::keep_obituaries(bool on) {

@@ -84,6 +84,8 @@ class TaskTable {
   uint32_t execs(uint64_t process_key);
   // The live threads of these processes.
   std::vector<int32_t> global_tids(const std::vector<int32_t>& pids);
+  // The live threads of that name.
+  std::vector<int32_t> global_tids(std::string_view comm);
 
   // While this is on, each watched process that exits leaves an obituary.
   void keep_obituaries(bool on);
@@ -122,6 +124,7 @@ class TaskTable {
   void mark_exited(Thread& thread);
   void bury(uint64_t key, Thread& thread, int64_t time_ns);
   void forget_oldest();
+  std::vector<int32_t> live_tids(const std::function<bool(const Label&)>& wanted);
   ThreadInfo describe(const Thread& thread);
   static Task describe(const Process& process);
 

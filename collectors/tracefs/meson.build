@@ -8,7 +8,8 @@ collectors_sources += files(
   'tracefs.cpp',
   'watchdog.cpp',
 )
-collectors_uses += [
+trace_libraries = [
   dependency('libtracefs', include_type: 'system'),
   dependency('libtraceevent', include_type: 'system'),
 ]
+collectors_uses += trace_libraries

@@ -143,7 +143,7 @@ void RawPipes::drain(int64_t until_ns) {
     const int64_t turn_ends_ns = heap.size() > 1 ? heap.front()->events.time_ns() : until_ns;
     do {
       decoder_.decode(pipe.events.time_ns(), pipe.events.event());
-    } while (advance(pipe) && pipe.events.time_ns() <= turn_ends_ns);
+    } while ((pipe.events.next() || advance(pipe)) && pipe.events.time_ns() <= turn_ends_ns);
     if (pipe.pending && pipe.events.time_ns() <= until_ns) {
       std::push_heap(heap.begin(), heap.end(), later);
     } else {

@@ -20,10 +20,27 @@ TraceInstance& StreamCollector::add_filtered_instance() {
   return instance;
 }
 
+bool StreamCollector::follow_helper(std::string comm) {
+  helper_ = std::move(comm);
+  if (!follow_new_helper()) helper_.clear();
+  return !helper_.empty();
+}
+
+// False if it is not running. A change of the kernel's settings can start it anew.
+bool StreamCollector::follow_new_helper() {
+  const std::vector<int32_t> tids = tasks_.table().global_tids(helper_);
+  if (!std::ranges::includes(listed_, tids)) follow_named_tasks();
+  return !tids.empty();
+}
+
 std::vector<int32_t> StreamCollector::named_tids() {
   tasks_.sync();
-  return tasks_.table().global_tids(capture_.command_pid != 0 ? std::vector{capture_.command_pid}
-                                                              : capture_.filter.pids);
+  std::vector<int32_t> tids = tasks_.table().global_tids(
+      capture_.command_pid != 0 ? std::vector{capture_.command_pid} : capture_.filter.pids);
+  if (helper_.empty()) return tids;
+  std::vector<int32_t> all;
+  std::ranges::set_union(tids, tasks_.table().global_tids(helper_), std::back_inserter(all));
+  return all;
 }
 
 // A thread that starts between the listing and the filter inherits nothing, so list until none is new.
@@ -62,6 +79,7 @@ bool StreamCollector::assess(int64_t tick_ns, Health& health, const char* overfl
       meddling = "changed set_event_pid in";
       follow_named_tasks();
     }
+    if (!helper_.empty()) follow_new_helper();
   } catch (const Failure& failure) {
     // The pipes are open already, so counting goes on without a spare descriptor.
     health.degrade(fmt::format("events may be missing: {}", failure.what()));

@@ -20,6 +20,9 @@ class StreamCollector : public Collector {
 
   // A buffer that takes only the tasks that the command line names, if it names any.
   TraceInstance& add_filtered_instance();
+  // Lets that buffer take a kernel thread that works on those tasks' behalf too. False if none of that name is
+  // to be seen, as in a pid namespace.
+  bool follow_helper(std::string comm);
   void drain(int64_t until_ns);
   // Reports the source's caveat, any meddling with the buffers, which it undoes, and lost events, for which
   // it gives `overflow` as the reason. Gives `advice` if streaming has grown costly. Returns whether all
@@ -34,9 +37,11 @@ class StreamCollector : public Collector {
  private:
   std::vector<int32_t> named_tids();
   void follow_named_tasks();
+  bool follow_new_helper();
   bool still_follows();
 
   TraceInstance* filtered_ = nullptr;
+  std::string helper_;
   std::vector<int32_t> listed_;
   int64_t hook_ns_ = 0;
   int64_t assessed_ns_ = 0;

@@ -25,14 +25,15 @@ class SubBuffer {
   // Moves to the next event. False at the end.
   bool next() {
     if (next_ == entries_.size()) return false;
-    current_ = entries_[next_++];
+    ++next_;
     return true;
   }
 
   // Whether the kernel overwrote events just before these.
   [[nodiscard]] bool follows_gap() const { return follows_gap_; }
-  [[nodiscard]] int64_t time_ns() const { return current_.time_ns; }
-  [[nodiscard]] std::string_view event() const { return current_.bytes; }
+  // These two are of the event that next() has moved to.
+  [[nodiscard]] int64_t time_ns() const { return entries_[next_ - 1].time_ns; }
+  [[nodiscard]] std::string_view event() const { return entries_[next_ - 1].bytes; }
   // The events in all pages so far, those that next() has yet to reach too.
   [[nodiscard]] int64_t events_loaded() const { return loaded_; }
 
@@ -47,7 +48,6 @@ class SubBuffer {
   Owned<kbuffer, release> walker_;
   std::vector<Entry> entries_;
   size_t next_ = 0;
-  Entry current_;
   int64_t loaded_ = 0;
   bool follows_gap_ = false;
 };

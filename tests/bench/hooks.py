@@ -6,6 +6,7 @@ from harness import KERNTOP, MIB, lost, rows, shell, total
 from measure import LOAD, PERF_RECORD, READ_EVENTS, REPORTS_A_TURN, cost_per_operation, report
 
 EMPTY_HOOKS = [LOAD, "hooks", LOAD.parent / "empty.o"]
+BARE_READER = LOAD.parent / "bare_reader"
 ROUNDS_FOR_SMALL_DIFFERENCES = 8
 
 
@@ -27,9 +28,9 @@ def report_estimate(cost, name="kerntop"):
     report("  the factor between the header's estimate and that", ratio(high, low), ("<=", 1.5))
 
 
-def report_kernel_part(cost):
-    """No code of kerntop's runs on the workload's CPU, so no reader of these events could cost less than this."""
-    report("  the same without kerntop's reader", ratio(cost["kerntop slowdown"], cost["unread"]))
+def report_floors(cost):
+    report("  the workload's slowdown alone", ratio(cost["kerntop slowdown"], cost["unread"]))
+    report("  the floor: a reader that only steps over the events", ratio(cost["bare reader"], cost["unread"]))
 
 
 def perf_record(bench, pid, events):
@@ -57,6 +58,7 @@ def calls(bench):
         "kerntop": [*kerntop, "-t", "io"],
         "perf": perf_record(bench, pid, READ_EVENTS),
         "unread": unread(pid, *READ_EVENTS[1::2]),
+        "bare reader": [BARE_READER, pid, *READ_EVENTS[1::2]],
         "kerntop-bpf": [*kerntop, "-t", "io", "--io-source", "bpf"],
         "bpftrace": ["bpftrace", "-e",
                      f"tracepoint:syscalls:sys_enter_read /pid == {pid}/ {{ @asked[pid] = sum(args->count); }}"
@@ -65,7 +67,7 @@ def calls(bench):
         # The load also reads each line that starts a report.
         lambda totals, count: -REPORTS_A_TURN < count - total(rows(totals, "io"), "reads") <= lost(totals, "io"))
     report("io from tracefs per call / the kernel's own recording", ratio(cost["kerntop"], cost["unread"]), ("<=", 1.2), detail)
-    report_kernel_part(cost)
+    report_floors(cost)
     report("io from tracefs per call / perf record", ratio(cost["kerntop"], cost["perf"]))
     report_estimate(cost)
     report("io from BPF per call / bpftrace", ratio(cost["kerntop-bpf"], cost["bpftrace"]), ("<=", 0.75))
@@ -78,10 +80,11 @@ def pages(bench):
     _, cost, detail = compare(bench, ["pages", "unmap"], lambda kerntop, pid: {
         "kerntop": [*kerntop, "-t", "memory"],
         "perf": perf_record(bench, pid, events + insertions),
-        "unread": unread(pid, *events[1::2])},
+        "unread": unread(pid, *events[1::2]),
+        "bare reader": [BARE_READER, pid, *events[1::2]]},
         lambda totals, count: total(rows(totals, "memory"), "freed_bytes") >= count * 4096 and not lost(totals, "memory"))
     report("memory per page / the kernel's own recording", ratio(cost["kerntop"], cost["unread"]), ("<=", 1.2), detail)
-    report_kernel_part(cost)
+    report_floors(cost)
     report("memory per page / perf record", ratio(cost["kerntop"], cost["perf"]))
     report_estimate(cost)
 

@@ -152,6 +152,7 @@ def cost_per_operation(load, tracers, output, rounds, check):
             if tracer:
                 tracer.send_signal(signal.SIGINT)
                 tracer.communicate()
+                assert name != "bare reader" or tracer.returncode == 0, "the bare reader lost events"
             if name.startswith("kerntop"):
                 totals = last_totals(output)
                 assert check([totals], operations), f"{name} miscounted: {totals}"

@@ -133,7 +133,21 @@ TEST_CASE("high, sparse page frames cost only their own runs") {
          owners.assign(uint64_t{1} << 50U, {2, PageKind::anon}, false)));
   CHECK_FALSE(owners.assign(uint64_t{1} << 40U, {1, PageKind::anon}, false));
   CHECK(owners.release(uint64_t{1} << 50U).account == 2);
-  CHECK(owners.runs() == 1);
+  CHECK(owners.assign(uint64_t{1} << 40U, {3, PageKind::anon}, false));
+  CHECK(owners.runs() == 2);
+  CHECK((owners.owner_of(1).account == 1 && owners.owner_of(uint64_t{1} << 40U).account == 3));
+}
+
+TEST_CASE("runs that have emptied are dropped, unless they have been used again") {
+  PageOwners owners(SIZE_MAX);
+  for (uint64_t run = 0; run < 3 * PageOwners::kMostEmptyRuns; ++run) {
+    const uint64_t pfn = run * PageOwners::kRunPages;
+    owners.assign(pfn, {1, PageKind::anon}, false);
+    owners.release(pfn);
+    if (run == 5) owners.assign(pfn, {2, PageKind::anon}, false);
+  }
+  CHECK(owners.runs() <= PageOwners::kMostEmptyRuns + 1);
+  CHECK(owners.owner_of(5 * PageOwners::kRunPages).account == 2);
 }
 
 TEST_CASE("a load's pages and vmalloc areas go to its module") {

@@ -34,10 +34,14 @@ void IoLedger::make_room() {
   room_ = threads_.size() + kMostThreads;
 }
 
-IoLedger::Thread& IoLedger::thread(int32_t tid, int64_t time_ns) {
+inline IoLedger::Thread& IoLedger::thread(int32_t tid, int64_t time_ns) {
   Thread* known = threads_.find(static_cast<uint32_t>(tid));
-  if (known != nullptr && known->epoch == epoch_ && time_ns < known->info.tid_reused_ns) return *known;
-  if (known == nullptr && threads_.size() >= room_) make_room();
+  const bool current = known != nullptr && known->epoch == epoch_ && time_ns < known->info.tid_reused_ns;
+  return current ? *known : resolve(tid, time_ns);
+}
+
+IoLedger::Thread& IoLedger::resolve(int32_t tid, int64_t time_ns) {
+  if (threads_.size() >= room_ && threads_.find(static_cast<uint32_t>(tid)) == nullptr) make_room();
 
   Thread& thread = threads_[static_cast<uint32_t>(tid)];
   ThreadInfo info = tasks_.resolve(tid, time_ns);

@@ -51,6 +51,7 @@ class IoLedger {
   };
 
   Thread& thread(int32_t tid, int64_t time_ns);
+  Thread& resolve(int32_t tid, int64_t time_ns);
   static IoTotals& totals(Thread& thread, uint32_t call, uint32_t error);
   void merge_into_other(Thread& thread);
   void make_room();

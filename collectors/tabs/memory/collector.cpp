@@ -30,7 +30,9 @@ class MemoryCollector : public StreamCollector {
           "huge_memory/mm_collapse_huge_page", "huge_memory/mm_khugepaged_collapse_file"}) {
       pipes_.enable(anyone, event);
     }
-    if (&anyone != &own) pipes_.enable(anyone, "kmem/mm_page_alloc", "order > 0 && comm == \"khugepaged\"");
+    // A filter finds its huge pages too, but every allocation on the machine has to pass it.
+    if (&anyone != &own && !follow_helper("khugepaged"))
+      pipes_.enable(anyone, "kmem/mm_page_alloc", "order > 0 && comm == \"khugepaged\"");
     has_modules_ = pipes_.enable(own, "module/module_load");
     if (has_modules_) {
       bool sees_calls = false;

@@ -43,19 +43,23 @@ void MemoryLedger::close_account(uint32_t index) {
   free_accounts_.push_back(index);
 }
 
-uint32_t MemoryLedger::payer(int32_t tid, int64_t time_ns) {
-  Thread& thread = threads_[static_cast<uint32_t>(tid)];
-  if (thread.epoch != epoch_ || time_ns >= thread.tid_reused_ns) {
-    const ThreadInfo info =
-        tid == kInterrupt ? ThreadInfo{interrupts_task(), count_interrupts_} : tasks_.resolve(tid, time_ns);
-    const uint32_t* load = loads_.find(static_cast<uint32_t>(tid));
-    thread = {epoch_, info.watched_since_ns, info.tid_reused_ns, 0};
-    if (info.watched) thread.account = load != nullptr ? *load : account_of(info.task);
-  }
-  return time_ns >= thread.watched_since_ns ? thread.account : 0;
+MemoryLedger::Thread& MemoryLedger::resolve(int32_t tid, int64_t time_ns) {
+  const ThreadInfo info =
+      tid == kInterrupt ? ThreadInfo{interrupts_task(), count_interrupts_} : tasks_.resolve(tid, time_ns);
+  const uint32_t* load = loads_.find(static_cast<uint32_t>(tid));
+  Thread thread{epoch_, info.watched_since_ns, info.tid_reused_ns, 0};
+  if (info.watched) thread.account = load != nullptr ? *load : account_of(info.task);
+  return threads_[static_cast<uint32_t>(tid)] = thread;
 }
 
-void MemoryLedger::release(uint64_t pfn) {
+inline uint32_t MemoryLedger::payer(int32_t tid, int64_t time_ns) {
+  const Thread* thread = threads_.find(static_cast<uint32_t>(tid));
+  if (thread == nullptr || thread->epoch != epoch_ || time_ns >= thread->tid_reused_ns)
+    thread = &resolve(tid, time_ns);
+  return time_ns >= thread->watched_since_ns ? thread->account : 0;
+}
+
+inline void MemoryLedger::release(uint64_t pfn) {
   const PageOwners::Owner owner = owners_.release(pfn);
   if (owner.account == 0) return;
   Account& account = accounts_[owner.account];

@@ -90,6 +90,7 @@ class MemoryLedger {
 
   uint32_t open_account(const Task& task);
   uint32_t account_of(const Task& task);
+  Thread& resolve(int32_t tid, int64_t time_ns);
   uint32_t payer(int32_t tid, int64_t time_ns);
   void close_account(uint32_t index);
   [[nodiscard]] Load describe_load(uint32_t index) const;

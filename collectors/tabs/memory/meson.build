@@ -4,5 +4,6 @@ collectors_sources += files(
   'ledger.cpp',
   'module_areas.cpp',
   'page_moves.cpp',
+  'page_owners.cpp',
   'tab.cpp',
 )

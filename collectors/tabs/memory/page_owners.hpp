@@ -15,6 +15,7 @@ constexpr size_t kPageKinds = 4;
 class PageOwners {
  public:
   static constexpr uint64_t kRunPages = 512;
+  static constexpr size_t kMostEmptyRuns = 1024;
 
   // `account` is never 0.
   struct Owner {
@@ -28,12 +29,8 @@ class PageOwners {
   // allocation after its first.
   bool assign(uint64_t pfn, Owner owner, bool continues) {
     Run* run = find(pfn);
-    if (run == nullptr) {
-      if (runs_.size() >= most_runs_) return false;
-      std::unique_ptr<Run>& slot = runs_[pfn / kRunPages];
-      slot = spare_ ? std::move(spare_) : std::make_unique<Run>();
-      run = recent_ = slot.get();
-    }
+    if (run == nullptr) run = add_run(pfn);
+    if (run == nullptr) return false;
     run->pages[pfn % kRunPages] = pack(owner) | (continues ? kContinues : 0);
     ++run->used;
     return true;
@@ -53,11 +50,7 @@ class PageOwners {
   Owner release(uint64_t pfn) {
     Run* run = find(pfn);
     const uint32_t page = run != nullptr ? std::exchange(run->pages[pfn % kRunPages], 0) : 0;
-    if (page != 0 && --run->used == 0) {
-      spare_ = std::move(runs_[pfn / kRunPages]);
-      runs_.erase(pfn / kRunPages);
-      recent_ = nullptr;
-    }
+    if (page != 0 && --run->used == 0 && !run->listed_as_emptied) note_emptied(*run, pfn);
     return unpack(page);
   }
 
@@ -90,6 +83,7 @@ class PageOwners {
   struct Run {
     std::array<uint32_t, kRunPages> pages{};
     uint32_t used = 0;
+    bool listed_as_emptied = false;
   };
 
   static uint32_t pack(Owner owner) { return owner.account << 3U | static_cast<uint32_t>(owner.kind); }
@@ -101,9 +95,15 @@ class PageOwners {
     return recent_ = slot != nullptr ? slot->get() : nullptr;
   }
 
+  // Null if the ceiling leaves no room.
+  Run* add_run(uint64_t pfn);
+  void note_emptied(Run& run, uint64_t pfn);
+  void drop_empty_runs();
+
   size_t most_runs_;
   FlatMap<std::unique_ptr<Run>> runs_;
-  std::unique_ptr<Run> spare_;
+  // The kernel hands out the frames that were freed last, so a run that has emptied is kept for a while.
+  std::vector<uint64_t> emptied_;
   uint64_t recent_number_ = UINT64_MAX;
   Run* recent_ = nullptr;
 };
