@@ -129,15 +129,15 @@ void disk_reads(const Arguments& arguments) {
   });
 }
 
-// SECONDS: threads on two CPUs take their process's siglock in a loop. Prints how often, a second.
-void spinlock(const Arguments& arguments) {
+// Threads on two CPUs take their process's siglock in a loop. Each line of input is told how often so far.
+[[noreturn]] void spinlock(const Arguments& /*arguments*/) {
   std::atomic<long> calls{0};
-  const long end = now_ns() + arguments.nanoseconds(0);
-  in_threads(2, [&](long cpu) {
-    for (pin_to(static_cast<int>(cpu)); now_ns() < end; calls += 100)
-      time_of(100, [](long /*index*/) { signal(SIGUSR1, SIG_IGN); });
-  });
-  say(fmt::format("{} calls a second", calls * 1'000'000'000 / arguments.nanoseconds(0)));
+  for (const int cpu : {0, 1}) {
+    std::thread([&, cpu] {
+      for (pin_to(cpu);; calls += 100) time_of(100, [](long /*index*/) { signal(SIGUSR1, SIG_IGN); });
+    }).detach();
+  }
+  for (await_go();; await_line()) say(fmt::format(R"({{"ns":{},"calls":{}}})", now_ns(), calls.load()));
 }
 
 // THREADS BUSY: the busy ones wake every few milliseconds to compute, read and allocate.

@@ -1,61 +1,156 @@
-"""What real programs lose while the systemd unit's tabs watch them."""
+"""What real programs lose while the systemd unit's tabs watch them.
+
+A machine's speed drifts by far more than that, so brief turns with and without kerntop alternate many times.
+"""
+import contextlib
+import math
+import os
 import re
+import signal
+import socket
 import statistics
 import subprocess
+import time
+from pathlib import Path
 
-from harness import KERNTOP, NOBODY, ROOT, shell, words
-from measure import DEFAULT_TABS, LOAD, report
+from harness import KERNTOP, NOBODY, ROOT, SECOND, eventually, frames_of, rows, shell, total, words
+from measure import DEFAULT_TABS, LOAD, cpu_share, report
 
-SECONDS = 4
+FRAME_SECONDS = 5
+TURN_SECONDS = 0.5
+ATTACHING_SECONDS = 0.6
+DETACHING_SECONDS = 0.2
 
 
-def report_loss(bench, work, script, throughput_in, target=None):
-    """Runs the script with kerntop and without, each going first in turn, and compares each round's pair."""
-    watching = [KERNTOP, "-t", DEFAULT_TABS, "-d", 5, "--cost-ceiling", 0, "--record", bench.folder / "unit.kt", "--append",
-                "--format", "prometheus", "-o", bench.folder / "unit.prom", "--log-incidents", "--"]
+@contextlib.contextmanager
+def running(*command, stop=signal.SIGINT, **options):
+    process = subprocess.Popen(words(command), **{"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options})
+    try:
+        yield process
+    finally:
+        process.send_signal(stop)
+        process.communicate()
 
-    def throughput(prefix):
-        return throughput_in(subprocess.run(words([*prefix, "bash", "-ec", script]), check=True, text=True, cwd=bench.folder,
-                                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout)
-    bare, losses = [], []
-    for turn in range(2 if bench.quick else 10):
-        pair = {bool(prefix): throughput(prefix) for prefix in ([], watching)[::1 if turn % 2 else -1]}
-        bare.append(pair[False])
-        losses.append(100 * (1 - pair[True] / pair[False]))
+
+def unit_command(bench):
+    (bench.folder / "unit.kt").unlink(missing_ok=True)
+    return [KERNTOP, "-t", DEFAULT_TABS, "-d", FRAME_SECONDS, "--cost-ceiling", 0, "--record", bench.folder / "unit.kt",
+            "--format", "prometheus", "-o", bench.folder / "unit.prom", "--log-incidents"]
+
+
+def check_watched(bench, seconds):
+    frame, = frames_of("-i", bench.folder / "unit.kt")
+    assert frame["interval_ns"] >= seconds * SECOND and total(rows([frame], "sched"), "run_ns") > seconds * SECOND / 2
+
+
+def percent_for_frames(*command):
+    """kerntop's own CPU time once it has settled, as a part of the machine's. No turn is long enough to have a frame."""
+    with running(*command) as kerntop:
+        time.sleep(FRAME_SECONDS + 2)
+        return 100 * cpu_share(kerntop.pid, 2 * FRAME_SECONDS) / os.cpu_count()
+
+
+def report_loss(work, rounds, throughput, frames_percent, target=None):
+    """Compares each throughput(watched=True) with the mean of the unwatched ones before and after it."""
+    bare, losses = [throughput(False)], []
+    for _ in range(rounds):
+        watched = throughput(True)
+        bare.append(throughput(False))
+        losses.append(100 * (1 - watched / statistics.mean(bare[-2:])))
     low, middle, high = statistics.quantiles(losses, n=4)
-    report(f"percent lost by {work}", middle, target,
-           f"quartiles {low:.1f} to {high:.1f}; bare {min(bare):,.2f} to {max(bare):,.2f} a second")
+    # The ranks between which the true median lies, 95 times in 100.
+    rank = max(0, math.floor(rounds / 2 - 0.98 * math.sqrt(rounds)) - 1)
+    least, most = (sorted(losses)[at] + frames_percent for at in (rank, -1 - rank))
+    report(f"percent lost by {work}", middle + frames_percent, target,
+           f"{least:.1f} to {most:.1f}; {frames_percent:.2f} of it for frames; quartiles of the turns {low:.1f} to {high:.1f}; "
+           f"bare {min(bare):,.2f} to {max(bare):,.2f} a second")
 
 
-def number_before(words_after):
-    return lambda output: float(re.findall(rf"([\d.]+) {words_after}", output)[-1])
+def report_service(bench, work, pids, progress, rounds, target=None):
+    """For processes that keep running while kerntop comes and goes. progress() is the seconds and the work done so far."""
+    watching = ["-p", ",".join(words(pids))]
+
+    def turn():
+        began, before = progress()
+        time.sleep(TURN_SECONDS)
+        ended, after = progress()
+        return (after - before) / (ended - began)
+
+    def throughput(watched):
+        if not watched:
+            time.sleep(DETACHING_SECONDS)
+            return turn()
+        with running(*unit_command(bench), *watching):
+            time.sleep(ATTACHING_SECONDS)
+            figure = turn()
+        check_watched(bench, TURN_SECONDS)
+        return figure
+    report_loss(work, 10 if bench.quick else rounds, throughput, percent_for_frames(*unit_command(bench), *watching), target)
 
 
 def database(bench):
     bench.folder.chmod(0o777)
-    tools = f"{' '.join(NOBODY)} {shell('pg_config --bindir').strip()}"
-    up = (f"{tools}/pg_ctl -s -D data -l log -o '-k {bench.folder} -h \"\"' start; "
-          f"trap '{tools}/pg_ctl -s -D data stop' EXIT")
-    pgbench = f"{tools}/pgbench -h {bench.folder}"
-    shell(f"cd {bench.folder}; {tools}/initdb -N -A trust data; {up}; {pgbench} -q -i -s 10 postgres 2>&1")
-    report_loss(bench, "pgbench against PostgreSQL", f"{up}; {pgbench} -c 8 -j 2 -T {SECONDS} postgres",
-                number_before(r"\(without initial"), ("<=", 2))
+    programs, data = Path(shell("pg_config --bindir").strip()), bench.folder / "data"
+
+    def client(name):
+        return [*NOBODY, programs / name, "-h", bench.folder]
+    quietly = {"cwd": bench.folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.run(words([*NOBODY, programs / "initdb", "-N", "-A", "trust", data]), check=True, **quietly)
+    with running(*NOBODY, programs / "postgres", "-D", data, "-k", bench.folder, "-h", "", **quietly) as server:
+        eventually(lambda: subprocess.run(words([*client("pg_isready"), "-d", "postgres"]), **quietly).returncode == 0)
+        subprocess.run(words([*client("pgbench"), "-i", "-s", 10, "postgres"]), check=True, **quietly)
+        with running(*client("pgbench"), "-c", 8, "-j", 2, "-T", 3600, "postgres", **quietly) as pgbench, \
+                running(*client("psql"), "-At", "postgres", cwd=bench.folder, text=True, stop=signal.SIGTERM,
+                        stdin=subprocess.PIPE, stdout=subprocess.PIPE) as psql:
+            def progress():
+                print("select extract(epoch from clock_timestamp()), pg_snapshot_xmax(pg_current_snapshot());",
+                      file=psql.stdin, flush=True)
+                return [float(field) for field in psql.stdout.readline().split("|")]
+            time.sleep(2)
+            pids = [pgbench.pid, server.pid, *shell(f"pgrep -P {server.pid}").split()]
+            report_service(bench, "pgbench against PostgreSQL", pids, progress, 120, ("<=", 2))
 
 
 def cache(bench):
-    script = ("redis-server --port 0 --unixsocket redis.sock --save '' & trap 'kill $!; wait' EXIT; "
-              "until [ -S redis.sock ]; do sleep 0.05; done; redis-benchmark -s redis.sock -q -t get,set -n 300000")
-    report_loss(bench, "redis-benchmark against Redis", script, number_before("requests per second"))
+    path = bench.folder / "redis.sock"
+    with running("redis-server", "--port", 0, "--unixsocket", path, "--save", "") as server, \
+            socket.socket(socket.AF_UNIX) as connection:
+        eventually(lambda: connection.connect_ex(str(path)) == 0)
+
+        def progress():
+            connection.sendall(b"INFO stats\r\n")
+            commands = re.search(rb"total_commands_processed:(\d+)", connection.recv(65536))[1]
+            return time.monotonic(), int(commands)
+        with running("redis-benchmark", "-s", path, "-q", "-l", "-t", "get,set", "-n", 300_000) as client:
+            report_service(bench, "redis-benchmark against Redis", [server.pid, client.pid], progress, 30)
 
 
 def compiler(bench):
-    script = (f"TIMEFORMAT='%R seconds'; time ls {ROOT}/base/*.cpp | head -n 6 | "
+    """-p does not follow children, so each turn is a command of kerntop's."""
+    script = (f"ls {ROOT}/base/{{failure,thread}}.cpp | "
               f"xargs -P 2 -I FILE g++ -std=c++20 -O1 -I {ROOT} -c FILE -o /dev/null")
-    report_loss(bench, "a parallel compile", script, lambda output: 1 / number_before("seconds")(output), ("<=", 2))
+
+    def throughput(watched):
+        time.sleep(DETACHING_SECONDS)
+        timed = ["bash", "-ec", f"TIMEFORMAT='%R seconds'; time {script}"]
+        output = subprocess.run(words([*unit_command(bench), "--", *timed] if watched else timed), check=True, text=True,
+                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+        seconds = float(re.search(r"([\d.]+) seconds", output)[1])
+        if watched:
+            check_watched(bench, seconds)
+        return 1 / seconds
+    endless = f"while ((SECONDS < {3 * FRAME_SECONDS + 3})); do {script}; done"
+    report_loss("a parallel compile", 10 if bench.quick else 100, throughput,
+                percent_for_frames(*unit_command(bench), "--", "bash", "-ec", endless), ("<=", 2))
 
 
 def spinlock(bench):
-    report_loss(bench, "two CPUs on one spinlock", f"{LOAD} spinlock 1", number_before("calls a second"))
+    load = bench.start(LOAD, "spinlock")
+
+    def progress():
+        so_far = load.go().next()
+        return so_far["ns"] / SECOND, so_far["calls"]
+    report_service(bench, "two CPUs on one spinlock", [load.pid], progress, 15)
 
 
 BENCHMARKS = [database, cache, compiler, spinlock]
