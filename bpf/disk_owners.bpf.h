@@ -115,7 +115,7 @@ static __always_inline void own_by_waiter(struct task_struct* worker, struct bio
                                           struct pending_request* request) {
   struct iomap_dio* direct = BPF_CORE_READ(bio, bi_private);
   struct task_struct* waiter = BPF_CORE_READ(direct, submit.waiter);
-  request->source.owner = key_of(waiter);
+  request->source.owner = probed_key_of(waiter);
   request->process = BPF_CORE_READ(waiter, tgid);
   if (!bpf_core_field_exists(waiter->se.cfs_rq) || !is_blocked_state(probed_state_bits(waiter))) return;
   struct rq* queue = BPF_CORE_READ(waiter, se.cfs_rq, rq);

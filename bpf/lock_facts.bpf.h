@@ -47,7 +47,7 @@ static __always_inline __u64 owner_of(__u64 address, __u32 type, __u32* certain)
   enum { READER_OWNED = 1, FLAG_BITS = 7 };
   const __u64 word = owner_word(address, type);
   struct task_struct* owner = (void*)(word & ~(__u64)FLAG_BITS);
-  const __u64 key = owner ? key_of(owner) : 0;
+  const __u64 key = owner ? probed_key_of(owner) : 0;
   // A writer that waits for a real-time rwsem's readers holds its rt_mutex meanwhile.
   if (owner == (void*)bpf_get_current_task()) return *certain = 0;
   *certain = owner && (is_realtime() || type != LOCK_RWSEM || !(word & READER_OWNED));

@@ -1,4 +1,4 @@
-// Saves a waiter's stack without unwinding it, where it is the one that this CPU saw at the same lock before.
+// Saves a waiter's stack without unwinding it, where it is one that this CPU saw at the same lock before.
 //
 // A frame's size follows from the return address below it. So if each return address of a known stack is
 // still in its slot, counting up from the hook's own frame, this is that stack.
@@ -8,7 +8,9 @@
 
 enum {
   KERNEL_STACK_BYTES = 16384,
-  KNOWN_STACKS = 128,
+  // A run queue's lock is reached in many ways.
+  STACKS_A_SHELF = 16,
+  SHELVES = 8,
   STACK_WORDS = 512,
   // The frames of the program and of its caller lie below the tracepoint's arguments, and are always the
   // same.
@@ -24,8 +26,20 @@ struct known_stack {
   __u16 slots[STACK_DEPTH];  // in words above the tracepoint's arguments
 };
 
+// One of a stack's outer return addresses. It tells which stack is worth comparing whole.
+struct landmark {
+  __u32 low_bits;
+  __u32 slot;
+};
+
+struct shelf {
+  struct landmark landmarks[STACKS_A_SHELF];
+  struct known_stack known[STACKS_A_SHELF];
+  __u32 next;  // to be replaced
+};
+
 struct stack_cache {
-  struct known_stack known[KNOWN_STACKS];  // by the lock's address
+  struct shelf shelves[SHELVES];  // by the lock's address
   __u64 words[STACK_WORDS];
   __u64 bottom;
   __u32 misses;
@@ -57,6 +71,17 @@ static __always_inline const struct kernel_stack* frames_of(const struct known_s
   // Linux 6.1 takes no key that lies in a function's argument.
   const __u64 hash = known->hash;
   return bpf_map_lookup_elem(&stacks, &hash);
+}
+
+// The place of the first stack whose landmark is in its slot, or STACKS_A_SHELF.
+VERIFIED_ONCE __u32 likely_place(const struct shelf* shelf, __u64 bottom) {
+  if (!shelf) return STACKS_A_SHELF;
+#pragma nounroll
+  for (__u32 place = 0; place < STACKS_A_SHELF; ++place) {
+    const struct landmark landmark = shelf->landmarks[place];
+    if (landmark.low_bits && (__u32)read_word((__u64*)bottom + landmark.slot) == landmark.low_bits) return place;
+  }
+  return STACKS_A_SHELF;
 }
 
 // Without branches, which would multiply the paths that the verifier has to walk.
@@ -122,6 +147,21 @@ VERIFIED_ONCE int learn_slots(struct stack_cache* cache, struct known_stack* kno
   return 0;
 }
 
+VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 hash, __u64 words) {
+  if (!cache || !shelf) return 0;
+  const __u32 place = shelf->next % STACKS_A_SHELF;
+  struct known_stack* known = &shelf->known[place];
+  known->hash = hash;
+  shelf->landmarks[place].low_bits = 0;
+  learn_slots(cache, known, words);
+  if (known->end < known->first + 2) return 0;
+  // The very last is the same for every system call.
+  const __u32 slot = known->slots[(known->end - 2) % (__u32)STACK_DEPTH] % (__u32)STACK_WORDS;
+  shelf->landmarks[place] = (struct landmark){cache->words[slot], slot};
+  shelf->next++;
+  return 0;
+}
+
 static __always_inline __u64 save_wait_stack(void* context, struct task_struct* task, __u64 lock) {
   const __u32 zero = 0;
   struct stack_cache* cache = bpf_map_lookup_elem(&stack_caches, &zero);
@@ -132,13 +172,12 @@ static __always_inline __u64 save_wait_stack(void* context, struct task_struct* 
   const __u64 words = (top - *(volatile __u64*)&cache->bottom) / sizeof(__u64);
   // An interrupt has a stack of its own.
   if (words > STACK_WORDS) return save_stack(context);
-  struct known_stack* known = &cache->known[mix(0, lock) % KNOWN_STACKS];
-  if (is_on_stack(cache, known)) return known->hash;
+  struct shelf* shelf = &cache->shelves[mix(0, lock) % SHELVES];
+  __u64 place = likely_place(shelf, *(volatile __u64*)&cache->bottom);
+  barrier_var(place);
+  if (place < STACKS_A_SHELF && is_on_stack(cache, &shelf->known[place])) return shelf->known[place].hash;
   const __u64 hash = save_stack(context);
-  if (cache->misses++ % MISSES_TO_A_SEARCH == 0) {
-    known->hash = hash;
-    learn_slots(cache, known, words);
-  }
+  if (cache->misses++ % MISSES_TO_A_SEARCH == 0) shelve(cache, shelf, hash, words);
   return hash;
 }
 

@@ -166,8 +166,15 @@ static __always_inline struct task_state* watched_or_outsider(struct task_struct
 }
 
 // A task is its id and start time, since ids are reused.
+static __always_inline __u64 key_from(__u64 start_ns, int global_tid) { return mix(mix(0, start_ns), global_tid); }
+
 static __always_inline __u64 key_of(struct task_struct* task) {
-  return mix(mix(0, BPF_CORE_READ(task, start_time)), BPF_CORE_READ(task, pid));
+  return key_from(READ(task, start_time), READ(task, pid));
+}
+
+// The same through a pointer whose type the verifier does not know.
+static __always_inline __u64 probed_key_of(struct task_struct* task) {
+  return key_from(BPF_CORE_READ(task, start_time), BPF_CORE_READ(task, pid));
 }
 
 static __always_inline __u32 faults_of(struct task_struct* task) {

@@ -43,9 +43,8 @@ static __always_inline struct upid* upid_at(struct pid* pid, __u32 level) {
 }
 
 static __always_inline __s32 local_id(struct task_struct* task) {
-  struct pid* pid = BPF_CORE_READ(task, thread_pid);
-  if (BPF_CORE_READ(pid, level) < own_level) return 0;
-  struct upid* upid = upid_at(pid, own_level);
+  if (READ(task, thread_pid, level) < own_level) return 0;
+  struct upid* upid = upid_at(BPF_CORE_READ(task, thread_pid), own_level);
   return BPF_CORE_READ(upid, ns) == own_namespace ? BPF_CORE_READ(upid, nr) : 0;
 }
 
@@ -89,17 +88,16 @@ static __always_inline bool has_comm_prefix(const char* comm) {
 }
 
 static __always_inline __u32 user_of(struct task_struct* task) {
-  return BPF_CORE_READ((struct task_struct___parent*)task, real_cred, euid.val);
+  return READ((struct task_struct___parent*)task, real_cred, euid.val);
 }
 
 // kerntop's helpers and theirs. The children that a shell had before it became kerntop are not among them.
 static __always_inline bool descends_from_kerntop(struct task_struct* task) {
   for (int depth = 0; depth < 3; ++depth) {
     struct task_struct___parent* child = (void*)task;
-    task = BPF_CORE_READ(child, real_parent);
-    if (BPF_CORE_READ(task, tgid) != own_global_pid) continue;
-    return BPF_CORE_READ(child, parent_exec_id) ==
-           BPF_CORE_READ((struct task_struct___parent*)task, self_exec_id);
+    task = READ(child, real_parent);
+    if (READ(task, tgid) != own_global_pid) continue;
+    return READ(child, parent_exec_id) == READ((struct task_struct___parent*)task, self_exec_id);
   }
   return false;
 }
@@ -129,7 +127,7 @@ static __always_inline void measure_size(struct task_struct* task, struct size_r
   struct mm_struct* mm = BPF_CORE_READ(task, mm);
   size->rss_pages = mm ? rss_pages(mm) : 0;
   const __u64 this_program = mm ? BPF_CORE_READ(mm, hiwater_rss) : 0;
-  const __u64 earlier = BPF_CORE_READ(task, signal, maxrss);
+  const __u64 earlier = READ(task, signal, maxrss);
   const __u64 peak = this_program > earlier ? this_program : earlier;
   size->peak_rss_pages = peak > size->rss_pages ? peak : size->rss_pages;
 }
@@ -137,7 +135,7 @@ static __always_inline void measure_size(struct task_struct* task, struct size_r
 // Fills in the record and judges the task afresh. `new_comm` is a name that it is about to take.
 static __always_inline void describe(struct task_struct* task, struct task_state* state, const char* new_comm,
                                      struct task_record* record) {
-  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
+  struct task_struct* leader = READ(task, group_leader);
   struct cgroup* cgroup = use_memory_cgroup ? memory_cgroup_of(task) : BPF_CORE_READ(task, cgroups, dfl_cgrp);
   if (state->key <= OUTSIDE_TASK_KEY) state->key = key_of(task);
   record->type = ANNOUNCE_TASK;

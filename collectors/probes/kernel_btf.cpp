@@ -74,7 +74,10 @@ void KernelBtf::note_hook(const btf* kernel, uint32_t id, bool with_lock_functio
   constexpr std::string_view kIterator = "bpf_iter_";
   const btf_type* type = btf__type_by_id(kernel, id);
   if (!btf_is_typedef(type) && !btf_is_func(type)) return;
-  const std::string_view name = btf__name_by_offset(kernel, type->name_off);
+  const char* text = btf__name_by_offset(kernel, type->name_off);
+  // Nearly all of the kernel's many functions are passed over here.
+  if (*text != 'b' && !with_lock_functions) return;
+  const std::string_view name = text;
   if (btf_is_typedef(type)) {
     if (!name.starts_with(kTracepoint)) return;
     const btf_type* prototype = btf__type_by_id(kernel, btf__type_by_id(kernel, type->type)->type);

@@ -3,8 +3,6 @@
 #include <bpf/btf.h>
 
 #include <span>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "base/failure.hpp"
 #include "base/flat_map.hpp"
@@ -46,19 +44,23 @@ void BtfTrimmer::note(const btf* kernel, uint32_t id) {
 }
 
 std::string BtfTrimmer::trim(const btf* kernel, const btf* wanted) const {
-  std::unordered_set<uint32_t> names;
+  FlatMap<bool> names;
   for (uint32_t id = 1; id < btf__type_cnt(wanted); ++id) names.insert(hash_name(root_name(wanted, id)));
 
   // A type's new id is its place here.
   std::vector<uint32_t> old_ids{0};
-  std::unordered_map<uint32_t, uint32_t> new_ids{{0, 0}};
+  FlatMap<uint32_t> new_ids;
+  new_ids[0] = 0;
   const auto keep = [&](uint32_t id) {
-    const auto [entry, is_new] = new_ids.try_emplace(id, static_cast<uint32_t>(old_ids.size()));
-    if (is_new) old_ids.push_back(id);
-    return entry->second;
+    const auto [new_id, is_new] = new_ids.insert(id);
+    if (is_new) {
+      *new_id = static_cast<uint32_t>(old_ids.size());
+      old_ids.push_back(id);
+    }
+    return *new_id;
   };
   for (const Root& root : roots_) {
-    if (names.contains(root.name_hash)) keep(root.id);
+    if (names.find(root.name_hash) != nullptr) keep(root.id);
   }
 
   const Owned<btf, btf__free> trimmed(btf__new_empty());
