@@ -3,9 +3,9 @@ import math
 from pathlib import Path
 
 from harness import KERNTOP, MIB, lost, rows, shell, total
-from measure import LOAD, PERF_RECORD, READ_EVENTS, REPORTS_A_TURN, cost_per_operation, report
+from measure import HOOKS, LOAD, PERF_RECORD, READ_EVENTS, REPORTS_A_TURN, cost_per_operation, report
 
-EMPTY_HOOKS = [LOAD, "hooks", LOAD.parent / "empty.o"]
+EMPTY_HOOKS = [*HOOKS, "nothing"]
 BARE_READER = LOAD.parent / "bare_reader"
 ROUNDS_FOR_SMALL_DIFFERENCES = 8
 
@@ -47,7 +47,7 @@ def unread(pid, *events):
 def switches(bench):
     _, cost, detail = compare(bench, ["switches"], lambda kerntop, pid: {
         "kerntop": [*kerntop, "-t", "why,stuck,sched,blame"], "runqlat": ["runqlat", "-p", pid],
-        "empty": [*EMPTY_HOOKS, "on_switch", "on_wakeup"]},
+        "empty": [*EMPTY_HOOKS, "sched_switch", "sched_wakeup"]},
         lambda totals, count: count <= total(rows(totals, "sched"), "switches") < count * 1.6, ROUNDS_FOR_SMALL_DIFFERENCES)
     report("why, stuck, sched and blame per switch / runqlat", ratio(cost["kerntop"], cost["runqlat"]), ("<=", 0.55), detail)
     report_estimate(cost)
@@ -63,7 +63,7 @@ def calls(bench):
         "bpftrace": ["bpftrace", "-e",
                      f"tracepoint:syscalls:sys_enter_read /pid == {pid}/ {{ @asked[pid] = sum(args->count); }}"
                      f"tracepoint:syscalls:sys_exit_read /pid == {pid}/ {{ @read[pid] = sum(args->ret); }}"],
-        "empty": [*EMPTY_HOOKS, "on_call", "on_return"]},
+        "empty": [*EMPTY_HOOKS, "sys_enter", "sys_exit"]},
         # The load also reads each line that starts a report.
         lambda totals, count: -REPORTS_A_TURN < count - total(rows(totals, "io"), "reads") <= lost(totals, "io"))
     report("io from tracefs per call / the kernel's own recording", ratio(cost["kerntop"], cost["unread"]), ("<=", 1.2), detail)
@@ -98,7 +98,7 @@ def faults(bench):
 
 def locks(bench):
     _, cost, detail = compare(bench, ["lock-waits", bench.folder / "locked"], lambda kerntop, pid: {
-        "kerntop": [*kerntop, "-t", "locks"], "empty": [*EMPTY_HOOKS, "on_begin", "on_end"],
+        "kerntop": [*kerntop, "-t", "locks"], "empty": [*EMPTY_HOOKS, "contention_begin", "contention_end"],
         "bpftrace": ["bpftrace", Path(__file__).with_name("locks.bt"), pid]},
         lambda totals, count: 0.97 * count <= total(rows(totals, "locks", name="i_rwsem"), "contended") <= count,
         ROUNDS_FOR_SMALL_DIFFERENCES)

@@ -13,6 +13,7 @@ from pathlib import Path
 from harness import BUILD, Program, words
 
 LOAD = BUILD / "tests" / "bench" / "load"
+HOOKS = [LOAD, "hooks", LOAD.parent / "empty.o"]
 DEFAULT_TABS = "why,stuck,sched,faults,locks,blame,disk"
 PERF_RECORD = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-m", "2048"]
 REPORTS_A_TURN = 3

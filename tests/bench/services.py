@@ -14,12 +14,16 @@ import time
 from pathlib import Path
 
 from harness import KERNTOP, NOBODY, ROOT, SECOND, eventually, frames_of, rows, shell, total, words
-from measure import DEFAULT_TABS, LOAD, cpu_share, report
+from measure import DEFAULT_TABS, HOOKS, LOAD, cpu_share, report
 
 FRAME_SECONDS = 5
 TURN_SECONDS = 0.5
 ATTACHING_SECONDS = 0.6
 DETACHING_SECONDS = 0.2
+# The frequent events that the unit's tabs time.
+TIMED_EVENTS = ["sched_switch", "sched_wakeup", "contention_begin", "contention_end", "block_bio_queue", "block_rq_complete",
+                *(f"{source}_{edge}" for source in ("irq_handler", "softirq", "local_timer", "call_function_single")
+                  for edge in ("entry", "exit"))]
 
 
 @contextlib.contextmanager
@@ -50,18 +54,24 @@ def percent_for_frames(*command):
         return 100 * cpu_share(kerntop.pid, 2 * FRAME_SECONDS) / os.cpu_count()
 
 
-def report_loss(work, rounds, throughput, frames_percent, target=None):
-    """Compares each throughput(watched=True) with the mean of the unwatched ones before and after it."""
-    bare, losses = [throughput(False)], []
+def take_turns(rounds, bare, *others):
+    """Each argument measures a throughput. Returns the bare figures, and for each of the others the percent that it
+    lost in each round, against the mean of the bare figures before and after it."""
+    figures, losses = [bare()], [[] for _ in others]
     for _ in range(rounds):
-        watched = throughput(True)
-        bare.append(throughput(False))
-        losses.append(100 * (1 - watched / statistics.mean(bare[-2:])))
+        for other, lost in zip(others, losses):
+            figure = other()
+            figures.append(bare())
+            lost.append(100 * (1 - figure / statistics.mean(figures[-2:])))
+    return figures, losses
+
+
+def report_loss(work, bare, losses, frames_percent=0, target=None):
     low, middle, high = statistics.quantiles(losses, n=4)
     # The ranks between which the true median lies, 95 times in 100.
-    rank = max(0, math.floor(rounds / 2 - 0.98 * math.sqrt(rounds)) - 1)
+    rank = max(0, math.floor(len(losses) / 2 - 0.98 * math.sqrt(len(losses))) - 1)
     least, most = (sorted(losses)[at] + frames_percent for at in (rank, -1 - rank))
-    report(f"percent lost by {work}", middle + frames_percent, target,
+    report(work, middle + frames_percent, target,
            f"{least:.1f} to {most:.1f}; {frames_percent:.2f} of it for frames; quartiles of the turns {low:.1f} to {high:.1f}; "
            f"bare {min(bare):,.2f} to {max(bare):,.2f} a second")
 
@@ -70,22 +80,27 @@ def report_service(bench, work, pids, progress, rounds, target=None):
     """For processes that keep running while kerntop comes and goes. progress() is the seconds and the work done so far."""
     watching = ["-p", ",".join(words(pids))]
 
-    def turn():
+    def turn(settling_seconds=DETACHING_SECONDS):
+        time.sleep(settling_seconds)
         began, before = progress()
         time.sleep(TURN_SECONDS)
         ended, after = progress()
         return (after - before) / (ended - began)
 
-    def throughput(watched):
-        if not watched:
-            time.sleep(DETACHING_SECONDS)
-            return turn()
+    def watched():
         with running(*unit_command(bench), *watching):
-            time.sleep(ATTACHING_SECONDS)
-            figure = turn()
+            figure = turn(ATTACHING_SECONDS)
         check_watched(bench, TURN_SECONDS)
         return figure
-    report_loss(work, 10 if bench.quick else rounds, throughput, percent_for_frames(*unit_command(bench), *watching), target)
+
+    def floor():
+        with running(*HOOKS, "read_clock", *TIMED_EVENTS, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hooks:
+            assert hooks.stdout.readline()
+            return turn(0)
+    frames_percent = percent_for_frames(*unit_command(bench), *watching)
+    bare, (ours, least) = take_turns(10 if bench.quick else rounds, turn, watched, floor)
+    report_loss(f"percent lost by {work}", bare, ours, frames_percent, target)
+    report_loss("  the floor: hooks that only read the clock", bare, least)
 
 
 def database(bench):
@@ -108,7 +123,7 @@ def database(bench):
                 return [float(field) for field in psql.stdout.readline().split("|")]
             time.sleep(2)
             pids = [pgbench.pid, server.pid, *shell(f"pgrep -P {server.pid}").split()]
-            report_service(bench, "pgbench against PostgreSQL", pids, progress, 120, ("<=", 2))
+            report_service(bench, "pgbench against PostgreSQL", pids, progress, 100, ("<=", 2))
 
 
 def cache(bench):
@@ -140,8 +155,9 @@ def compiler(bench):
             check_watched(bench, seconds)
         return 1 / seconds
     endless = f"while ((SECONDS < {3 * FRAME_SECONDS + 3})); do {script}; done"
-    report_loss("a parallel compile", 10 if bench.quick else 100, throughput,
-                percent_for_frames(*unit_command(bench), "--", "bash", "-ec", endless), ("<=", 2))
+    frames_percent = percent_for_frames(*unit_command(bench), "--", "bash", "-ec", endless)
+    bare, (losses,) = take_turns(10 if bench.quick else 100, lambda: throughput(False), lambda: throughput(True))
+    report_loss("percent lost by a parallel compile", bare, losses, frames_percent, ("<=", 2))
 
 
 def spinlock(bench):
