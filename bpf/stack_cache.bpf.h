@@ -21,7 +21,8 @@ enum {
 
 struct known_stack {
   __u64 hash;
-  __u16 first;  // the frames that have slots
+  __u64 digest;  // of the return addresses that have slots
+  __u16 first;   // the frames that have slots
   __u16 end;
   __u16 slots[STACK_DEPTH];  // in words above the tracepoint's arguments
 };
@@ -29,7 +30,8 @@ struct known_stack {
 // One of a stack's outer return addresses. It tells which stack is worth comparing whole.
 struct landmark {
   __u32 low_bits;
-  __u32 slot;
+  __u16 slot;
+  __u16 has_served;  // since its place last came up for replacement
 };
 
 struct shelf {
@@ -73,30 +75,38 @@ static __always_inline const struct kernel_stack* frames_of(const struct known_s
   return bpf_map_lookup_elem(&stacks, &hash);
 }
 
-// The place of the first stack whose landmark is in its slot, or STACKS_A_SHELF.
-VERIFIED_ONCE __u32 likely_place(const struct shelf* shelf, __u64 bottom) {
-  if (!shelf) return STACKS_A_SHELF;
+struct slot_reading {
+  const struct known_stack* known;
+  const __u64* words;
+  __u64 digest;
+};
+
+static long read_slot(__u32 index, struct slot_reading* reading) {
+  const struct known_stack* known = reading->known;
+  const __u32 slot = known->slots[(known->first + index) % STACK_DEPTH];
+  reading->digest = mix(reading->digest, reading->words[slot % STACK_WORDS]);
+  return 0;
+}
+
+// A hash of what is in the stack's slots now.
+VERIFIED_ONCE __u64 digest_of_slots(const struct stack_cache* cache, const struct known_stack* known) {
+  if (!cache || !known) return 0;
+  struct slot_reading reading = {known, cache->words, 0};
+  bpf_loop(known->end - known->first, read_slot, &reading, 0);
+  return reading.digest;
+}
+
+// The place of the stack that has been copied, or STACKS_A_SHELF.
+VERIFIED_ONCE __u32 place_on(const struct shelf* shelf, const struct stack_cache* cache) {
+  if (!shelf || !cache) return STACKS_A_SHELF;
 #pragma nounroll
   for (__u32 place = 0; place < STACKS_A_SHELF; ++place) {
     const struct landmark landmark = shelf->landmarks[place];
-    if (landmark.low_bits && (__u32)read_word((__u64*)bottom + landmark.slot) == landmark.low_bits) return place;
+    if (landmark.low_bits && (__u32)cache->words[landmark.slot % (__u32)STACK_WORDS] == landmark.low_bits &&
+        digest_of_slots(cache, &shelf->known[place]) == shelf->known[place].digest)
+      return place;
   }
   return STACKS_A_SHELF;
-}
-
-// Without branches, which would multiply the paths that the verifier has to walk.
-VERIFIED_ONCE int is_on_stack(struct stack_cache* cache, const struct known_stack* known) {
-  if (!cache || !known || !known->end) return false;
-  const struct kernel_stack* stack = frames_of(known);
-  if (!stack || !copy_words(cache, known->slots[(known->end - 1) % (__u32)STACK_DEPTH] + 1)) return false;
-  __u64 differences = 0;
-#pragma unroll
-  for (__s64 frame = 0; frame < STACK_DEPTH; ++frame) {
-    __u64 has_slot = ((known->first - 1 - frame) & (frame - known->end)) >> 63;
-    barrier_var(has_slot);
-    differences |= has_slot & (cache->words[known->slots[frame] % (__u32)STACK_WORDS] ^ stack->frames[frame]);
-  }
-  return differences == 0;
 }
 
 struct slot_search {
@@ -137,7 +147,7 @@ VERIFIED_ONCE int learn_slots(struct stack_cache* cache, struct known_stack* kno
   if (!cache || !known) return 0;
   known->end = 0;
   struct slot_search search = {cache, known, frames_of(known)};
-  if (!search.stack || !copy_words(cache, words)) return 0;
+  if (!search.stack) return 0;
   bpf_loop(words, find_slot, &search, 0);
   __u64 end = known->end;
   barrier_var(end);
@@ -150,6 +160,12 @@ VERIFIED_ONCE int learn_slots(struct stack_cache* cache, struct known_stack* kno
 VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 hash, __u64 words) {
   if (!cache || !shelf) return 0;
   const __u32 place = shelf->next % STACKS_A_SHELF;
+  // The many rare stacks must not push out the few frequent ones.
+  if (shelf->landmarks[place].has_served) {
+    shelf->landmarks[place].has_served = false;
+    shelf->next++;
+    return 0;
+  }
   struct known_stack* known = &shelf->known[place];
   known->hash = hash;
   shelf->landmarks[place].low_bits = 0;
@@ -157,6 +173,7 @@ VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 h
   if (known->end < known->first + 2) return 0;
   // The very last is the same for every system call.
   const __u32 slot = known->slots[(known->end - 2) % (__u32)STACK_DEPTH] % (__u32)STACK_WORDS;
+  known->digest = digest_of_slots(cache, known);
   shelf->landmarks[place] = (struct landmark){cache->words[slot], slot};
   shelf->next++;
   return 0;
@@ -171,13 +188,22 @@ static __always_inline __u64 save_wait_stack(void* context, struct task_struct* 
   const __u64 top = (__u64)task->stack + KERNEL_STACK_BYTES;
   const __u64 words = (top - *(volatile __u64*)&cache->bottom) / sizeof(__u64);
   // An interrupt has a stack of its own.
-  if (words > STACK_WORDS) return save_stack(context);
+  if (!copy_words(cache, words)) return save_stack(context);
   struct shelf* shelf = &cache->shelves[mix(0, lock) % SHELVES];
-  __u64 place = likely_place(shelf, *(volatile __u64*)&cache->bottom);
+  __u64 place = place_on(shelf, cache);
   barrier_var(place);
-  if (place < STACKS_A_SHELF && is_on_stack(cache, &shelf->known[place])) return shelf->known[place].hash;
+  // User space takes the saved stacks away at each tick.
+  if (place < STACKS_A_SHELF && frames_of(&shelf->known[place])) {
+    shelf->landmarks[place].has_served = true;
+    return shelf->known[place].hash;
+  }
   const __u64 hash = save_stack(context);
-  if (cache->misses++ % MISSES_TO_A_SEARCH == 0) shelve(cache, shelf, hash, words);
+  if (place < STACKS_A_SHELF) {
+    // The hash covers this program's own frame, and the compiler may have made two calls of the one above.
+    shelf->known[place].hash = hash;
+  } else if (cache->misses++ % MISSES_TO_A_SEARCH == 0) {
+    shelve(cache, shelf, hash, words);
+  }
   return hash;
 }
 

@@ -166,7 +166,9 @@ static __always_inline struct task_state* watched_or_outsider(struct task_struct
 }
 
 // A task is its id and start time, since ids are reused.
-static __always_inline __u64 key_from(__u64 start_ns, int global_tid) { return mix(mix(0, start_ns), global_tid); }
+static __always_inline __u64 key_from(__u64 start_ns, int global_tid) {
+  return mix(mix(0, start_ns), global_tid);
+}
 
 static __always_inline __u64 key_of(struct task_struct* task) {
   return key_from(READ(task, start_time), READ(task, pid));
