@@ -7,7 +7,7 @@ namespace {
 
 // All but the `kept` largest facts of a pool. The slack makes this happen rarely.
 std::vector<uint32_t> smallest(const Snapshot& snapshot, std::vector<uint32_t> pool, size_t kept) {
-  if (pool.size() <= kept + kept / 4) return {};
+  if (pool.size() <= kept + kept / 8) return {};
   const size_t measure = snapshot.spec->main_measure();
   const auto larger = [&](uint32_t left, uint32_t right) {
     return std::pair(snapshot.values_of(left)[measure], left) >

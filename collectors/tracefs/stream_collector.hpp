@@ -20,8 +20,8 @@ class StreamCollector : public Collector {
 
   // A buffer that takes only the tasks that the command line names, if it names any.
   TraceInstance& add_filtered_instance();
-  // Lets that buffer take a kernel thread that works on those tasks' behalf too. False if none of that name is
-  // to be seen, as in a pid namespace.
+  // Lets that buffer take a kernel thread that works on those tasks' behalf too. False if none of that name
+  // is to be seen, as in a pid namespace.
   bool follow_helper(std::string comm);
   void drain(int64_t until_ns);
   // Reports the source's caveat, any meddling with the buffers, which it undoes, and lost events, for which

@@ -45,7 +45,8 @@ int main(int argc, char** argv) {
   tracefs_instance* instance = tracefs_instance_create(fmt::format("bench-{}", argv[1]).c_str());
   must(instance != nullptr ? tracefs_instance_set_buffer_size(instance, 32768, 0) : -1);
   must(tracefs_instance_file_write(instance, "set_event_pid", argv[1]));
-  for (int index = 2; index < argc; ++index) must(tracefs_instance_file_append(instance, "set_event", argv[index]));
+  for (int index = 2; index < argc; ++index)
+    must(tracefs_instance_file_append(instance, "set_event", argv[index]));
   const bool whole = read_until_interrupted(instance);
   tracefs_instance_destroy(instance);
   tracefs_instance_free(instance);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import REAL_TIME, SECOND, WORKLOAD, descendants, frames_of, lost, rows, run, total
+from harness import REAL_TIME, SECOND, WORKLOAD, descendants, eventually, frames_of, lost, rows, run, total
 
 pytestmark = pytest.mark.not_on_5_10
 
@@ -170,3 +170,23 @@ def test_a_stack_that_finds_no_room_is_missing_and_never_another(holder, workloa
         return any(row["name"] == "[missing stack]" for row in stacks)
     # Chance waits for other locks can fill the table too, and push that wait into [other].
     assert any(has_missing_stack() for _ in range(6))
+
+
+@pytest.mark.short
+def test_stacks_that_take_turns_at_one_lock_stay_apart(holder, workload, watch):
+    # Enough rounds for each stack to be remembered, and then recognised without unwinding.
+    rounds, calls = 50, 5
+    writers = workload("writers", holder.path, calls, "varied", prefix=["taskset", "-c", 0])
+    kerntop = watch("-t", "locks", "-p", writers.pid, "--cumulative", "-g", "lock,stack", delay=1)
+
+    def all_wait():
+        threads = Path(f"/proc/{writers.pid}/task").glob("*/stat")
+        return sum(") D " in stat.read_text() for stat in threads) == calls
+    for _ in range(rounds):
+        holder.go().next()
+        writers.go()
+        eventually(all_wait)
+        holder.go()
+        writers.next()
+    stacks = descendants(rows(kerntop.stop()[-1:], "locks", name="i_rwsem"), "stack")
+    assert [row["contended"] for row in stacks] == [rounds] * calls, stacks

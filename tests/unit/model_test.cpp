@@ -144,6 +144,22 @@ TEST_CASE("small totals keep fewer facts with stacks, the largest, and lose no t
   CHECK(facts::sum(sum, "wait_ns", "9000") == kLocks);
 }
 
+TEST_CASE("a living task's waits for tasks that have exited are kept as those of exited tasks") {
+  constexpr int32_t kOwners = 3000;
+  SnapshotBuilder busy(locks_spec(false));
+  for (int32_t pid = 10; pid < 10 + kOwners; ++pid) {
+    busy.add(facts::task(7, 7, "db"), {{"owner", facts::task(pid, pid, "job", "/", true).thread}},
+             {{"wait_ns", 1}});
+  }
+  const SpecPtr spec = busy.peek().spec;
+  Totals totals(Totals::Size::small);
+  totals.add(facts::frame_of({busy.finish(kSecond)}));
+  totals.add(facts::frame_of({SnapshotBuilder(spec).finish(kSecond)}));
+  const SnapshotPtr sum = totals.peek().tabs[0];
+  CHECK(sum->size() == SnapshotBuilder::kKeptExited / 5 + 1);
+  CHECK(facts::sum(sum, "wait_ns", "db") == kOwners);
+}
+
 TEST_CASE("filters intersect, and a lone [none] is looked through") {
   SnapshotBuilder builder(locks_spec(false));
   facts::add(builder, facts::task(1, 1, "web", "/app/a"), {nullptr, nullptr, named_label("vfs_write")},
