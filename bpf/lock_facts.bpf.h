@@ -12,13 +12,19 @@ struct {
   __type(value, struct kernel_stack);
 } stacks SEC(".maps");
 
+VERIFIED_ONCE __u64 hash_of_stack(const struct kernel_stack* stack) {
+  if (!stack) return 0;
+  __u64 hash = 0;
+#pragma nounroll
+  for (int index = 0; index < STACK_DEPTH; ++index) hash = mix(hash, stack->frames[index]);
+  return hash;
+}
+
 static __noinline __u64 save_stack(void* context) {
   // Some verifiers take the helper for a reader of this buffer.
   struct kernel_stack stack = {};
   if (bpf_get_stack(context, &stack, sizeof stack, 0) <= 0) return 0;
-  __u64 hash = 0;
-#pragma unroll
-  for (int index = 0; index < STACK_DEPTH; ++index) hash = mix(hash, stack.frames[index]);
+  const __u64 hash = hash_of_stack(&stack);
   if (!bpf_map_lookup_elem(&stacks, &hash)) bpf_map_update_elem(&stacks, &hash, &stack, BPF_NOEXIST);
   return hash;
 }

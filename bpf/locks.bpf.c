@@ -90,15 +90,24 @@ static __noinline void count_wait(struct task_struct* task, __u64 waiter, const 
   const struct lock_key key = {wait->address,       wait->stack,          waiter, wait->owner, wait->type,
                                wait->owner_certain, bucket / BAND_BUCKETS};
   struct lock_waits* entry = bpf_map_lookup_elem(active, &key);
+  // Only the task itself writes to an entry under its key. A new one may be that of the full table.
+  const bool shared = !entry || waiter <= OUTSIDE_TASK_KEY;
   if (!entry) {
     entry = new_entry(active, &key);
     if (!entry) return count_lost();
     identify(task, wait->address, wait->type, &entry->lock);
   }
-  if (__sync_fetch_and_add(&entry->count, 1) == 0 || waited < entry->min_ns) entry->min_ns = waited;
+  if (entry->count == 0 || waited < entry->min_ns) entry->min_ns = waited;
   if (waited > entry->max_ns) entry->max_ns = waited;
-  __sync_fetch_and_add(&entry->wait_ns, waited);
-  __sync_fetch_and_add(&entry->buckets[bucket % BAND_BUCKETS], 1);
+  if (shared) {
+    __sync_fetch_and_add(&entry->count, 1);
+    __sync_fetch_and_add(&entry->wait_ns, waited);
+    __sync_fetch_and_add(&entry->buckets[bucket % BAND_BUCKETS], 1);
+  } else {
+    entry->count++;
+    entry->wait_ns += waited;
+    entry->buckets[bucket % BAND_BUCKETS]++;
+  }
 }
 
 // This attaches first, so that no wait is left open. An end whose beginning was not seen is dropped.

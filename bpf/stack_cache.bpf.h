@@ -22,7 +22,8 @@ enum {
 struct known_stack {
   __u64 hash;
   __u64 digest;  // of the return addresses that have slots
-  __u16 first;   // the frames that have slots
+  __u32 saved_in_round;
+  __u16 first;  // the frames that have slots
   __u16 end;
   __u16 slots[STACK_DEPTH];  // in words above the tracepoint's arguments
 };
@@ -37,7 +38,8 @@ struct landmark {
 struct shelf {
   struct landmark landmarks[STACKS_A_SHELF];
   struct known_stack known[STACKS_A_SHELF];
-  __u32 next;  // to be replaced
+  __u32 next;   // to be replaced
+  __u32 reach;  // no slot lies this far up
 };
 
 struct stack_cache {
@@ -53,6 +55,9 @@ struct {
   __type(key, __u32);
   __type(value, struct stack_cache);
 } stack_caches SEC(".maps");
+
+// User space raises this whenever it has taken the saved stacks away.
+__u32 stacks_round = 0;
 
 #if defined(BASIC_BPF) || !defined(__TARGET_ARCH_x86)
 
@@ -73,6 +78,13 @@ static __always_inline const struct kernel_stack* frames_of(const struct known_s
   // Linux 6.1 takes no key that lies in a function's argument.
   const __u64 hash = known->hash;
   return bpf_map_lookup_elem(&stacks, &hash);
+}
+
+static __always_inline bool is_saved(struct known_stack* known) {
+  const __u32 round = stacks_round;
+  if (known->saved_in_round != round && !frames_of(known)) return false;
+  known->saved_in_round = round;
+  return true;
 }
 
 struct slot_reading {
@@ -96,9 +108,11 @@ VERIFIED_ONCE __u64 digest_of_slots(const struct stack_cache* cache, const struc
   return reading.digest;
 }
 
-// The place of the stack that has been copied, or STACKS_A_SHELF.
-VERIFIED_ONCE __u32 place_on(const struct shelf* shelf, const struct stack_cache* cache) {
-  if (!shelf || !cache) return STACKS_A_SHELF;
+// The place of the present stack, which is `words` long, or STACKS_A_SHELF.
+VERIFIED_ONCE __u32 place_on(const struct shelf* shelf, struct stack_cache* cache, __u64 words) {
+  // An interrupt has a stack of its own.
+  if (!shelf || !cache || words > STACK_WORDS) return STACKS_A_SHELF;
+  if (!copy_words(cache, words < shelf->reach ? words : shelf->reach)) return STACKS_A_SHELF;
 #pragma nounroll
   for (__u32 place = 0; place < STACKS_A_SHELF; ++place) {
     const struct landmark landmark = shelf->landmarks[place];
@@ -158,7 +172,7 @@ VERIFIED_ONCE int learn_slots(struct stack_cache* cache, struct known_stack* kno
 }
 
 VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 hash, __u64 words) {
-  if (!cache || !shelf) return 0;
+  if (!cache || !shelf || !copy_words(cache, words)) return 0;
   const __u32 place = shelf->next % STACKS_A_SHELF;
   // The many rare stacks must not push out the few frequent ones.
   if (shelf->landmarks[place].has_served) {
@@ -168,6 +182,7 @@ VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 h
   }
   struct known_stack* known = &shelf->known[place];
   known->hash = hash;
+  known->saved_in_round = 0;
   shelf->landmarks[place].low_bits = 0;
   learn_slots(cache, known, words);
   if (known->end < known->first + 2) return 0;
@@ -175,6 +190,8 @@ VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 h
   const __u32 slot = known->slots[(known->end - 2) % (__u32)STACK_DEPTH] % (__u32)STACK_WORDS;
   known->digest = digest_of_slots(cache, known);
   shelf->landmarks[place] = (struct landmark){cache->words[slot], slot};
+  const __u32 outermost = known->slots[(known->end - 1) % (__u32)STACK_DEPTH];
+  if (outermost >= shelf->reach) shelf->reach = outermost + 1;
   shelf->next++;
   return 0;
 }
@@ -182,18 +199,15 @@ VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 h
 static __always_inline __u64 save_wait_stack(void* context, struct task_struct* task, __u64 lock) {
   const __u32 zero = 0;
   struct stack_cache* cache = bpf_map_lookup_elem(&stack_caches, &zero);
-  if (!cache) return save_stack(context);
+  if (!cache) return 0;
   // By way of memory, the verifier lets the pointer become a number.
   *(volatile __u64*)&cache->bottom = (__u64)context;
   const __u64 top = (__u64)task->stack + KERNEL_STACK_BYTES;
   const __u64 words = (top - *(volatile __u64*)&cache->bottom) / sizeof(__u64);
-  // An interrupt has a stack of its own.
-  if (!copy_words(cache, words)) return save_stack(context);
   struct shelf* shelf = &cache->shelves[mix(0, lock) % SHELVES];
-  __u64 place = place_on(shelf, cache);
+  __u64 place = place_on(shelf, cache, words);
   barrier_var(place);
-  // User space takes the saved stacks away at each tick.
-  if (place < STACKS_A_SHELF && frames_of(&shelf->known[place])) {
+  if (place < STACKS_A_SHELF && is_saved(&shelf->known[place])) {
     shelf->landmarks[place].has_served = true;
     return shelf->known[place].hash;
   }
@@ -201,7 +215,7 @@ static __always_inline __u64 save_wait_stack(void* context, struct task_struct* 
   if (place < STACKS_A_SHELF) {
     // The hash covers this program's own frame, and the compiler may have made two calls of the one above.
     shelf->known[place].hash = hash;
-  } else if (cache->misses++ % MISSES_TO_A_SEARCH == 0) {
+  } else if (words <= STACK_WORDS && cache->misses++ % MISSES_TO_A_SEARCH == 0) {
     shelve(cache, shelf, hash, words);
   }
   return hash;

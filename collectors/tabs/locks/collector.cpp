@@ -61,6 +61,8 @@ class LocksCollector : public Collector {
         labels_(kernel.lock_labels()),
         attribution_(tasks_.table()),
         table_(bpf_->maps.table, kernel.table_entries()) {
+    // An earlier collector may have taken stacks that this one does not know.
+    ++bpf_->bss->stacks_round;
     try {
       if (kernel.capture().lock_holds) holds_ = std::make_unique<Holds>(kernel);
     } catch (const Failure& failure) {
@@ -73,6 +75,7 @@ class LocksCollector : public Collector {
     ++round_;
     take_table(table_, bpf_->maps.stacks, into,
                [&](const lock_key& key, const lock_waits& waits) { add_waits(key, waits, into); });
+    ++bpf_->bss->stacks_round;
     int64_t lost = bpf_.take_lost();
     if (holds_) {
       take_table(*holds_->table, holds_->bpf->maps.stacks, into,
