@@ -117,9 +117,7 @@ static __always_inline void leave_cpu(struct task_struct* task, struct task_stat
   }
 }
 
-// Global, so that the verifier walks it once, and not again for each way in which the last task left.
-VERIFIED_ONCE int enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
-  if (!state) return 0;
+static __always_inline void enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
   struct thread_clock* clock = &state->clock;
   const __u64 throttled_before = clock->time_ns[TIME_THROTTLED];
   const __u64 waited = advance(clock, state, now);
@@ -133,6 +131,15 @@ VERIFIED_ONCE int enter_cpu(struct task_state* state, __u32 cpu, __u64 now) {
     __sync_fetch_and_add(&missed_events, 1);
   }
   clock->kind = TIME_RUN;
+}
+
+// Global, so that the verifier walks it once, and not again for each way in which the last task left.
+// `now` is 0 if nothing has needed the time yet.
+VERIFIED_ONCE int hand_over(struct task_state* state, __u32 pid, __u32 keeps_turns, __u64 now) {
+  const __u32 number = bpf_get_smp_processor_id();
+  if (state && state->watched) enter_cpu(state, number, now ? now : bpf_ktime_get_ns());
+  struct cpu* cpu = keeps_turns ? bpf_map_lookup_elem(&cpus, &number) : 0;
+  if (cpu) begin_turn(cpu, state ? state->key : pid ? NO_TASK_KEY : IDLE_TASK_KEY, now);
   return 0;
 }
 
@@ -142,18 +149,14 @@ const volatile bool switch_has_state = false;
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_struct* next) {
   struct task_state* leaving = followed(prev);
-  struct task_state* entering = next->pid ? state_of(next) : 0;
-  const __u32 number = bpf_get_smp_processor_id();
-  struct cpu* cpu = followed_cpu(number);
-  if (!cpu && !leaving && !(entering && entering->watched)) return 0;
-  const __u64 now = bpf_ktime_get_ns();
-  if (cpu) measure_turn(cpu, prev, leaving, now);
+  const __u32 keeps_turns = *(volatile bool*)&following_cpus;
+  const __u64 now = leaving || keeps_turns ? bpf_ktime_get_ns() : 0;
+  if (keeps_turns) measure_turn(leaving, steal_clock(prev), now);
   // With a signal pending, a task that meant to sleep is already back to running.
   unsigned int bits = preempt ? 0 : state_bits(prev);
   if (switch_has_state && bits) bits = ctx[3];
   if (leaving) leave_cpu(prev, leaving, bits, now);
-  if (entering && entering->watched) enter_cpu(entering, number, now);
-  if (cpu) begin_turn(cpu, entering ? entering->key : next->pid ? NO_TASK_KEY : IDLE_TASK_KEY, now);
+  hand_over(next->pid ? state_of(next) : 0, next->pid, keeps_turns, now);
   return 0;
 }
 

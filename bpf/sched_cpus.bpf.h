@@ -58,19 +58,19 @@ static __always_inline __u32 part_of_turn(__u64 part_ns, __u64 length_ns) {
 }
 
 // Call this first at a switch: the wait that ends there is sampled against the turn that ends.
-static __always_inline void measure_turn(struct cpu* cpu, struct task_struct* task, struct task_state* state,
-                                         __u64 now) {
-  const __u64 steal = steal_clock(task);
+VERIFIED_ONCE int measure_turn(struct task_state* state, __u64 steal, __u64 now) {
+  struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
+  if (!cpu) return 0;
   // The timer tick may find steal from before this turn.
   cpu->stolen_ns = cpu->since_ns ? at_most(steal - cpu->steal_clock_ns, now - cpu->since_ns) : 0;
   cpu->steal_clock_ns = steal;
-  if (!state) return;
+  if (!state || !(cpu->interrupted_ns | cpu->stolen_ns)) return 0;
   state->cpu_stall_ns[CPU_INTERRUPTS] += cpu->interrupted_ns;
   state->cpu_stall_ns[CPU_STOLEN] += cpu->stolen_ns;
+  return 0;
 }
 
-VERIFIED_ONCE int begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
-  if (!cpu) return 0;
+static __always_inline void begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
   const __u64 length = now - cpu->since_ns;
   if (now >> GRID_SHIFT != cpu->since_ns >> GRID_SHIFT) {
     cpu->turns[cpu->next_turn++ % TURNS] = (struct turn){
@@ -80,7 +80,6 @@ VERIFIED_ONCE int begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
   cpu->key = key;
   // No interrupt outlasts a turn, so this also heals a missed exit.
   cpu->interrupted_ns = cpu->stolen_ns = cpu->interrupt_depth = 0;
-  return 0;
 }
 
 // For a CPU whose task has run without a break since before kerntop started.
