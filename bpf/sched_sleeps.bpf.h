@@ -47,10 +47,9 @@ static __always_inline bool is_held_mutex(__u64 address) {
 
 // For an interruptible sleep. Only the running task's memory can be read.
 static __always_inline __u32 kind_of_call(struct task_struct* task, struct task_state* state,
-                                          bool is_current) {
+                                          struct system_call call, bool is_current) {
   // An io_uring worker has a copy of the registers of the call that made it.
   if (task->flags & (PROCESS_KERNEL_THREAD | PROCESS_IO_WORKER)) return TIME_SLEEP;
-  const struct system_call call = system_call_of(task);
   const __u32 command = call.arguments[1];
   if (call.number == CALL_FUTEX) {
     const __u32 operation = command & FUTEX_COMMAND;
@@ -81,7 +80,8 @@ static __noinline __u32 sleep_kind(struct task_struct* task, struct task_state* 
   heal_reclaim(task, state, !blocked);
   if (is_current) heal_lock_wait(task, state);
   const bool was_open = state->fault_open;
-  const bool in_fault = sleeps_in_fault(task, state, bits);
+  const struct system_call call = system_call_of(task);
+  const bool in_fault = (was_open || (int)call.number == -1) && sleeps_in_fault(task, state, bits);
   if (!is_current && !was_open) state->fault_since_ns = 0;
 
   if (state->lock.address) {
@@ -96,7 +96,7 @@ static __noinline __u32 sleep_kind(struct task_struct* task, struct task_state* 
   const bool in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
   if (!blocked) {
     // An idle io_uring loop sets in_iowait.
-    const __u32 kind = kind_of_call(task, state, is_current);
+    const __u32 kind = kind_of_call(task, state, call, is_current);
     return kind == TIME_SLEEP && in_iowait ? TIME_SLEEP_IO : kind;
   }
   if (in_iowait) return TIME_BLOCKED_IO;
@@ -104,6 +104,6 @@ static __noinline __u32 sleep_kind(struct task_struct* task, struct task_state* 
   if (bpf_core_field_exists(task->in_memstall) && BPF_CORE_READ_BITFIELD(task, in_memstall))
     return TIME_BLOCKED_RECLAIM;
   // A wait for a journal commit does not set in_iowait.
-  const long call = task->flags & PROCESS_KERNEL_THREAD ? -1 : system_call_of(task).number;
-  return call == CALL_FSYNC || call == CALL_FDATASYNC ? TIME_BLOCKED_IO : TIME_BLOCKED_OTHER;
+  const bool syncs = call.number == CALL_FSYNC || call.number == CALL_FDATASYNC;
+  return syncs && !(task->flags & PROCESS_KERNEL_THREAD) ? TIME_BLOCKED_IO : TIME_BLOCKED_OTHER;
 }
