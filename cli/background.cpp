@@ -72,7 +72,7 @@ class Receptionist : public Sink {
   void answer(const Fd& client) {
     std::string bytes;
     ByteWriter(bytes).text(trouble_);
-    ControlSocket::reply(client, bytes + file_header() + encode_record(FramePacker().pack(*totals_.frame())));
+    ControlSocket::reply(client, bytes + file_header() + encode_record(FramePacker().pack(totals_.peek())));
   }
 
   const ControlSocket& control_;
