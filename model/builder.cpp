@@ -5,7 +5,7 @@
 namespace kerntop {
 namespace {
 
-// All but the `kept` largest facts of a pool. The slack makes this happen rarely.
+// All but the `kept` largest facts of a pool. The slack spares a pool that grows slowly a cut in each frame.
 std::vector<uint32_t> smallest(const Snapshot& snapshot, std::vector<uint32_t> pool, size_t kept) {
   if (pool.size() <= kept + kept / 8) return {};
   const size_t measure = snapshot.spec->main_measure();

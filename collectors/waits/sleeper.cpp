@@ -74,10 +74,6 @@ KernelObject Sleeper::queue_entry() {
   return *queue_entry_;
 }
 
-KernelMemory::Ring* Sleeper::queue() {
-  return memory.known_ring(queue_entry().member("wait_queue_entry.entry").address());
-}
-
 bool Sleeper::is_queued_on(const KernelObject& wait_queue_head) {
   const KernelMemory::Ring* waiters = memory.ring(wait_queue_head.member("wait_queue_head.head").address());
   return waiters != nullptr && std::ranges::any_of(mentions_of_task(), [&](const KernelObject& place) {
@@ -89,7 +85,7 @@ bool Sleeper::is_queued_on(const KernelObject& wait_queue_head) {
 std::vector<KernelObject> Sleeper::queue_heads() {
   constexpr size_t kMostTried = 16;
   std::vector<KernelObject> heads;
-  KernelMemory::Ring* own = queue();
+  KernelMemory::Ring* own = memory.known_ring(queue_entry().member("wait_queue_entry.entry").address());
   if (own == nullptr) return heads;
   const auto task_offset = static_cast<int64_t>(queue_entry().member("wait_queue_entry.private").address() -
                                                 queue_entry().member("wait_queue_entry.entry").address());

@@ -42,8 +42,6 @@ class Sleeper {
   const LabelPtr thread;
 
  private:
-  KernelMemory::Ring* queue();
-
   std::optional<std::vector<std::string>> functions_;
   std::optional<std::vector<uint64_t>> stack_words_;
   uint64_t stack_pointer_ = 0;
