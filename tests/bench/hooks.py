@@ -7,7 +7,7 @@ from measure import HOOKS, LOAD, PERF_RECORD, READ_EVENTS, REPORTS_A_TURN, cost_
 
 EMPTY_HOOKS = [*HOOKS, "nothing"]
 BARE_READER = LOAD.parent / "bare_reader"
-ROUNDS_FOR_SMALL_DIFFERENCES = 8
+ROUNDS_FOR_SMALL_DIFFERENCES = 12
 
 
 def compare(bench, arguments, tracers_for, check, rounds=4):

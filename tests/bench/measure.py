@@ -1,6 +1,8 @@
 """Ways to measure a running process."""
+import collections
 import ctypes
 import json
+import math
 import os
 import pty
 import select
@@ -126,10 +128,11 @@ def cost_per_operation(load, tracers, output, rounds, check):
     """Runs each tracer in turn beside the load. Returns the bare nanoseconds, and each tracer's cost.
 
     After each of kerntop's turns, check(totals, operations) says whether it counted right. What kerntop took its own
-    cost to be is under its name and " estimate". Both figures take its CPU time from the best report, so that
-    neither has what it does only once, such as reading the kernel's symbols. "kerntop slowdown" leaves that time out.
+    cost to be is under its name and " estimate", and is the best of the turns too. Both figures take its CPU time from
+    the best report, so that neither has what it does only once, such as reading the kernel's symbols.
+    "kerntop slowdown" leaves that time out.
     """
-    best, estimates = {}, {}
+    best, estimates = (collections.defaultdict(lambda: math.inf) for _ in range(2))
     for _ in range(rounds):
         for name, command in {"bare": None, **tracers}.items():
             tracer = command and subprocess.Popen(words(["taskset", "-c", 1, *command]), stdin=subprocess.PIPE,
@@ -145,9 +148,9 @@ def cost_per_operation(load, tracers, output, rounds, check):
                 timed = load.go().next()
                 time.sleep(0.1)
                 own = cpu_ns(tracer.pid) - before if tracer else 0
-                best[name] = min(best.get(name, float("inf")), timed["ns"] + own / timed["operations"])
+                best[name] = min(best[name], timed["ns"] + own / timed["operations"])
                 if name == "kerntop":
-                    best["kerntop slowdown"] = min(best.get("kerntop slowdown", float("inf")), timed["ns"])
+                    best["kerntop slowdown"] = min(best["kerntop slowdown"], timed["ns"])
                 operations += timed["operations"]
                 own_ns.append(own)
             if tracer:
@@ -157,6 +160,7 @@ def cost_per_operation(load, tracers, output, rounds, check):
             if name.startswith("kerntop"):
                 totals = last_totals(output)
                 assert check([totals], operations), f"{name} miscounted: {totals}"
-                estimates[f"{name} estimate"] = (totals["cost_ns"] - sum(own_ns) + min(own_ns) * len(own_ns)) / operations
+                estimate = (totals["cost_ns"] - sum(own_ns) + min(own_ns) * len(own_ns)) / operations
+                estimates[f"{name} estimate"] = min(estimates[f"{name} estimate"], estimate)
     bare = best.pop("bare")
     return bare, {**{name: cost - bare for name, cost in best.items()}, **estimates}

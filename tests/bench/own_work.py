@@ -12,8 +12,9 @@ from measure import (DEFAULT_TABS, LOAD, PERF_RECORD, READ_EVENTS, OnTerminal, c
 
 def start(bench):
     pid = bench.start(WORKLOAD, "idle", 0).pid
-    ours = min(children_cpu_seconds(KERNTOP, "-b", "-n", 1, "-d", 0.1, "-t", DEFAULT_TABS, "-p", pid) for _ in range(5))
-    theirs = min(children_cpu_seconds("runqlat", "-p", pid, 1, 1) for _ in range(5))
+    turns = [(children_cpu_seconds(KERNTOP, "-b", "-n", 1, "-d", 0.1, "-t", DEFAULT_TABS, "-p", pid),
+              children_cpu_seconds("runqlat", "-p", pid, 1, 1)) for _ in range(5 if bench.quick else 20)]
+    ours, theirs = map(min, zip(*turns))
     report("CPU to start the default tabs / runqlat", ours / theirs, ("<=", 4), f"{ours * 1000:.0f} and {theirs * 1000:.0f} ms")
     times = []
     for _ in range(5):
@@ -42,14 +43,24 @@ def read_loop(bench):
            f"{calls / seconds / 1e6:.2f} million calls a second")
 
 
+def report_memory(work, pid, seconds):
+    sizes, started = [], time.monotonic()
+    for sample in range(1, seconds // 5 + 1):
+        time.sleep(max(0, started + 5 * sample - time.monotonic()))
+        sizes.append(memory_bytes(pid) / MIB)
+    step = len(sizes) // 4
+    report(f"MiB at most in {seconds} s of {work}", max(sizes), ("<=", 64),
+           "by quarter: " + ", ".join(f"{max(sizes[at:at + step]):.1f}" for at in range(0, len(sizes), step)))
+
+
 def idle_threads(bench):
-    shares, sizes, seconds = {}, {}, 5 if bench.quick else 15
+    shares, seconds = {}, 5 if bench.quick else 15
     for threads in (1_000, 10_000):
         idlers = bench.start(WORKLOAD, "idle", threads)
         with OnTerminal(KERNTOP, "-p", idlers.pid) as kerntop:
             time.sleep(3)
             shares[threads] = cpu_share(kerntop.pid, seconds)
-            sizes[threads] = memory_bytes(kerntop.pid) / MIB
+            report_memory(f"{threads:,} idle threads", kerntop.pid, 20 if bench.quick or threads == 1_000 else 180)
         if threads == 1_000:
             idlers.kill()
     with OnTerminal("htop", "-d", 10) as htop:
@@ -57,7 +68,6 @@ def idle_threads(bench):
         peer = cpu_share(htop.pid, seconds)
     report("own CPU with 10,000 idle threads / htop", shares[10_000] / peer, ("<=", 0.12),
            f"{shares[10_000]:.1%} and {peer:.1%} of a core; {shares[1_000]:.1%} with 1,000 threads")
-    report("MiB with 10,000 idle threads", sizes[10_000], ("<=", 64), f"{sizes[1_000]:.1f} with 1,000")
 
 
 def heap_trimming(bench):
@@ -115,17 +125,11 @@ def recording(bench):
 
 
 def fork_storm(bench):
-    seconds, sizes = 40 if bench.quick else 600, []
+    seconds = 40 if bench.quick else 600
     storm = ["bash", "-c", f"timeout {seconds + 5} {WORKLOAD} storm 0 <<<go >/dev/null || [[ $? == 124 ]]"]
     kerntop = Program([KERNTOP, "-t", DEFAULT_TABS, "--cost-ceiling", 0, "--cumulative", "-o", os.devnull, "--", *storm])
-    started = time.monotonic()
-    for sample in range(1, seconds // 5 + 1):
-        time.sleep(max(0, started + 5 * sample - time.monotonic()))
-        sizes.append(memory_bytes(kerntop.pid) / MIB)
+    report_memory("fork storm", kerntop.pid, seconds)
     kerntop.finish()
-    step = len(sizes) // 4
-    report(f"MiB at most in {seconds} s of fork storm", max(sizes), ("<=", 64),
-           "by quarter: " + ", ".join(f"{max(sizes[at:at + step]):.1f}" for at in range(0, len(sizes), step)))
 
 
 BENCHMARKS = [start, in_process, read_loop, idle_threads, heap_trimming, stuck_threads, replay, recording, fork_storm, crowded]

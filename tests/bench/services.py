@@ -141,13 +141,15 @@ def cache(bench):
 
 
 def compiler(bench):
-    """-p does not follow children, so each turn is a command of kerntop's."""
+    """-p does not follow children, so each turn is a command of kerntop's.
+
+    With or without kerntop, it begins by preprocessing the files. That gets kerntop's one-time work out of the way.
+    """
     script = (f"ls {ROOT}/base/{{failure,thread}}.cpp | "
               f"xargs -P 2 -I FILE g++ -std=c++20 -O1 -I {ROOT} -c FILE -o /dev/null")
 
     def throughput(watched):
-        time.sleep(DETACHING_SECONDS)
-        timed = ["bash", "-ec", f"TIMEFORMAT='%R seconds'; time {script}"]
+        timed = ["bash", "-ec", f"{script} -E; sleep {DETACHING_SECONDS}; TIMEFORMAT='%R seconds'; time {script}"]
         output = subprocess.run(words([*unit_command(bench), "--", *timed] if watched else timed), check=True, text=True,
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
         seconds = float(re.search(r"([\d.]+) seconds", output)[1])
