@@ -48,19 +48,19 @@ def report_memory(work, pid, seconds):
     for sample in range(1, seconds // 5 + 1):
         time.sleep(max(0, started + 5 * sample - time.monotonic()))
         sizes.append(memory_bytes(pid) / MIB)
-    step = len(sizes) // 4
+    step = len(sizes) // 6
     report(f"MiB at most in {seconds} s of {work}", max(sizes), ("<=", 64),
-           "by quarter: " + ", ".join(f"{max(sizes[at:at + step]):.1f}" for at in range(0, len(sizes), step)))
+           "by sixth: " + ", ".join(f"{max(sizes[at:at + step]):.1f}" for at in range(0, len(sizes), step)))
 
 
 def idle_threads(bench):
-    shares, seconds = {}, 5 if bench.quick else 15
+    shares, sizes, seconds = {}, {}, 5 if bench.quick else 15
     for threads in (1_000, 10_000):
         idlers = bench.start(WORKLOAD, "idle", threads)
         with OnTerminal(KERNTOP, "-p", idlers.pid) as kerntop:
             time.sleep(3)
             shares[threads] = cpu_share(kerntop.pid, seconds)
-            report_memory(f"{threads:,} idle threads", kerntop.pid, 20 if bench.quick or threads == 1_000 else 180)
+            sizes[threads] = memory_bytes(kerntop.pid) / MIB
         if threads == 1_000:
             idlers.kill()
     with OnTerminal("htop", "-d", 10) as htop:
@@ -68,6 +68,13 @@ def idle_threads(bench):
         peer = cpu_share(htop.pid, seconds)
     report("own CPU with 10,000 idle threads / htop", shares[10_000] / peer, ("<=", 0.12),
            f"{shares[10_000]:.1%} and {peer:.1%} of a core; {shares[1_000]:.1%} with 1,000 threads")
+    report("MiB with 10,000 idle threads, at first", sizes[10_000], ("<=", 64), f"{sizes[1_000]:.1f} with 1,000")
+
+
+def idle_memory(bench):
+    """It must run for well over the ten minutes in which the rewind history fills."""
+    with OnTerminal(KERNTOP, "-p", bench.start(WORKLOAD, "idle", 10_000).pid) as kerntop:
+        report_memory("10,000 idle threads", kerntop.pid, 30 if bench.quick else 1080)
 
 
 def heap_trimming(bench):
@@ -125,11 +132,12 @@ def recording(bench):
 
 
 def fork_storm(bench):
-    seconds = 40 if bench.quick else 600
+    seconds = 30 if bench.quick else 600
     storm = ["bash", "-c", f"timeout {seconds + 5} {WORKLOAD} storm 0 <<<go >/dev/null || [[ $? == 124 ]]"]
     kerntop = Program([KERNTOP, "-t", DEFAULT_TABS, "--cost-ceiling", 0, "--cumulative", "-o", os.devnull, "--", *storm])
     report_memory("fork storm", kerntop.pid, seconds)
     kerntop.finish()
 
 
-BENCHMARKS = [start, in_process, read_loop, idle_threads, heap_trimming, stuck_threads, replay, recording, fork_storm, crowded]
+BENCHMARKS = [start, in_process, read_loop, idle_threads, heap_trimming, stuck_threads, replay, recording, crowded,
+              fork_storm, idle_memory]
