@@ -118,7 +118,9 @@ int run_live_tui(const Options& options) {
   LiveRun run(options);
   const auto library = std::make_shared<Library>(specs, true);
   run.engine().add_sink(library, {"the screen"});
-  run.on_history_budget = [library](size_t bytes) { library->set_history_budget(bytes); };
+  run.on_history_budget = [library](size_t bytes, size_t threads) {
+    library->set_history_budget(bytes, threads);
+  };
   return ending_in_time([&] {
     run.attach(tabs, options.capture);
     LiveFeed feed(library, specs, run);

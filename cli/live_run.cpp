@@ -117,7 +117,7 @@ void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capt
   capture.buffer_bytes = budget_.buffer_bytes;
   capture.most_threads = 2 * (wishes.threads + static_cast<int64_t>(budget_.table_entries));
   BpfObject::limit_rings(budget_.ring_bytes);
-  if (on_history_budget) on_history_budget(budget_.history_bytes);
+  if (on_history_budget) on_history_budget(budget_.history_bytes, static_cast<size_t>(wishes.threads));
   if (!budget_.streaming_fits) no_room_to_stream_ = "it is left out, because " + shortage_text(left);
   if (!budget_.shrunk) return;
   engine_.set_warning(shortage_text(left) + ", so tables and buffers are smaller than usual");
@@ -168,7 +168,8 @@ void LiveRun::attach(const std::vector<PlannedTab>& tabs, Capture capture) {
 void LiveRun::retreat_if_memory_is_short() {
   const MemoryLeft::Reading left = memory_left_.read();
   const bool is_short = left.bytes < MemoryBudget::kLowWaterBytes;
-  if (on_history_budget) on_history_budget(is_short ? 0 : budget_.history_bytes);
+  if (on_history_budget)
+    on_history_budget(is_short ? 0 : budget_.history_bytes, static_cast<size_t>(threads_on_the_machine()));
   if (is_short) sampler_->stop_streaming("it was stopped, because " + shortage_text(left));
 }
 

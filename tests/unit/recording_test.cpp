@@ -101,6 +101,23 @@ TEST_CASE("history drops whole chunks to stay within its budget") {
   CHECK(json(*history.unpack(history.begin() + 1, {})) == json(frames[history.begin() + 1]));
 }
 
+TEST_CASE("on a machine with many threads, history keeps ten minutes if they fit, and no more") {
+  const auto seconds_kept = [](size_t budget_bytes, size_t threads) {
+    History history(known_specs());
+    history.set_budget(budget_bytes, threads);
+    FramePacker packer;
+    const SnapshotPtr tab = SnapshotBuilder(known_specs()[0]).finish(kSecond);
+    for (int64_t second = 1; second <= 1230; ++second)
+      history.add(packer.pack(facts::frame_of({tab}, second)));
+    CHECK(history.bytes() <= budget_bytes);
+    return history.end() - history.begin();
+  };
+  CHECK(seconds_kept(History::kBudgetBytes, 1000) == 1230);
+  // The oldest chunk is kept whole.
+  CHECK(seconds_kept(History::kBudgetBytes, 11'000) == 630);
+  CHECK(seconds_kept(40'000, 11'000) < 600);
+}
+
 TEST_CASE("times are absolute, from the start, or the next such time of day") {
   const int64_t evening = parse_time_point("2026-12-24 22:00").ns;
   const int64_t hour = 3600 * kSecond;
