@@ -118,8 +118,8 @@ int run_live_tui(const Options& options) {
   LiveRun run(options);
   const auto library = std::make_shared<Library>(specs, true);
   run.engine().add_sink(library, {"the screen"});
-  run.on_history_budget = [library](size_t bytes, size_t threads) {
-    library->set_history_budget(bytes, threads);
+  run.on_history_budget = [library](size_t bytes, size_t long_bytes) {
+    library->set_history_budget(bytes, long_bytes);
   };
   return ending_in_time([&] {
     run.attach(tabs, options.capture);

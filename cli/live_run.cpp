@@ -48,11 +48,6 @@ std::string shortage_text(const MemoryLeft::Reading& left) {
 
 bool needs_buffers(const TabSpec& spec) { return spec.streams && !spec.presentation.only_to_explain; }
 
-int64_t threads_on_the_machine() {
-  const std::string load = MachineFigures::read_or_nothing("/proc/loadavg");
-  return number_after(load.substr(load.find('/') + 1), "").value_or(0);
-}
-
 }  // namespace
 
 std::vector<PlannedTab> plan_tabs(const Options& options) {
@@ -99,7 +94,7 @@ void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capt
       tabs.begin(), tabs.end(), [](const PlannedTab& tab) { return needs_buffers(*tab.entry.spec); }));
   const MemoryBudget::Wishes wishes{
       .cpus = cpus,
-      .threads = threads_on_the_machine(),
+      .threads = MachineFigures::threads_in(MachineFigures::read_or_nothing("/proc/loadavg")),
       .table_entries = capture.table_entries != 0
                            ? capture.table_entries
                            : Kernel::usual_table_entries(sysconf(_SC_NPROCESSORS_CONF)),
@@ -117,7 +112,7 @@ void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capt
   capture.buffer_bytes = budget_.buffer_bytes;
   capture.most_threads = 2 * (wishes.threads + static_cast<int64_t>(budget_.table_entries));
   BpfObject::limit_rings(budget_.ring_bytes);
-  if (on_history_budget) on_history_budget(budget_.history_bytes, static_cast<size_t>(wishes.threads));
+  if (on_history_budget) on_history_budget(budget_.history_bytes, budget_.long_history_bytes(wishes.threads));
   if (!budget_.streaming_fits) no_room_to_stream_ = "it is left out, because " + shortage_text(left);
   if (!budget_.shrunk) return;
   engine_.set_warning(shortage_text(left) + ", so tables and buffers are smaller than usual");
@@ -169,7 +164,7 @@ void LiveRun::retreat_if_memory_is_short() {
   const MemoryLeft::Reading left = memory_left_.read();
   const bool is_short = left.bytes < MemoryBudget::kLowWaterBytes;
   if (on_history_budget)
-    on_history_budget(is_short ? 0 : budget_.history_bytes, static_cast<size_t>(threads_on_the_machine()));
+    on_history_budget(is_short ? 0 : budget_.history_bytes, budget_.long_history_bytes(figures_.threads()));
   if (is_short) sampler_->stop_streaming("it was stopped, because " + shortage_text(left));
 }
 

@@ -43,8 +43,8 @@ class LiveRun {
   // These are there after attach().
   Sampler& sampler() { return *sampler_; }
   Kernel& kernel() { return *kernel_; }
-  // Is told how much memory the rewind history may take, and how many threads the machine has, at each frame.
-  std::function<void(size_t bytes, size_t threads)> on_history_budget;
+  // Is told at each frame how much memory the rewind history may take: for ten minutes, and for longer.
+  std::function<void(size_t bytes, size_t long_bytes)> on_history_budget;
 
   // Waits for the collectors, and returns the frame that tells their state, or null if a signal came first.
   FramePtr start();

@@ -30,7 +30,7 @@ void Library::post() {
 }
 
 void Library::add(const FramePtr& frame) {
-  history_->set_budget(history_budget_, threads_);
+  history_->set_budget(history_budget_, long_history_budget_);
   history_->add(frame);
   untold_latest_ = frame;
   post();

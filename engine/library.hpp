@@ -43,9 +43,9 @@ class Library : public Sink {
   // These are safe from any thread.
   void close();
   void wake_reader() const { news_ready_.signal(); }
-  void set_history_budget(size_t bytes, size_t threads) {
+  void set_history_budget(size_t bytes, size_t long_bytes) {
     history_budget_ = bytes;
-    threads_ = threads;
+    long_history_budget_ = long_bytes;
   }
 
  private:
@@ -65,7 +65,7 @@ class Library : public Sink {
   Wakeup news_ready_;
   Wakeup requests_;
   std::atomic<size_t> history_budget_{History::kBudgetBytes};
-  std::atomic<size_t> threads_{0};
+  std::atomic<size_t> long_history_budget_{History::kBudgetBytes};
   std::atomic<bool> closed_{false};
 };
 

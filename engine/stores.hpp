@@ -17,7 +17,7 @@ class HistoryStore : public FrameStore {
     totals_.add(*kept);
     history_.add(packer_.pack(*kept));
   }
-  void set_budget(size_t bytes, size_t threads) { history_.set_budget(bytes, threads); }
+  void set_budget(size_t bytes, size_t long_bytes) { history_.set_budget(bytes, long_bytes); }
 
   [[nodiscard]] size_t begin() const override { return history_.begin(); }
   [[nodiscard]] size_t end() const override { return history_.end(); }

@@ -7,21 +7,20 @@
 
 namespace kerntop {
 
-// Recent frames in memory. When they outgrow the budget, the oldest chunk goes. Only the last ten minutes may
-// use all of it: older frames give way to what kerntop needs for each of the machine's threads.
+// Recent frames in memory. When they outgrow the budget, the oldest chunk goes. The budget may be smaller
+// once they reach back more than ten minutes.
 class History : public Archive {
  public:
   static constexpr size_t kBudgetBytes = 32 << 20U;
   static constexpr int64_t kRecentNs = 600 * kSecond;
-  static constexpr size_t kBytesPerThread = 3 << 10U;
 
   explicit History(std::vector<SpecPtr> known, size_t budget_bytes = kBudgetBytes)
-      : Archive(std::move(known)), budget_bytes_(budget_bytes) {}
+      : Archive(std::move(known)), budget_bytes_(budget_bytes), long_budget_bytes_(budget_bytes) {}
 
   // Takes effect with the next frame.
-  void set_budget(size_t bytes, size_t threads) {
+  void set_budget(size_t bytes, size_t long_bytes) {
     budget_bytes_ = bytes;
-    threads_bytes_ = threads * kBytesPerThread;
+    long_budget_bytes_ = long_bytes;
   }
 
   void add(PackedFrame frame) {
@@ -51,17 +50,18 @@ class History : public Archive {
   }
   // There must be a chunk after it.
   [[nodiscard]] bool oldest_chunk_must_go() const {
-    if (bytes_ + threads_bytes_ <= budget_bytes_) return false;
+    if (bytes_ > budget_bytes_) return true;
+    if (bytes_ <= long_budget_bytes_) return false;
     int64_t left_ns = span_ns_;
     for (size_t index = 0; frames_[index].position == index; ++index)
       left_ns -= frames_[index].summary.interval_ns;
-    return bytes_ > budget_bytes_ || left_ns >= kRecentNs;
+    return left_ns >= kRecentNs;
   }
   [[nodiscard]] uint32_t position(size_t index) const override { return frames_[index - begin_].position; }
   PackedFrame fetch(size_t index) override { return frames_[index - begin_]; }
 
   size_t budget_bytes_;
-  size_t threads_bytes_ = 0;
+  size_t long_budget_bytes_;
   std::deque<PackedFrame> frames_;
   size_t begin_ = 0;
   size_t bytes_ = 0;

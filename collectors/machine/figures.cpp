@@ -45,6 +45,10 @@ std::string MachineFigures::read_or_nothing(const char* path) {
   }
 }
 
+int64_t MachineFigures::threads_in(const std::string& loadavg) {
+  return number_after(loadavg.substr(loadavg.find('/') + 1), "").value_or(0);
+}
+
 void MachineFigures::add_cpu_times(std::vector<Field>& fields) {
   const std::string statistics = read_("/proc/stat");
   switches_ = number_after(statistics, "ctxt ").value_or(0);
@@ -97,7 +101,9 @@ void MachineFigures::fill(Frame& frame) {
   uname(&system);
   frame.host.name = system.nodename;
   frame.host.release = system.release;
-  const std::vector<std::string> load = split(read_("/proc/loadavg"), " ");
+  const std::string loadavg = read_("/proc/loadavg");
+  threads_ = threads_in(loadavg);
+  const std::vector<std::string> load = split(loadavg, " ");
   for (size_t index = 0; index < std::min<size_t>(load.size(), 3); ++index)
     frame.host.load_hundredths.at(index) = std::lround(std::strtod(load[index].c_str(), nullptr) * 100);
 

@@ -18,8 +18,11 @@ class MachineFigures {
   void fill(Frame& frame);
   // Context switches since boot, as of the last fill().
   [[nodiscard]] int64_t switches() const { return switches_; }
+  // The machine's threads, likewise.
+  [[nodiscard]] int64_t threads() const { return threads_; }
 
   static std::string read_or_nothing(const char* path);
+  static int64_t threads_in(const std::string& loadavg);
 
  private:
   void add_cpu_times(std::vector<Field>& fields);
@@ -29,6 +32,7 @@ class MachineFigures {
   std::vector<int64_t> cpu_ticks_;
   std::map<std::string, int64_t> disk_busy_ms_;
   int64_t switches_ = 0;
+  int64_t threads_ = 0;
 };
 
 }  // namespace kerntop

@@ -47,4 +47,9 @@ MemoryBudget MemoryBudget::fit(const Wishes& wishes, int64_t left_bytes) {
   return budget;
 }
 
+size_t MemoryBudget::long_history_bytes(int64_t threads) const {
+  constexpr size_t kYieldedPerThread = 3 << 10U;
+  return history_bytes - std::min(history_bytes, static_cast<size_t>(threads) * kYieldedPerThread);
+}
+
 }  // namespace kerntop

@@ -27,6 +27,8 @@ struct MemoryBudget {
   static MemoryBudget fit(const Wishes& wishes, int64_t left_bytes);
   // What the kernel takes for a new trace buffer, for a moment, before its size can be set.
   static int64_t new_buffer_bytes(int64_t cpus) { return cpus * 3 * kMebibyte / 2; }
+  // A history of more than ten minutes gives way to what kerntop needs for the machine's threads.
+  [[nodiscard]] size_t long_history_bytes(int64_t threads) const;
 
   int64_t core_bytes = 0;
   bool core_fits = false;

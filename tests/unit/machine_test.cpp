@@ -59,6 +59,14 @@ TEST_CASE("the memory budget shrinks buffers first, then leaves out streaming, a
   }
 }
 
+TEST_CASE("a long history gives way to the machine's threads") {
+  constexpr size_t kMebibyte = MemoryBudget::kMebibyte;
+  const MemoryBudget budget{.history_bytes = 32 * kMebibyte};
+  CHECK(budget.long_history_bytes(MachineFigures::threads_in("0.09 0.04 0.01 2/1024 777\n")) ==
+        29 * kMebibyte);
+  CHECK(budget.long_history_bytes(11'000) == 0);
+}
+
 TEST_CASE("a hook's price falls with the time of a system call, but never rises, and never reaches nothing") {
   using hook_cost::kSlowCallNs;
   CHECK(hook_cost::of(10, 400, kSlowCallNs) == 4000);

@@ -101,10 +101,10 @@ TEST_CASE("history drops whole chunks to stay within its budget") {
   CHECK(json(*history.unpack(history.begin() + 1, {})) == json(frames[history.begin() + 1]));
 }
 
-TEST_CASE("on a machine with many threads, history keeps ten minutes if they fit, and no more") {
-  const auto seconds_kept = [](size_t budget_bytes, size_t threads) {
+TEST_CASE("history keeps ten minutes if they fit, and more only within its smaller budget") {
+  const auto seconds_kept = [](size_t budget_bytes, size_t long_bytes) {
     History history(known_specs());
-    history.set_budget(budget_bytes, threads);
+    history.set_budget(budget_bytes, long_bytes);
     FramePacker packer;
     const SnapshotPtr tab = SnapshotBuilder(known_specs()[0]).finish(kSecond);
     for (int64_t second = 1; second <= 1230; ++second)
@@ -112,10 +112,10 @@ TEST_CASE("on a machine with many threads, history keeps ten minutes if they fit
     CHECK(history.bytes() <= budget_bytes);
     return history.end() - history.begin();
   };
-  CHECK(seconds_kept(History::kBudgetBytes, 1000) == 1230);
+  CHECK(seconds_kept(History::kBudgetBytes, 1'000'000) == 1230);
   // The oldest chunk is kept whole.
-  CHECK(seconds_kept(History::kBudgetBytes, 11'000) == 630);
-  CHECK(seconds_kept(40'000, 11'000) < 600);
+  CHECK(seconds_kept(History::kBudgetBytes, 0) == 630);
+  CHECK(seconds_kept(40'000, 0) < 600);
 }
 
 TEST_CASE("times are absolute, from the start, or the next such time of day") {
