@@ -44,6 +44,17 @@ static __always_inline void own_by_cgroup(struct bio* bio, struct disk_source* s
       bpf_core_field_exists(bio->bi_blkg) ? name_cgroup(BPF_CORE_READ(bio, bi_blkg, blkcg, css.cgroup)) : 0;
 }
 
+// Only a folio's first page has its mapping. Each later one has an odd link to that page: its address or, in
+// newer kernels, a mask, which is higher than any page's address.
+static __always_inline struct address_space* mapping_of(struct page* page) {
+  struct page___head* early = (void*)page;
+  const __u64 link = bpf_core_field_exists(early->compound_head)
+                         ? BPF_CORE_READ(early, compound_head)
+                         : BPF_CORE_READ((struct page___info*)page, compound_info);
+  if (link & 1) page = (void*)(link > (__u64)page ? (__u64)page & link : link - 1);
+  return BPF_CORE_READ(page, mapping);
+}
+
 static __always_inline bool is_on(struct inode* inode, struct bio* bio) {
   struct super_block___disk* super = (void*)BPF_CORE_READ(inode, i_sb);
   return inode && BPF_CORE_READ(super, s_bdev, bd_disk) == disk_of(bio);
@@ -132,7 +143,7 @@ static __always_inline void find_owner(struct task_struct* task, struct bio* bio
   enum { NOT_A_FILE = 3, BLOCK_DEVICE_MAGIC = 0x62646576 };
   const __u32 flags = READ(task, flags);
   const bool has_pages = request->source.operation <= DISK_WRITE;
-  struct address_space* mapping = has_pages ? BPF_CORE_READ(bio, bi_io_vec, bv_page, mapping) : 0;
+  struct address_space* mapping = has_pages ? mapping_of(BPF_CORE_READ(bio, bi_io_vec, bv_page)) : 0;
   struct inode* cached = mapping && !((__u64)mapping & NOT_A_FILE) ? BPF_CORE_READ(mapping, host) : 0;
   const struct dirtier* dirtier =
       cached && request->source.operation == DISK_WRITE ? bpf_map_lookup_elem(&dirtiers, &mapping) : 0;

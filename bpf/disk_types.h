@@ -24,6 +24,8 @@ struct bdev_inode { struct block_device bdev; struct inode vfs_inode; };
 struct blkcg { struct cgroup_subsys_state css; };
 struct blkcg_gq { struct blkcg *blkcg; struct blkcg_gq *parent; void *pd[6]; };
 struct throtl_grp { struct throtl_data *td; __u64 bps[2]; unsigned int iops[2]; };
+struct page___head { unsigned long compound_head; };
+struct page___info { unsigned long compound_info; };
 struct bio_vec { struct page *bv_page; };
 struct bvec_iter { __u64 bi_sector; unsigned int bi_size; };
 struct bio { struct bio *bi_next; struct block_device *bi_bdev; __u32 bi_opf; __u8 bi_status; struct bvec_iter bi_iter;

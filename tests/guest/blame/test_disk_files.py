@@ -1,0 +1,16 @@
+"""The files that block requests are for. Unlike the rest of the disk tab's tests, these need no disks of their own."""
+import os
+
+import pytest
+
+from harness import MIB, frames_of, rows, total
+
+
+@pytest.mark.short
+def test_a_write_from_the_middle_of_a_large_folio_is_its_files(tmp_path, needs):
+    needs(os.major(tmp_path.stat().st_dev) != 0, "a plain disk under the temporary folder")
+    path, pieces = tmp_path / "table", 20
+    write = f"dd if=/dev/zero of={path} count=1 status=none conv=notrunc,fdatasync"
+    script = f"{write} bs=4M; for piece in $(seq {pieces}); do {write} bs=4k seek=$((piece * 7)); done"
+    frames = frames_of("-t", "disk", "--cumulative", "-g", "file", "--", "sh", "-ec", script)
+    assert total(rows(frames[-1:], "disk", name=str(path)), "bytes") >= 4 * MIB + pieces * 4096
