@@ -39,13 +39,13 @@ static __always_inline __u64 rt_mutex_offset(__u32 type) {
   return __builtin_preserve_field_info(((struct rwbase_rt*)0)->rtmutex, BPF_FIELD_BYTE_OFFSET);
 }
 
-static __noinline __u64 owner_word(__u64 address, __u32 type) {
+static __always_inline __u64 owner_word(__u64 address, __u32 type) {
   struct rt_mutex_base* inner = (void*)(address + rt_mutex_offset(type));
   if (type == LOCK_RT_MUTEX || (is_realtime() && type <= LOCK_RWSEM))
-    return bpf_core_field_exists(inner->owner) ? (__u64)BPF_CORE_READ(inner, owner) : 0;
+    return bpf_core_field_exists(inner->owner) ? (__u64)LOAD(inner, owner) : 0;
   if (is_realtime()) return 0;
-  if (type == LOCK_MUTEX) return BPF_CORE_READ((struct mutex*)address, owner.counter);
-  return type == LOCK_RWSEM ? BPF_CORE_READ((struct rw_semaphore*)address, owner.counter) : 0;
+  if (type == LOCK_MUTEX) return LOAD((struct mutex*)address, owner.counter);
+  return type == LOCK_RWSEM ? LOAD((struct rw_semaphore*)address, owner.counter) : 0;
 }
 
 // Returns the holder's key, or 0. A reader-held rwsem remembers one reader, which may have left.
@@ -55,7 +55,7 @@ static __always_inline __u64 owner_of(__u64 address, __u32 type, __u32* certain)
   struct task_struct* owner = (void*)(word & ~(__u64)FLAG_BITS);
   const __u64 key = owner ? probed_key_of(owner) : 0;
   // A writer that waits for a real-time rwsem's readers holds its rt_mutex meanwhile.
-  if (owner == (void*)bpf_get_current_task()) return *certain = 0;
+  if (owner == current_task()) return *certain = 0;
   *certain = owner && (is_realtime() || type != LOCK_RWSEM || !(word & READER_OWNED));
   return key;
 }

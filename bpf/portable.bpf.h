@@ -5,7 +5,7 @@
 // which uses only what Linux 5.10 has, and user space takes that build where the kernel lacks a helper.
 #pragma once
 
-#include "bpf/kernel_types.h"
+#include "bpf/direct_loads.bpf.h"
 
 const volatile __u32 page_shift = 0;
 

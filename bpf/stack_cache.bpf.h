@@ -44,9 +44,9 @@ struct shelf {
 
 struct stack_cache {
   struct shelf shelves[SHELVES];  // by the lock's address
-  __u64 words[STACK_WORDS];
   __u64 bottom;
   __u32 misses;
+  __u64 words[STACK_WORDS];  // a copy of the stack, where it cannot be read directly
 };
 
 struct {
@@ -68,10 +68,18 @@ static __always_inline __u64 save_wait_stack(void* context, struct task_struct* 
 
 #else
 
-static __always_inline bool copy_words(struct stack_cache* cache, __u64 count) {
+// Makes the stack's first `count` words ready for word_in().
+static __always_inline bool fetch_words(struct stack_cache* cache, __u64 count) {
+  if (has_direct_loads()) return true;
   barrier_var(count);
+  // The verifier cannot see that the caller has checked the count.
   return count <= STACK_WORDS &&
          bpf_probe_read_kernel(cache->words, count * sizeof(__u64), (void*)cache->bottom) == 0;
+}
+
+static __always_inline __u64 word_in(const struct stack_cache* cache, __u32 slot) {
+  if (has_direct_loads()) return load_word_directly((__u64*)cache->bottom + slot);
+  return cache->words[slot % (__u32)STACK_WORDS];
 }
 
 static __always_inline const struct kernel_stack* frames_of(const struct known_stack* known) {
@@ -87,36 +95,26 @@ static __always_inline bool is_saved(struct known_stack* known) {
   return true;
 }
 
-struct slot_reading {
-  const struct known_stack* known;
-  const __u64* words;
-  __u64 digest;
-};
-
-static long read_slot(__u32 index, struct slot_reading* reading) {
-  const struct known_stack* known = reading->known;
-  const __u32 slot = known->slots[(known->first + index) % STACK_DEPTH];
-  reading->digest = mix(reading->digest, reading->words[slot % STACK_WORDS]);
-  return 0;
-}
-
 // A hash of what is in the stack's slots now.
 VERIFIED_ONCE __u64 digest_of_slots(const struct stack_cache* cache, const struct known_stack* known) {
   if (!cache || !known) return 0;
-  struct slot_reading reading = {known, cache->words, 0};
-  bpf_loop(known->end - known->first, read_slot, &reading, 0);
-  return reading.digest;
+  __u64 digest = 0;
+#pragma nounroll
+  for (__u32 frame = 0; frame < STACK_DEPTH && frame < known->end; ++frame) {
+    if (frame >= known->first) digest = mix(digest, word_in(cache, known->slots[frame]));
+  }
+  return digest;
 }
 
 // The place of the present stack, which is `words` long, or STACKS_A_SHELF.
 VERIFIED_ONCE __u32 place_on(const struct shelf* shelf, struct stack_cache* cache, __u64 words) {
-  // An interrupt has a stack of its own.
-  if (!shelf || !cache || words > STACK_WORDS) return STACKS_A_SHELF;
-  if (!copy_words(cache, words < shelf->reach ? words : shelf->reach)) return STACKS_A_SHELF;
+  if (!shelf || !cache || !fetch_words(cache, words < shelf->reach ? words : shelf->reach))
+    return STACKS_A_SHELF;
 #pragma nounroll
   for (__u32 place = 0; place < STACKS_A_SHELF; ++place) {
     const struct landmark landmark = shelf->landmarks[place];
-    if (landmark.low_bits && (__u32)cache->words[landmark.slot % (__u32)STACK_WORDS] == landmark.low_bits &&
+    if (landmark.low_bits && landmark.slot < words &&
+        (__u32)word_in(cache, landmark.slot) == landmark.low_bits &&
         digest_of_slots(cache, &shelf->known[place]) == shelf->known[place].digest)
       return place;
   }
@@ -132,7 +130,7 @@ struct slot_search {
 static long find_slot(__u32 slot, struct slot_search* search) {
   struct known_stack* known = search->known;
   const __u64* frames = search->stack->frames;
-  const __u64 word = search->cache->words[slot % STACK_WORDS];
+  const __u64 word = word_in(search->cache, slot);
   if (!word) return false;
   if (!known->end) {
     for (__u32 frame = 0; frame < MOST_OWN_FRAMES; ++frame) {
@@ -172,7 +170,7 @@ VERIFIED_ONCE int learn_slots(struct stack_cache* cache, struct known_stack* kno
 }
 
 VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 hash, __u64 words) {
-  if (!cache || !shelf || !copy_words(cache, words)) return 0;
+  if (!cache || !shelf) return 0;
   const __u32 place = shelf->next % STACKS_A_SHELF;
   // The many rare stacks must not push out the few frequent ones.
   if (shelf->landmarks[place].has_served) {
@@ -180,6 +178,7 @@ VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 h
     shelf->next++;
     return 0;
   }
+  if (!fetch_words(cache, words)) return 0;
   struct known_stack* known = &shelf->known[place];
   known->hash = hash;
   known->saved_in_round = 0;
@@ -187,9 +186,9 @@ VERIFIED_ONCE int shelve(struct stack_cache* cache, struct shelf* shelf, __u64 h
   learn_slots(cache, known, words);
   if (known->end < known->first + 2) return 0;
   // The very last is the same for every system call.
-  const __u32 slot = known->slots[(known->end - 2) % (__u32)STACK_DEPTH] % (__u32)STACK_WORDS;
+  const __u32 slot = known->slots[(known->end - 2) % (__u32)STACK_DEPTH];
   known->digest = digest_of_slots(cache, known);
-  shelf->landmarks[place] = (struct landmark){cache->words[slot], slot};
+  shelf->landmarks[place] = (struct landmark){word_in(cache, slot), slot};
   const __u32 outermost = known->slots[(known->end - 1) % (__u32)STACK_DEPTH];
   if (outermost >= shelf->reach) shelf->reach = outermost + 1;
   shelf->next++;
@@ -205,7 +204,9 @@ static __always_inline __u64 save_wait_stack(void* context, struct task_struct* 
   const __u64 top = (__u64)task->stack + KERNEL_STACK_BYTES;
   const __u64 words = (top - *(volatile __u64*)&cache->bottom) / sizeof(__u64);
   struct shelf* shelf = &cache->shelves[mix(0, lock) % SHELVES];
-  __u64 place = place_on(shelf, cache, words);
+  // An interrupt has a stack of its own.
+  const bool within_reach = words <= STACK_WORDS;
+  __u64 place = within_reach ? place_on(shelf, cache, words) : STACKS_A_SHELF;
   barrier_var(place);
   if (place < STACKS_A_SHELF && is_saved(&shelf->known[place])) {
     shelf->landmarks[place].has_served = true;
@@ -215,7 +216,7 @@ static __always_inline __u64 save_wait_stack(void* context, struct task_struct* 
   if (place < STACKS_A_SHELF) {
     // The hash covers this program's own frame, and the compiler may have made two calls of the one above.
     shelf->known[place].hash = hash;
-  } else if (words <= STACK_WORDS && cache->misses++ % MISSES_TO_A_SEARCH == 0) {
+  } else if (within_reach && cache->misses++ % MISSES_TO_A_SEARCH == 0) {
     shelve(cache, shelf, hash, words);
   }
   return hash;

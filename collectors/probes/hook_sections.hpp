@@ -11,6 +11,8 @@ namespace kerntop::hook_sections {
 
 // Call this before an object is opened.
 void take_over();
+// The id of bpf_rdonly_cast, if the kernel has it; see bpf/direct_loads.h.
+void set_cast_function(uint32_t id);
 // Each program of a tp_btf/ or iter/ section needs this before it loads.
 void set_hook_type(bpf_program* program, uint32_t type_id);
 

@@ -84,6 +84,10 @@ void KernelBtf::note_hook(const btf* kernel, uint32_t id, bool with_lock_functio
     hooks_[fmt::format("tp_btf/{}", name.substr(kTracepoint.size()))] = {id, btf_vlen(prototype) - 1};
   } else if (name.starts_with(kIterator)) {
     hooks_[fmt::format("iter/{}", name.substr(kIterator.size()))] = {id};
+  } else if (name == "bpf_rdonly_cast") {
+    hook_sections::set_cast_function(id);
+    word_type_ =
+        static_cast<uint32_t>(std::max(btf__find_by_name_kind(kernel, "timespec64", BTF_KIND_STRUCT), 0));
   } else if (with_lock_functions &&
              (name.starts_with("mutex_") || name.starts_with("down_") || name.starts_with("up_") ||
               name.starts_with("_raw_") || name.starts_with("rt_"))) {

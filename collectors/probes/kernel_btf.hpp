@@ -26,6 +26,8 @@ class KernelBtf {
   [[nodiscard]] int arguments_of(const std::string& tracepoint) const;
   // Whether it takes the programs' basic build; see bpf/portable.bpf.h.
   [[nodiscard]] bool needs_basic_build() const { return needs_basic_build_; }
+  // For bpf/direct_loads.bpf.h.
+  [[nodiscard]] uint32_t word_type() const { return word_type_; }
   [[nodiscard]] const btrfs_layout& btrfs() const { return btrfs_; }
   // Tells each program of its hook's type, or turns it off if this kernel lacks the hook.
   void find_hooks(bpf_object* object) const;
@@ -47,6 +49,7 @@ class KernelBtf {
   std::unordered_map<std::string, Hook> hooks_;  // by section name
   BtfTrimmer trimmer_;
   bool needs_basic_build_ = false;
+  uint32_t word_type_ = 0;
   btrfs_layout btrfs_{};
   mutable std::mutex mutex_;
   mutable std::shared_ptr<btf> types_;

@@ -45,6 +45,7 @@ class BpfTasks : public TaskSource {
   template <typename Skeleton>
   void configure(Bpf<Skeleton>& any) const {
     any->rodata->page_shift = static_cast<uint32_t>(__builtin_ctzll(static_cast<uint64_t>(page_bytes())));
+    any->rodata->word_type = btf_.word_type();
     any->rodata->count_outsiders = in_pid_namespace_ && capture_.watches_all();
     if constexpr (requires { any->rodata->btrfs; }) any->rodata->btrfs = btf_.btrfs();
   }

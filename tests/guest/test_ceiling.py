@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import descendants, rows, total
+from harness import BUILD, descendants, rows, total
 
 pytestmark = pytest.mark.native_only
 
@@ -32,6 +32,15 @@ def test_a_storm_pauses_its_hook_alone_and_the_clocks_are_right_afterwards(workl
     interval = frame["tabs"]["sched"]["interval_ns"]
     assert total(rows([frame], "sched", pid=sleeper.pid), "sleep_ns") == 3 * interval
     assert [row["stopped_ns"] for row in descendants(rows([frame], "sched", pid=storm.pid), "thread")] == [interval] * 3
+
+
+def test_a_stack_that_was_remembered_before_a_pause_is_named_after_it(programs, watch, needs, tmp_path):
+    needs(os.path.exists("/proc/sys/vm/unprivileged_userfaultfd"), "userfaultfd")
+    storm = programs("taskset", "-c", 0, "sh", "-c", f"exec {BUILD}/tests/bench/load lock-waits {tmp_path}/locked </dev/zero")
+    kerntop = watch("-t", "locks", "-p", storm.pid, "-g", "lock,stack", "--cost-ceiling", LOW / 10)
+    kerntop.until(lambda frame: is_paused(frame, "locks") and not rows([frame], "locks"))
+    frame = kerntop.until(lambda frame: rows([frame], "locks", name="i_rwsem"))
+    assert all("vfs_write" in stack["frames"] for stack in descendants(rows([frame], "locks", name="i_rwsem"), "stack"))
 
 
 @pytest.mark.parametrize("source", ["tracefs", "bpf"])
