@@ -133,19 +133,18 @@ static __always_inline void enter_cpu(struct task_state* state, __u32 cpu, __u64
   clock->kind = TIME_RUN;
 }
 
-// Global, so that the verifier walks it once, and not again for each way in which the last task left.
 // `now` is 0 if nothing has needed the time yet.
-VERIFIED_ONCE int hand_over(struct task_state* state, __u32 pid, __u32 keeps_turns, __u64 now) {
+static __always_inline void hand_over(struct task_state* state, __u32 pid, __u32 keeps_turns, __u64 now) {
   const __u32 number = bpf_get_smp_processor_id();
   if (state && state->watched) enter_cpu(state, number, now ? now : bpf_ktime_get_ns());
   struct cpu* cpu = keeps_turns ? bpf_map_lookup_elem(&cpus, &number) : 0;
   if (cpu) begin_turn(cpu, state ? state->key : pid ? NO_TASK_KEY : IDLE_TASK_KEY, now);
-  return 0;
 }
 
 // Linux 5.18 began to pass the state that the task meant to sleep in. A wake-up can change its own by then.
 const volatile bool switch_has_state = false;
 
+// Its usual path calls no function of ours: where the kernel guards returns, each takes over 10 ns.
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_struct* next) {
   struct task_state* leaving = followed(prev);

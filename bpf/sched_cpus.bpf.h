@@ -58,16 +58,15 @@ static __always_inline __u32 part_of_turn(__u64 part_ns, __u64 length_ns) {
 }
 
 // Call this first at a switch: the wait that ends there is sampled against the turn that ends.
-VERIFIED_ONCE int measure_turn(struct task_state* state, __u64 steal, __u64 now) {
+static __always_inline void measure_turn(struct task_state* state, __u64 steal, __u64 now) {
   struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
-  if (!cpu) return 0;
+  if (!cpu) return;
   // The timer tick may find steal from before this turn.
   cpu->stolen_ns = cpu->since_ns ? at_most(steal - cpu->steal_clock_ns, now - cpu->since_ns) : 0;
   cpu->steal_clock_ns = steal;
-  if (!state || !(cpu->interrupted_ns | cpu->stolen_ns)) return 0;
+  if (!state || !(cpu->interrupted_ns | cpu->stolen_ns)) return;
   state->cpu_stall_ns[CPU_INTERRUPTS] += cpu->interrupted_ns;
   state->cpu_stall_ns[CPU_STOLEN] += cpu->stolen_ns;
-  return 0;
 }
 
 static __always_inline void begin_turn(struct cpu* cpu, __u64 key, __u64 now) {

@@ -70,8 +70,8 @@ static __always_inline __u32 kind_of_call(struct task_struct* task, struct task_
   return asynchronous ? TIME_SLEEP_ASYNC : TIME_SLEEP;
 }
 
-static __noinline __u32 sleep_kind(struct task_struct* task, struct task_state* state, unsigned int bits,
-                                   bool is_current) {
+static __always_inline __u32 sleep_kind(struct task_struct* task, struct task_state* state, unsigned int bits,
+                                        bool is_current) {
   if (bits & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) return TIME_STOPPED;
   const bool blocked = is_blocked_state(bits);
   // A vfork parent has this mark too, so that it does not hold up the freezer.
