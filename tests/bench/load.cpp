@@ -156,14 +156,20 @@ void server(const Arguments& arguments) {
   _exit(0);
 }
 
-// OBJECT PROGRAM TRACEPOINT...: attaches it to each until the end of input.
+// OBJECT [PROGRAM TRACEPOINT...]: attaches that program to each, or else all programs to their own, until the
+// end of input.
 void hooks(const Arguments& arguments) {
   bpf_object* object = bpf_object__open(arguments.text(0));
   must(object != nullptr ? bpf_object__load(object) : -1);
-  const bpf_program* program = bpf_object__find_program_by_name(object, arguments.text(1));
-  must(program != nullptr ? 0 : -1);
-  for (size_t index = 2; index < arguments.size(); ++index)
-    must(bpf_program__attach_raw_tracepoint(program, arguments.text(index)) != nullptr ? 0 : -1);
+  bpf_program* program = nullptr;
+  if (arguments.size() == 1) {
+    bpf_object__for_each_program(program, object) must(bpf_program__attach(program) != nullptr ? 0 : -1);
+  } else {
+    program = bpf_object__find_program_by_name(object, arguments.text(1));
+    must(program != nullptr ? 0 : -1);
+    for (size_t index = 2; index < arguments.size(); ++index)
+      must(bpf_program__attach_raw_tracepoint(program, arguments.text(index)) != nullptr ? 0 : -1);
+  }
   await_go();
 }
 

@@ -14,16 +14,12 @@ import time
 from pathlib import Path
 
 from harness import KERNTOP, NOBODY, ROOT, SECOND, eventually, frames_of, rows, shell, total, words
-from measure import DEFAULT_TABS, HOOKS, LOAD, cpu_share, report
+from measure import DEFAULT_TABS, LOAD, cpu_share, report
 
 FRAME_SECONDS = 5
 TURN_SECONDS = 0.5
 ATTACHING_SECONDS = 0.6
 DETACHING_SECONDS = 0.2
-# The frequent events that the unit's tabs time.
-TIMED_EVENTS = ["sched_switch", "sched_wakeup", "contention_begin", "contention_end", "block_bio_queue", "block_rq_complete",
-                *(f"{source}_{edge}" for source in ("irq_handler", "softirq", "local_timer", "call_function_single")
-                  for edge in ("entry", "exit"))]
 
 
 @contextlib.contextmanager
@@ -94,13 +90,13 @@ def report_service(bench, work, pids, progress, rounds, target=None):
         return figure
 
     def floor():
-        with running(*HOOKS, "read_clock", *TIMED_EVENTS, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hooks:
+        with running(LOAD, "hooks", LOAD.parent / "least_accounting.o", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hooks:
             assert hooks.stdout.readline()
-            return turn(0)
+            return turn()
     frames_percent = percent_for_frames(*unit_command(bench), *watching)
     bare, (ours, least) = take_turns(10 if bench.quick else rounds, turn, watched, floor)
     report_loss(f"percent lost by {work}", bare, ours, frames_percent, target)
-    report_loss("  the floor: hooks that only read the clock", bare, least)
+    report_loss("  the floor: hooks that only add up the times", bare, least)
 
 
 def database(bench):
@@ -123,7 +119,7 @@ def database(bench):
                 return [float(field) for field in psql.stdout.readline().split("|")]
             time.sleep(2)
             pids = [pgbench.pid, server.pid, *shell(f"pgrep -P {server.pid}").split()]
-            report_service(bench, "pgbench against PostgreSQL", pids, progress, 100, ("<=", 2))
+            report_service(bench, "pgbench against PostgreSQL", pids, progress, 250, ("<=", 2))
 
 
 def cache(bench):
