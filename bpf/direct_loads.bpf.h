@@ -1,5 +1,6 @@
 // Reads through a pointer whose type the verifier does not know, without the cost of a helper call. That
-// takes Linux 6.2, and a tp_btf/ or iter/ program. A bad address reads as 0.
+// takes Linux 6.2, and a tp_btf/ or iter/ program. A bad address reads as 0, but costs an exception, so this
+// is not for guesses.
 #pragma once
 
 #include "bpf/direct_loads.h"

@@ -46,21 +46,14 @@ int on_any_fault(void* context) {
                (void*)user_registers(task));
 }
 
-static __always_inline int notice(void) {
+// User space attaches this to block requests, and to the beginnings of reclaim.
+SEC("raw_tp")
+int on_sign_of_fault(void* context) {
   struct task_struct* task = current_task();
   struct task_state* state = is_outside_system_call(task) ? watched_state(task) : 0;
   if (state) notice_fault(task, state);
   return 0;
 }
-
-SEC("tp_btf/block_bio_queue")
-int on_block_request(void* context) { return notice(); }
-
-SEC("tp_btf/mm_vmscan_direct_reclaim_begin")
-int on_reclaim(void* context) { return notice(); }
-
-SEC("tp_btf/mm_vmscan_memcg_reclaim_begin")
-int on_cgroup_reclaim(void* context) { return notice(); }
 
 // User space attaches this only while the scheduler's programs, which do the same, are not loaded.
 SEC("tp_btf/sched_switch")

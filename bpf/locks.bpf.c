@@ -60,15 +60,19 @@ static __always_inline __u64 waiter_key(struct task_struct* task, const struct t
   return count_outsiders ? OUTSIDE_TASK_KEY : NO_TASK_KEY;
 }
 
-static __always_inline void begin_spin(void* context, struct task_struct* task, struct task_state* state,
-                                       __u64 address, __u32 type) {
+// Returns the wait, if it is to be counted. So does begin_sleep().
+static __always_inline struct lock_wait* begin_spin(struct task_struct* task, struct task_state* state,
+                                                    __u64 address, __u32 type) {
   struct spins* spins = own_spins(task);
-  if (!spins || !waiter_key(task, state)) return;
+  if (!spins || !waiter_key(task, state)) return 0;
   // An rwlock queues its waiters on a spinlock of its own, which is part of the same wait.
-  if (type == LOCK_SPINLOCK && find_spin(spins, address - sizeof(__u32)) < spins->depth) return;
+  if (type == LOCK_SPINLOCK && find_spin(spins, address - sizeof(__u32)) < spins->depth) return 0;
   __u64 depth = find_spin(spins, address);
   barrier_var(depth);
-  if (depth >= SPIN_DEPTH) return count_lost();
+  if (depth >= SPIN_DEPTH) {
+    count_lost();
+    return 0;
+  }
   struct lock_wait* wait = &spins->waits[depth];
   spins->depth = depth + 1;
   *wait = (struct lock_wait){.address = address, .since_ns = bpf_ktime_get_ns(), .type = type};
@@ -76,80 +80,11 @@ static __always_inline void begin_spin(void* context, struct task_struct* task, 
     state->spin_since_ns = wait->since_ns;
     state->spin_address = address | (type == LOCK_RWLOCK);
   }
-  if (active_table()) wait->stack = save_wait_stack(context, task, address);
+  return wait;
 }
 
-static __noinline void count_wait(struct task_struct* task, __u64 waiter, const struct lock_wait* wait,
-                                  __u64 now) {
-  void* active = active_table();
-  if (!active || !waiter) return;
-  const __u64 waited = now - wait->since_ns;
-  const __u32 octave = log2_floor(waited | 8);
-  __u64 bucket = octave * 8 + ((waited >> (octave - 3)) & 7);
-  barrier_var(bucket);
-  const struct lock_key key = {wait->address,       wait->stack,          waiter, wait->owner, wait->type,
-                               wait->owner_certain, bucket / BAND_BUCKETS};
-  struct lock_waits* entry = bpf_map_lookup_elem(active, &key);
-  // Only the task itself writes to an entry under its key. A new one may be that of the full table.
-  const bool shared = !entry || waiter <= OUTSIDE_TASK_KEY;
-  if (!entry) {
-    entry = new_entry(active, &key);
-    if (!entry) return count_lost();
-    identify(task, wait->address, wait->type, &entry->lock);
-  }
-  if (entry->count == 0 || waited < entry->min_ns) entry->min_ns = waited;
-  if (waited > entry->max_ns) entry->max_ns = waited;
-  if (shared) {
-    __sync_fetch_and_add(&entry->count, 1);
-    __sync_fetch_and_add(&entry->wait_ns, waited);
-    __sync_fetch_and_add(&entry->buckets[bucket % BAND_BUCKETS], 1);
-  } else {
-    entry->count++;
-    entry->wait_ns += waited;
-    entry->buckets[bucket % BAND_BUCKETS]++;
-  }
-}
-
-// This attaches first, so that no wait is left open. An end whose beginning was not seen is dropped.
-SEC("tp_btf/contention_end")
-int BPF_PROG(on_end, void* lock) {
-  const __u64 address = (__u64)lock;
-  struct task_struct* task = current_task();
-  struct task_state* state = READ(task, pid) ? state_of(task) : 0;
-  if (state && state->lock.address == address) {
-    const __u64 now = bpf_ktime_get_ns();
-    end_cpu_stall(state, CPU_LOCK, now);
-    count_wait(task, waiter_key(task, state), &state->lock, now);
-    state->lock.address = 0;
-    return 0;
-  }
-
-  struct spins* spins = own_spins(task);
-  if (!spins) return 0;
-  __u64 depth = find_spin(spins, address);
-  barrier_var(depth);
-  if (depth >= SPIN_DEPTH || depth >= spins->depth) return 0;
-  const __u64 now = bpf_ktime_get_ns();
-  if (state && depth == 0) {
-    state->spin_address = 0;
-    if (!state->lock.address && state->clock.since_ns)
-      state->cpu_stall_ns[CPU_LOCK] += now - spins->waits[0].since_ns;
-  }
-  count_wait(task, waiter_key(task, state), &spins->waits[depth], now);
-  spins->depth = depth;
-  return 0;
-}
-
-SEC("tp_btf/contention_begin")
-int BPF_PROG(on_begin, void* lock, unsigned int flags) {
-  const __u64 address = (__u64)lock;
-  const enum lock_type type = type_of(flags);
-  struct task_struct* task = current_task();
-  struct task_state* state = READ(task, pid) ? state_of(task) : 0;
-  if (type == LOCK_SPINLOCK || type == LOCK_RWLOCK) {
-    begin_spin(ctx, task, state, address, type);
-    return 0;
-  }
+static __always_inline struct lock_wait* begin_sleep(struct task_struct* task, struct task_state* state,
+                                                     __u64 address, __u32 type) {
   if (!state) {
     if (count_outsiders) count_lost();
     return 0;
@@ -170,7 +105,83 @@ int BPF_PROG(on_begin, void* lock, unsigned int flags) {
   }
   if (!state->watched) return 0;
   if (!wait->owner) wait->owner = owner_of(address, type, &wait->owner_certain);
-  if (!wait->stack && active_table()) wait->stack = save_wait_stack(ctx, task, address);
+  return wait;
+}
+
+VERIFIED_ONCE int count_wait(__u64 waiter, const struct lock_wait* wait, __u64 now) {
+  void* active = active_table();
+  if (!active || !waiter || !wait) return 0;
+  const __u64 waited = now - wait->since_ns;
+  const __u32 octave = log2_floor(waited | 8);
+  __u64 bucket = octave * 8 + ((waited >> (octave - 3)) & 7);
+  barrier_var(bucket);
+  const struct lock_key key = {wait->address,       wait->stack,          waiter, wait->owner, wait->type,
+                               wait->owner_certain, bucket / BAND_BUCKETS};
+  struct lock_waits* entry = bpf_map_lookup_elem(active, &key);
+  // Only the task itself writes to an entry under its key. A new one may be that of the full table.
+  const bool shared = !entry || waiter <= OUTSIDE_TASK_KEY;
+  if (!entry) {
+    entry = new_entry(active, &key);
+    if (!entry) {
+      count_lost();
+      return 0;
+    }
+    identify(current_task(), wait->address, wait->type, &entry->lock);
+  }
+  if (entry->count == 0 || waited < entry->min_ns) entry->min_ns = waited;
+  if (waited > entry->max_ns) entry->max_ns = waited;
+  if (shared) {
+    __sync_fetch_and_add(&entry->count, 1);
+    __sync_fetch_and_add(&entry->wait_ns, waited);
+    __sync_fetch_and_add(&entry->buckets[bucket % BAND_BUCKETS], 1);
+  } else {
+    entry->count++;
+    entry->wait_ns += waited;
+    entry->buckets[bucket % BAND_BUCKETS]++;
+  }
+  return 0;
+}
+
+// This attaches first, so that no wait is left open. An end whose beginning was not seen is dropped.
+SEC("tp_btf/contention_end")
+int BPF_PROG(on_end, void* lock) {
+  const __u64 address = (__u64)lock;
+  struct task_struct* task = current_task();
+  struct task_state* state = READ(task, pid) ? state_of(task) : 0;
+  if (state && state->lock.address == address) {
+    const __u64 now = bpf_ktime_get_ns();
+    end_cpu_stall(state, CPU_LOCK, now);
+    count_wait(waiter_key(task, state), &state->lock, now);
+    state->lock.address = 0;
+    return 0;
+  }
+
+  struct spins* spins = own_spins(task);
+  if (!spins) return 0;
+  __u64 depth = find_spin(spins, address);
+  barrier_var(depth);
+  if (depth >= SPIN_DEPTH || depth >= spins->depth) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  if (state && depth == 0) {
+    state->spin_address = 0;
+    if (!state->lock.address && state->clock.since_ns)
+      state->cpu_stall_ns[CPU_LOCK] += now - spins->waits[0].since_ns;
+  }
+  count_wait(waiter_key(task, state), &spins->waits[depth], now);
+  spins->depth = depth;
+  return 0;
+}
+
+SEC("tp_btf/contention_begin")
+int BPF_PROG(on_begin, void* lock, unsigned int flags) {
+  const __u64 address = (__u64)lock;
+  const enum lock_type type = type_of(flags);
+  struct task_struct* task = current_task();
+  struct task_state* state = READ(task, pid) ? state_of(task) : 0;
+  struct lock_wait* wait = type == LOCK_SPINLOCK || type == LOCK_RWLOCK
+                               ? begin_spin(task, state, address, type)
+                               : begin_sleep(task, state, address, type);
+  if (wait && !wait->stack && active_table()) wait->stack = save_wait_stack(ctx, task, address);
   return 0;
 }
 

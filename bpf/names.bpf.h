@@ -105,8 +105,8 @@ static long cgroup_step(__u32 index, struct walk* walk) {
   return !walk->node || !add_component(walk->spelling, BPF_CORE_READ(cgroup, kn, name));
 }
 
-// Returns the key under which user space has the cgroup's path, or 0.
-static __noinline __u64 name_cgroup(struct cgroup* cgroup) {
+VERIFIED_ONCE __u64 name_cgroup_at(__u64 address) {
+  struct cgroup* cgroup = (void*)address;
   if (!cgroup) return 0;
   const __u64 key = mix(mix(1, BPF_CORE_READ(cgroup, kn, id)), BPF_CORE_READ(cgroup, root, hierarchy_id));
   struct spelling* spelling = begin_name(ANNOUNCE_CGROUP, key, 0);
@@ -116,6 +116,9 @@ static __noinline __u64 name_cgroup(struct cgroup* cgroup) {
   end_name(spelling, 0);
   return key;
 }
+
+// Returns the key under which user space has the cgroup's path, or 0. The pointer must be an untyped one.
+static __always_inline __u64 name_cgroup(struct cgroup* cgroup) { return name_cgroup_at((__u64)cgroup); }
 
 static __always_inline void* memory_controller(void* subsystems) {
   if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id)) return 0;

@@ -177,7 +177,8 @@ int BPF_PROG(on_migration, struct task_struct* task) {
   return 0;
 }
 
-static __always_inline int wake(struct task_struct* task) {
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(on_wakeup, struct task_struct* task) {
   struct task_state* state = followed(task);
   if (!state) return 0;
   // A task can be woken before it has left its CPU.
@@ -190,14 +191,19 @@ static __always_inline int wake(struct task_struct* task) {
   return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
-int BPF_PROG(on_wakeup, struct task_struct* task) { return wake(task); }
-
 SEC("tp_btf/sched_wakeup_new")
-int BPF_PROG(on_first_wakeup, struct task_struct* task) { return wake(task); }
+int BPF_PROG(on_first_wakeup, struct task_struct* task) {
+  struct task_state* state = followed(task);
+  if (!state || state->clock.since_ns) return 0;
+  state->clock.first_ns = state->clock.since_ns = bpf_ktime_get_ns();
+  state->clock.kind = TIME_RUNNABLE;
+  note_queue(state, task);
+  return 0;
+}
 
-// Starts the clock of a thread that has not passed through the scheduler since it became watched.
-static __always_inline void start_clock(struct task_struct* task, struct task_state* state) {
+// Starts the clock of a thread that has not passed through the scheduler since it became watched. Inlined,
+// it would leave too little of the stack for report_thread().
+static __noinline void start_clock(struct task_struct* task, struct task_state* state) {
   const unsigned int bits = state_bits(task) & ~TASK_WAKING;
   __u32 kind = bits ? sleep_kind(task, state, bits, false) : TIME_RUNNABLE;
   if (task->on_cpu) kind = TIME_RUN;
@@ -238,6 +244,7 @@ static __always_inline int report_sleeper(struct seq_file* output, __u64 key) {
 static __noinline int report_thread(struct seq_file* output, struct task_struct* task,
                                     struct task_state* state) {
   struct thread_sample sample = {.key = state->key, .blocked_ns = blocked_for(state, sample_ns)};
+#pragma nounroll
   for (int attempt = 0; attempt < 3; ++attempt) {
     bpf_probe_read_kernel(&sample.clock, sizeof sample.clock, &state->clock);
     if (is_consistent(&sample.clock)) break;

@@ -13,7 +13,14 @@ struct system_call {
 enum { CALL_FCNTL = 72, CALL_FLOCK = 73, CALL_FUTEX = 202, CALL_GETEVENTS = 208, CALL_PGETEVENTS = 333 };
 enum { CALL_FSYNC = 74, CALL_FDATASYNC = 75 };
 
-static __always_inline struct system_call system_call_of(struct task_struct* task) {
+static __always_inline struct system_call system_call_of(struct task_struct* task, struct task_state* state) {
+  if (has_direct_loads()) {
+    // The helper that finds them would be 20 ns of each switch. By way of memory, its pointer becomes a
+    // number.
+    if (!state->user_registers) state->user_registers = user_registers(task);
+    struct pt_regs___x86* saved = (void*)*(volatile __u64*)&state->user_registers;
+    return (struct system_call){LOAD(saved, orig_ax), {LOAD(saved, di), LOAD(saved, si), LOAD(saved, dx)}};
+  }
   struct pt_regs___x86* saved = (void*)user_registers(task);
   return (struct system_call){READ(saved, orig_ax), {READ(saved, di), READ(saved, si), READ(saved, dx)}};
 }
@@ -21,7 +28,7 @@ static __always_inline struct system_call system_call_of(struct task_struct* tas
 enum { CALL_FCNTL = 25, CALL_FLOCK = 32, CALL_FUTEX = 98, CALL_GETEVENTS = 4, CALL_PGETEVENTS = 292 };
 enum { CALL_FSYNC = 82, CALL_FDATASYNC = 83 };
 
-static __always_inline struct system_call system_call_of(struct task_struct* task) {
+static __always_inline struct system_call system_call_of(struct task_struct* task, struct task_state* state) {
 #if defined(__TARGET_ARCH_arm64)
   struct pt_regs___aarch64* saved = (void*)user_registers(task);
   return (struct system_call){READ(saved, syscallno),
@@ -80,7 +87,7 @@ static __always_inline __u32 sleep_kind(struct task_struct* task, struct task_st
   heal_reclaim(task, state, !blocked);
   if (is_current) heal_lock_wait(task, state);
   const bool was_open = state->fault_open;
-  const struct system_call call = system_call_of(task);
+  const struct system_call call = system_call_of(task, state);
   const bool in_fault = (was_open || (int)call.number == -1) && sleeps_in_fault(task, state, bits);
   if (!is_current && !was_open) state->fault_since_ns = 0;
 

@@ -24,7 +24,8 @@ struct task_state {
   bool from_command;
   __u8 fault_open;  // enum fault_mode
   __u8 reclaim_depth;
-  __u32 faults_before;  // the kernel's count of finished faults, when the latest one began
+  __u32 faults_before;   // the kernel's count of finished faults, when the latest one began
+  __u64 user_registers;  // their address, or 0 until it is needed
 
   // Where it was queued, and that queue's clocks at the time.
   struct cfs_rq* queue;
@@ -176,7 +177,7 @@ static __always_inline __u64 key_of(struct task_struct* task) {
 
 // The same through a pointer whose type the verifier does not know.
 static __always_inline __u64 probed_key_of(struct task_struct* task) {
-  return key_from(BPF_CORE_READ(task, start_time), BPF_CORE_READ(task, pid));
+  return key_from(LOAD(task, start_time), LOAD(task, pid));
 }
 
 static __always_inline __u32 faults_of(struct task_struct* task) {

@@ -92,6 +92,13 @@ void BpfObject::attach_hooks() {
   }
 }
 
+Link BpfObject::attach_to(const bpf_program* program, const std::string& tracepoint) const {
+  if (!btf_.has_tracepoint(tracepoint)) return nullptr;
+  Link link(bpf_program__attach_raw_tracepoint(program, tracepoint.c_str()));
+  if (!link) fail("cannot attach to the tracepoint {}: {}", tracepoint, error_text(errno));
+  return link;
+}
+
 Link BpfObject::attach(const bpf_program* program) {
   Link link(bpf_program__attach(program));
   if (!link) fail_to("attach", errno);

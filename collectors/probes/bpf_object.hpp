@@ -29,6 +29,8 @@ class BpfObject {
   [[nodiscard]] bpf_object* object() const { return object_; }
   // Attaches, in source order, every loaded program that names its own hook. Throws Failure.
   void attach_hooks();
+  // Attaches a raw_tp program to the tracepoint. Null if this kernel lacks that. Throws Failure.
+  [[nodiscard]] Link attach_to(const bpf_program* program, const std::string& tracepoint) const;
   void detach_hooks() { links_.clear(); }
   static Link attach(const bpf_program* program);
   // Events dropped since the last call: by the programs, and by the kernel when a program interrupts itself.

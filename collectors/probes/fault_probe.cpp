@@ -47,6 +47,9 @@ FaultProbe::FaultProbe(BpfTasks& tasks, bool follow, const std::atomic<bool>& sw
   bpf_program__set_autoattach(bpf->progs.on_user_fault, false);
   bpf_program__set_autoattach(bpf->progs.on_sleep, false);
   tasks.launch(bpf);
+  for (const char* sign :
+       {"block_bio_queue", "mm_vmscan_direct_reclaim_begin", "mm_vmscan_memcg_reclaim_begin"})
+    sign_hooks_.push_back(bpf.attach_to(bpf->progs.on_sign_of_fault, sign));
   hooks_every_fault_ = !has_entry_tracepoint;
   choose_hooks();
 

@@ -38,6 +38,7 @@ class FaultProbe {
   std::atomic<bool> hooks_every_fault_{false};
   std::mutex mutex_;
   Link entry_hook_;
+  std::vector<Link> sign_hooks_;
   Link sleep_hook_;
   int64_t chosen_ns_ = 0;
   std::vector<Event> events_;

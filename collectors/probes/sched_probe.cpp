@@ -59,10 +59,7 @@ void SchedProbe::follow_cpus() {
   Bpf<sched_bpf>& bpf = *bpf_;
   if (std::exchange(bpf->bss->following_cpus, true)) return;
   const auto attach = [&](bpf_program* program, const std::string& tracepoint) {
-    if (!tasks_.btf().has_tracepoint(tracepoint)) return;
-    Link link(bpf_program__attach_raw_tracepoint(program, tracepoint.c_str()));
-    if (!link) fail("cannot attach to the tracepoint {}: {}", tracepoint, error_text(errno));
-    interrupt_hooks_.push_back(std::move(link));
+    interrupt_hooks_.push_back(bpf.attach_to(program, tracepoint));
   };
   // On x86, timers and calls from other CPUs pass by irq_handler. Each exit goes first, so that none is
   // missed.
