@@ -1,20 +1,21 @@
 """What one event costs in each hook."""
 import math
+import statistics
 from pathlib import Path
 
 from harness import KERNTOP, MIB, lost, rows, shell, total
-from measure import HOOKS, LOAD, PERF_RECORD, READ_EVENTS, REPORTS_A_TURN, cost_per_operation, report
+from measure import HOOKS, LEAST_ACCOUNTING, LOAD, PERF_RECORD, READ_EVENTS, REPORTS_A_TURN, cost_per_operation, report
 
 EMPTY_HOOKS = [*HOOKS, "nothing"]
 BARE_READER = LOAD.parent / "bare_reader"
 ROUNDS_FOR_SMALL_DIFFERENCES = 12
 
 
-def compare(bench, arguments, tracers_for, check, rounds=4):
+def compare(bench, arguments, tracers_for, check, rounds=4, pick=min):
     load = bench.start("taskset", "-c", 0, LOAD, *arguments)
     kerntop = [KERNTOP, "--format", "json", "--cumulative", "-p", load.pid]
     bare, costs = cost_per_operation(load, tracers_for(kerntop, load.pid), bench.folder / "output",
-                                     2 if bench.quick else rounds, check)
+                                     2 if bench.quick else rounds, check, pick)
     return bare, costs, f"bare {bare:.0f} ns; " + ", ".join(f"{name} {cost:+.0f}" for name, cost in costs.items())
 
 
@@ -47,9 +48,10 @@ def unread(pid, *events):
 def switches(bench):
     _, cost, detail = compare(bench, ["switches"], lambda kerntop, pid: {
         "kerntop": [*kerntop, "-t", "why,stuck,sched,blame"], "runqlat": ["runqlat", "-p", pid],
-        "empty": [*EMPTY_HOOKS, "sched_switch", "sched_wakeup"]},
+        "empty": [*EMPTY_HOOKS, "sched_switch", "sched_wakeup"], "least": LEAST_ACCOUNTING},
         lambda totals, count: count <= total(rows(totals, "sched"), "switches") < count * 1.6, ROUNDS_FOR_SMALL_DIFFERENCES)
     report("why, stuck, sched and blame per switch / runqlat", ratio(cost["kerntop"], cost["runqlat"]), ("<=", 0.55), detail)
+    report("  the floor: hooks that only add up the times", ratio(cost["least"], cost["runqlat"]))
     report_estimate(cost)
 
 
@@ -110,6 +112,7 @@ def locks(bench):
 
 
 def requests(bench):
+    """The device's worker cannot be pinned. The best report is one in which it was on a lucky CPU, so the median counts."""
     image = bench.folder / "disk.img"
     image.write_bytes(bytes(MIB))
     device = shell(f"losetup --find --show {image}").strip()
@@ -117,7 +120,7 @@ def requests(bench):
         _, cost, detail = compare(bench, ["disk-reads", device], lambda kerntop, pid: {
             "kerntop": [*kerntop, "-t", "disk"], "bpftrace": ["bpftrace", Path(__file__).with_name("disk.bt"), pid]},
             lambda totals, count: 0 <= count - total(rows(totals, "disk"), "requests") <= lost(totals, "disk"),
-            ROUNDS_FOR_SMALL_DIFFERENCES)
+            ROUNDS_FOR_SMALL_DIFFERENCES, statistics.median)
     finally:
         shell(f"losetup --detach {device}")
     report("disk per request / bpftrace", ratio(cost["kerntop"], cost["bpftrace"]), ("<=", 0.8), detail)

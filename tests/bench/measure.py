@@ -2,7 +2,6 @@
 import collections
 import ctypes
 import json
-import math
 import os
 import pty
 import select
@@ -16,6 +15,7 @@ from harness import BUILD, Program, words
 
 LOAD = BUILD / "tests" / "bench" / "load"
 HOOKS = [LOAD, "hooks", LOAD.parent / "empty.o"]
+LEAST_ACCOUNTING = [LOAD, "hooks", LOAD.parent / "least_accounting.o"]
 DEFAULT_TABS = "why,stuck,sched,faults,locks,blame,disk"
 PERF_RECORD = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-m", "2048"]
 REPORTS_A_TURN = 3
@@ -124,15 +124,17 @@ def last_totals(output):
     return json.loads(output.read_text().splitlines()[-1])
 
 
-def cost_per_operation(load, tracers, output, rounds, check):
+def cost_per_operation(load, tracers, output, rounds, check, pick):
     """Runs each tracer in turn beside the load. Returns the bare nanoseconds, and each tracer's cost.
 
+    pick(figures) chooses the one that counts among a tracer's reports.
+
     After each of kerntop's turns, check(totals, operations) says whether it counted right. What kerntop took its own
-    cost to be is under its name and " estimate", and is the best of the turns too. Both figures take its CPU time from
-    the best report, so that neither has what it does only once, such as reading the kernel's symbols.
+    cost to be is under its name and " estimate", and is picked among the turns. That takes its CPU time from a turn's
+    best report, so that it leaves out what kerntop does only once, such as reading the kernel's symbols.
     "kerntop slowdown" leaves that time out.
     """
-    best, estimates = (collections.defaultdict(lambda: math.inf) for _ in range(2))
+    times, estimates = (collections.defaultdict(list) for _ in range(2))
     for _ in range(rounds):
         for name, command in {"bare": None, **tracers}.items():
             tracer = command and subprocess.Popen(words(["taskset", "-c", 1, *command]), stdin=subprocess.PIPE,
@@ -148,9 +150,9 @@ def cost_per_operation(load, tracers, output, rounds, check):
                 timed = load.go().next()
                 time.sleep(0.1)
                 own = cpu_ns(tracer.pid) - before if tracer else 0
-                best[name] = min(best[name], timed["ns"] + own / timed["operations"])
+                times[name].append(timed["ns"] + own / timed["operations"])
                 if name == "kerntop":
-                    best["kerntop slowdown"] = min(best["kerntop slowdown"], timed["ns"])
+                    times["kerntop slowdown"].append(timed["ns"])
                 operations += timed["operations"]
                 own_ns.append(own)
             if tracer:
@@ -161,6 +163,7 @@ def cost_per_operation(load, tracers, output, rounds, check):
                 totals = last_totals(output)
                 assert check([totals], operations), f"{name} miscounted: {totals}"
                 estimate = (totals["cost_ns"] - sum(own_ns) + min(own_ns) * len(own_ns)) / operations
-                estimates[f"{name} estimate"] = min(estimates[f"{name} estimate"], estimate)
-    bare = best.pop("bare")
-    return bare, {**{name: cost - bare for name, cost in best.items()}, **estimates}
+                estimates[f"{name} estimate"].append(estimate)
+    bare = pick(times.pop("bare"))
+    return bare, {**{name: pick(figures) - bare for name, figures in times.items()},
+                  **{name: pick(figures) for name, figures in estimates.items()}}

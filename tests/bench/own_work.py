@@ -72,9 +72,9 @@ def idle_threads(bench):
 
 
 def idle_memory(bench):
-    """It must run for well over the ten minutes in which the rewind history fills."""
+    """It must run for well over the quarter of an hour in which the rewind history fills."""
     with OnTerminal(KERNTOP, "-p", bench.start(WORKLOAD, "idle", 10_000).pid) as kerntop:
-        report_memory("10,000 idle threads", kerntop.pid, 30 if bench.quick else 1080)
+        report_memory("10,000 idle threads", kerntop.pid, 30 if bench.quick else 2160)
 
 
 def heap_trimming(bench):

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from harness import KERNTOP, NOBODY, ROOT, SECOND, eventually, frames_of, rows, shell, total, words
-from measure import DEFAULT_TABS, LOAD, cpu_share, report
+from measure import DEFAULT_TABS, LEAST_ACCOUNTING, LOAD, cpu_share, report
 
 FRAME_SECONDS = 5
 TURN_SECONDS = 0.5
@@ -90,7 +90,7 @@ def report_service(bench, work, pids, progress, rounds, target=None):
         return figure
 
     def floor():
-        with running(LOAD, "hooks", LOAD.parent / "least_accounting.o", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hooks:
+        with running(*LEAST_ACCOUNTING, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hooks:
             assert hooks.stdout.readline()
             return turn()
     frames_percent = percent_for_frames(*unit_command(bench), *watching)
