@@ -104,7 +104,7 @@ def locks(bench):
         "kerntop": [*kerntop, "-t", "locks"], "empty": [*EMPTY_HOOKS, *events], "clock": [*HOOKS, "read_clock", *events],
         "bpftrace": ["bpftrace", Path(__file__).with_name("locks.bt"), pid]},
         lambda totals, count: 0.97 * count <= total(rows(totals, "locks", name="i_rwsem"), "contended") <= count,
-        ROUNDS_FOR_SMALL_DIFFERENCES)
+        ROUNDS_FOR_SMALL_DIFFERENCES, statistics.median)
     report("locks per rwsem wait / empty hooks", ratio(cost["kerntop"], cost["empty"]), ("<=", 4), detail)
     report("  the floor: hooks that only read the clock", ratio(cost["clock"], cost["empty"]))
     report("locks per rwsem wait / bpftrace", ratio(cost["kerntop"], cost["bpftrace"]), ("<=", 0.6))

@@ -1,5 +1,5 @@
 // The benchmarks' workloads. For each line of input, a timed one runs 400 short batches on one CPU and
-// reports the third percentile, because noise only ever adds.
+// reports a percentile of them: the third unless it says otherwise, because noise only ever adds.
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
 #include <linux/aio_abi.h>
@@ -15,18 +15,34 @@
 namespace workload {
 namespace {
 
+constexpr long kBatches = 400;
+
 // `batch` returns the nanoseconds that its timed part took.
 template <typename Batch>
-[[noreturn]] void report_rounds(long operations, Batch batch) {
-  constexpr size_t kBatches = 400;
+long percentile_of(Batch batch, size_t percent) {
+  std::vector<long> times(kBatches);
+  for (long& time : times) time = batch();
+  std::sort(times.begin(), times.end());
+  return times[times.size() * percent / 100];
+}
+
+template <typename Batch>
+[[noreturn]] void report_rounds(long operations, Batch batch, size_t percent = 3) {
   for (await_go();; await_line()) {
-    std::vector<long> times(kBatches);
-    for (long& time : times) time = batch();
-    std::sort(times.begin(), times.end());
-    say(fmt::format(R"({{"ns":{},"operations":{}}})",
-                    static_cast<double>(times[kBatches * 3 / 100]) / static_cast<double>(operations),
-                    operations * long{kBatches}));
+    const auto time_ns = static_cast<double>(percentile_of(batch, percent));
+    say(fmt::format(R"({{"ns":{},"operations":{}}})", time_ns / static_cast<double>(operations),
+                    operations * kBatches));
   }
+}
+
+// For a workload that is so long that the machine's changes of speed would hide a hook. `gauge` is like
+// `batch` but passes no hook, and each batch is scaled by the gauge beside it. Noise then goes both ways, so
+// the median counts.
+template <typename Batch, typename Gauge>
+[[noreturn]] void report_gauged_rounds(long operations, Batch batch, Gauge gauge) {
+  const long usual_ns = percentile_of(gauge, 3);
+  report_rounds(
+      operations, [&] { return batch() * usual_ns / gauge(); }, 50);
 }
 
 template <typename Action>
@@ -73,7 +89,7 @@ void pages(const Arguments& arguments) {
 }
 
 // PATH: each operation is exactly one wait for an inode's rwsem. The main thread has the lowest
-// priority, so it lets the holder go only when the waiter has blocked.
+// priority, so it lets the holder go only when the waiter has blocked. The gauge makes the same writes in turn.
 void lock_waits(const Arguments& arguments) {
   const int file = must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
   const WithheldPage page;
@@ -89,17 +105,20 @@ void lock_waits(const Arguments& arguments) {
   }
   const sched_param none{};
   must(sched_setscheduler(0, SCHED_IDLE, &none));
-  report_rounds(50, [&] {
-    return time_of(50, [&](long /*index*/) {
+  const auto write_twice = [&](bool together) {
+    return time_of(25, [&](long /*index*/) {
       page.withhold();
       starts[0].send();
       page.await_reader();
-      starts[1].send();
+      if (together) starts[1].send();
       page.release();
       done.receive();
+      if (!together) starts[1].send();
       done.receive();
     });
-  });
+  };
+  report_gauged_rounds(
+      25, [&] { return write_twice(true); }, [&] { return write_twice(false); });
 }
 
 // PATH: each operation is one block request.
