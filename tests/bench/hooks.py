@@ -1,21 +1,21 @@
 """What one event costs in each hook."""
 import math
-import statistics
 from pathlib import Path
 
+from event_cost import REPORTS_A_TURN, cost_per_operation
 from harness import KERNTOP, MIB, lost, rows, shell, total
-from measure import HOOKS, LEAST_ACCOUNTING, LOAD, PERF_RECORD, READ_EVENTS, REPORTS_A_TURN, cost_per_operation, report
+from measure import HOOKS, LEAST_ACCOUNTING, LOAD, PERF_RECORD, READ_EVENTS, report
 
 EMPTY_HOOKS = [*HOOKS, "nothing"]
 BARE_READER = LOAD.parent / "bare_reader"
-ROUNDS_FOR_SMALL_DIFFERENCES = 12
+ROUNDS_FOR_SMALL_DIFFERENCES = 15
 
 
-def compare(bench, arguments, tracers_for, check, rounds=4, pick=min):
+def compare(bench, arguments, tracers_for, check, rounds=7):
     load = bench.start("taskset", "-c", 0, LOAD, *arguments)
     kerntop = [KERNTOP, "--format", "json", "--cumulative", "-p", load.pid]
     bare, costs = cost_per_operation(load, tracers_for(kerntop, load.pid), bench.folder / "output",
-                                     2 if bench.quick else rounds, check, pick)
+                                     3 if bench.quick else rounds, check)
     return bare, costs, f"bare {bare:.0f} ns; " + ", ".join(f"{name} {cost:+.0f}" for name, cost in costs.items())
 
 
@@ -104,7 +104,7 @@ def locks(bench):
         "kerntop": [*kerntop, "-t", "locks"], "empty": [*EMPTY_HOOKS, *events], "clock": [*HOOKS, "read_clock", *events],
         "bpftrace": ["bpftrace", Path(__file__).with_name("locks.bt"), pid]},
         lambda totals, count: 0.97 * count <= total(rows(totals, "locks", name="i_rwsem"), "contended") <= count,
-        ROUNDS_FOR_SMALL_DIFFERENCES, statistics.median)
+        ROUNDS_FOR_SMALL_DIFFERENCES)
     report("locks per rwsem wait / empty hooks", ratio(cost["kerntop"], cost["empty"]), ("<=", 4), detail)
     report("  the floor: hooks that only read the clock", ratio(cost["clock"], cost["empty"]))
     report("locks per rwsem wait / bpftrace", ratio(cost["kerntop"], cost["bpftrace"]), ("<=", 0.6))
@@ -112,7 +112,6 @@ def locks(bench):
 
 
 def requests(bench):
-    """The device's worker cannot be pinned. The best report is one in which it was on a lucky CPU, so the median counts."""
     image = bench.folder / "disk.img"
     image.write_bytes(bytes(MIB))
     device = shell(f"losetup --find --show {image}").strip()
@@ -120,7 +119,7 @@ def requests(bench):
         _, cost, detail = compare(bench, ["disk-reads", device], lambda kerntop, pid: {
             "kerntop": [*kerntop, "-t", "disk"], "bpftrace": ["bpftrace", Path(__file__).with_name("disk.bt"), pid]},
             lambda totals, count: 0 <= count - total(rows(totals, "disk"), "requests") <= lost(totals, "disk"),
-            ROUNDS_FOR_SMALL_DIFFERENCES, statistics.median)
+            ROUNDS_FOR_SMALL_DIFFERENCES)
     finally:
         shell(f"losetup --detach {device}")
     report("disk per request / bpftrace", ratio(cost["kerntop"], cost["bpftrace"]), ("<=", 0.8), detail)

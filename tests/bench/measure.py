@@ -1,11 +1,8 @@
 """Ways to measure a running process."""
-import collections
 import ctypes
-import json
 import os
 import pty
 import select
-import signal
 import subprocess
 import threading
 import time
@@ -18,7 +15,6 @@ HOOKS = [LOAD, "hooks", LOAD.parent / "empty.o"]
 LEAST_ACCOUNTING = [LOAD, "hooks", LOAD.parent / "least_accounting.o"]
 DEFAULT_TABS = "why,stuck,sched,faults,locks,blame,disk"
 PERF_RECORD = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-m", "2048"]
-REPORTS_A_TURN = 3
 READ_EVENTS = ["-e", "syscalls:sys_enter_read", "-e", "syscalls:sys_exit_read"]
 
 
@@ -118,52 +114,3 @@ def children_cpu_seconds(*command):
     process.returncode = status
     assert status == 0, command
     return usage.ru_utime + usage.ru_stime
-
-
-def last_totals(output):
-    return json.loads(output.read_text().splitlines()[-1])
-
-
-def cost_per_operation(load, tracers, output, rounds, check, pick):
-    """Runs each tracer in turn beside the load. Returns the bare nanoseconds, and each tracer's cost.
-
-    pick(figures) chooses the one that counts among a tracer's reports.
-
-    After each of kerntop's turns, check(totals, operations) says whether it counted right. What kerntop took its own
-    cost to be is under its name and " estimate", and is picked among the turns. That takes its CPU time from a turn's
-    best report, so that it leaves out what kerntop does only once, such as reading the kernel's symbols.
-    "kerntop slowdown" leaves that time out.
-    """
-    times, estimates = (collections.defaultdict(list) for _ in range(2))
-    for _ in range(rounds):
-        for name, command in {"bare": None, **tracers}.items():
-            tracer = command and subprocess.Popen(words(["taskset", "-c", 1, *command]), stdin=subprocess.PIPE,
-                                                  stdout=output.open("w"), stderr=subprocess.STDOUT)
-            if tracer:
-                while cpu_share(tracer.pid, 0.3) > 0.05:
-                    pass
-                time.sleep(0.3)
-                assert tracer.poll() is None, f"{name} has ended: {output.read_text()}"
-            operations, own_ns = 0, []
-            for _ in range(REPORTS_A_TURN):
-                before = cpu_ns(tracer.pid) if tracer else 0
-                timed = load.go().next()
-                time.sleep(0.1)
-                own = cpu_ns(tracer.pid) - before if tracer else 0
-                times[name].append(timed["ns"] + own / timed["operations"])
-                if name == "kerntop":
-                    times["kerntop slowdown"].append(timed["ns"])
-                operations += timed["operations"]
-                own_ns.append(own)
-            if tracer:
-                tracer.send_signal(signal.SIGINT)
-                tracer.communicate()
-                assert name != "bare reader" or tracer.returncode == 0, "the bare reader lost events"
-            if name.startswith("kerntop"):
-                totals = last_totals(output)
-                assert check([totals], operations), f"{name} miscounted: {totals}"
-                estimate = (totals["cost_ns"] - sum(own_ns) + min(own_ns) * len(own_ns)) / operations
-                estimates[f"{name} estimate"].append(estimate)
-    bare = pick(times.pop("bare"))
-    return bare, {**{name: pick(figures) - bare for name, figures in times.items()},
-                  **{name: pick(figures) for name, figures in estimates.items()}}
