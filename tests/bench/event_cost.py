@@ -16,7 +16,16 @@ from measure import cpu_ns, cpu_share
 
 REPORTS_A_TURN = 3
 SETTLING_SECONDS = 0.3
+STOPPING_SECONDS = 30
 Report = collections.namedtuple("Report", "ns operations tracer_ns")
+
+
+def interrupt(tracer):
+    """bpftrace misses a signal that comes between two of its waits, so the signal is repeated."""
+    while tracer.poll() is None:
+        tracer.send_signal(signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            tracer.communicate(timeout=STOPPING_SECONDS)
 
 
 @contextlib.contextmanager
@@ -29,8 +38,7 @@ def attached(command, output):
         assert tracer.poll() is None, f"{command} has ended: {output.read_text()}"
         yield tracer
     finally:
-        tracer.send_signal(signal.SIGINT)
-        tracer.communicate()
+        interrupt(tracer)
 
 
 def take_turn(load, tracer=None):
