@@ -10,7 +10,7 @@ constexpr int64_t kSwitchNs = 400;
 constexpr int64_t kFaultNs = 300;
 constexpr int64_t kLockWaitNs = 1200;
 constexpr int64_t kLockHoldNs = 4000;  // not measured; about a wait whose stack must be unwound
-constexpr int64_t kTraceEventNs = 250;
+constexpr int64_t kTraceEventNs = 350;
 constexpr int64_t kBpfCallNs = 400;
 constexpr int64_t kDiskRequestNs = 1200;
 // A CPU is slow if it takes this long or longer to read the clock by a system call.
