@@ -149,7 +149,10 @@ void disk_reads(const Arguments& arguments) {
 }
 
 // Threads on two CPUs take their process's siglock in a loop. Each line of input is told how often so far.
+// To ignore a signal, the kernel visits every thread with the lock held, so idle threads keep it contended.
 [[noreturn]] void spinlock(const Arguments& /*arguments*/) {
+  constexpr int kIdleThreads = 100;
+  for (int thread = 0; thread < kIdleThreads; ++thread) std::thread(pause).detach();
   std::atomic<long> calls{0};
   for (const int cpu : {0, 1}) {
     std::thread([&, cpu] {

@@ -165,6 +165,10 @@ def spinlock(bench):
         so_far = load.go().next()
         return so_far["ns"] / SECOND, so_far["calls"]
     report_service(bench, "two CPUs on one spinlock", [load.pid], progress, 15)
+    # The last watched turn shows whether there was a queue to lengthen.
+    frame, = frames_of("-i", bench.folder / "unit.kt")
+    report("  percent of the two CPUs' time spent waiting, while watched",
+           100 * total(rows([frame], "locks"), "wait_ns") / (2 * frame["interval_ns"]), (">=", 10))
 
 
 BENCHMARKS = [database, cache, compiler, spinlock]
