@@ -89,7 +89,8 @@ void pages(const Arguments& arguments) {
 }
 
 // PATH: each operation is exactly one wait for an inode's rwsem. The main thread has the lowest
-// priority, so it lets the holder go only when the waiter has blocked. The gauge makes the same writes in turn.
+// priority, so it lets the holder go only when the waiter has blocked. The gauge makes the same writes in
+// turn.
 void lock_waits(const Arguments& arguments) {
   const int file = must(open(arguments.text(0), O_WRONLY | O_CREAT, 0600));
   const WithheldPage page;
