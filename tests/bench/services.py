@@ -38,8 +38,13 @@ def unit_command(bench):
             "--format", "prometheus", "-o", bench.folder / "unit.prom", "--log-incidents"]
 
 
-def check_watched(bench, seconds):
+def last_watched_turn(bench):
     frame, = frames_of("-i", bench.folder / "unit.kt")
+    return frame
+
+
+def check_watched(bench, seconds):
+    frame = last_watched_turn(bench)
     assert frame["interval_ns"] >= seconds * SECOND and total(rows([frame], "sched"), "run_ns") > seconds * SECOND / 2
 
 
@@ -165,8 +170,8 @@ def spinlock(bench):
         so_far = load.go().next()
         return so_far["ns"] / SECOND, so_far["calls"]
     report_service(bench, "two CPUs on one spinlock", [load.pid], progress, 15)
-    # The last watched turn shows whether there was a queue to lengthen.
-    frame, = frames_of("-i", bench.folder / "unit.kt")
+    # Was there a queue to lengthen?
+    frame = last_watched_turn(bench)
     report("  percent of the two CPUs' time spent waiting, while watched",
            100 * total(rows([frame], "locks"), "wait_ns") / (2 * frame["interval_ns"]), (">=", 10))
 
