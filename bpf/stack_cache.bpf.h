@@ -45,6 +45,7 @@ struct shelf {
 struct stack_cache {
   struct shelf shelves[SHELVES];  // by the lock's address
   __u64 bottom;
+  __u64 limit;  // the lowest address of the task's stack
   __u32 misses;
   __u64 words[STACK_WORDS];  // a copy of the stack, where it cannot be read directly
 };
@@ -199,9 +200,11 @@ static __always_inline __u64 save_wait_stack(void* context, struct task_struct* 
   const __u32 zero = 0;
   struct stack_cache* cache = bpf_map_lookup_elem(&stack_caches, &zero);
   if (!cache) return 0;
-  // By way of memory, the verifier lets the pointer become a number.
+  // By way of memory, the verifier lets a pointer become a number. Some take a void* for a number anyway, but
+  // not that of Linux 6.18.
   *(volatile __u64*)&cache->bottom = (__u64)context;
-  const __u64 top = (__u64)task->stack + KERNEL_STACK_BYTES;
+  *(volatile __u64*)&cache->limit = (__u64)task->stack;
+  const __u64 top = *(volatile __u64*)&cache->limit + KERNEL_STACK_BYTES;
   const __u64 words = (top - *(volatile __u64*)&cache->bottom) / sizeof(__u64);
   struct shelf* shelf = &cache->shelves[mix(0, lock) % SHELVES];
   // An interrupt has a stack of its own.

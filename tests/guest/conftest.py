@@ -32,7 +32,10 @@ def needs():
 def tracing_works(needs):
     if not IN_GUEST:
         check = subprocess.run([KERNTOP, "--check"], capture_output=True, text=True)
-        refused = [line for line in check.stdout.splitlines() if "unavailable" in line and "KERNTOP_DEBUG" not in line]
+        # A program that this kernel cannot make sense of is kerntop's fault, and no reason to skip.
+        faulty = [line for line in check.stdout.splitlines() if "the BPF program" in line or "KERNTOP_DEBUG" in line]
+        assert not faulty
+        refused = [line for line in check.stdout.splitlines() if "unavailable" in line]
         needs(not refused, f"what kerntop needs: {refused[:1]}")
 
 
