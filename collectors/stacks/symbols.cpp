@@ -14,16 +14,18 @@ namespace {
 bool is_clutter(std::string_view name) {
   constexpr std::array<std::string_view, 9> kPrefixes{
       "__pfx_", "__ksym", "__kstr", "__crc_", "__tpstrtab", "__func__", "__start_", "__bss_start", "$"};
-  return name == "_sdata" || std::any_of(kPrefixes.begin(), kPrefixes.end(),
-                                         [&](auto prefix) { return name.starts_with(prefix); });
+  return std::any_of(kPrefixes.begin(), kPrefixes.end(),
+                     [&](auto prefix) { return name.starts_with(prefix); });
 }
 
 }  // namespace
 
 bool Symbols::note_boundary(std::string_view name, uint64_t address) {
-  const std::array<std::pair<std::string_view, uint64_t*>, 6> boundaries{
+  const std::array<std::pair<std::string_view, uint64_t*>, 8> boundaries{
       {{"_stext", &core_text_.begin},
        {"_etext", &core_text_.end},
+       {"_sdata", &core_data_.begin},
+       {"_edata", &core_data_.end},
        {"__sched_text_start", &sched_text_.begin},
        {"__sched_text_end", &sched_text_.end},
        {"__lock_text_start", &lock_text_.begin},
@@ -37,7 +39,6 @@ bool Symbols::note_boundary(std::string_view name, uint64_t address) {
 }
 
 Symbols::Symbols(std::istream& kallsyms) {
-  size_t variables = 0;
   for (std::string line; std::getline(kallsyms, line);) {
     uint64_t address = 0;
     const char* after = std::from_chars(line.data(), line.data() + line.size(), address, 16).ptr;
@@ -54,7 +55,12 @@ Symbols::Symbols(std::istream& kallsyms) {
     symbols_.push_back({address, static_cast<uint32_t>(names_.size()),
                         static_cast<uint16_t>(module.empty() ? 0 : hash_text(module) | 1U), is_code});
     names_.append(name).push_back('\0');
-    variables += is_code ? 0 : 1;
+  }
+  size_t variables = 0;
+  for (Symbol& symbol : symbols_) {
+    // Some builds, such as Debian's of Linux 6.18, give variables the letter of code.
+    if (core_data_.holds(symbol.address)) symbol.is_code = false;
+    variables += symbol.is_code ? 0 : 1;
   }
   // Without CONFIG_KALLSYMS_ALL there are only a few markers, which name no lock.
   has_variables_ = variables * 100 > symbols_.size();

@@ -46,6 +46,7 @@ class Symbols {
   std::vector<Symbol> symbols_;
   std::string names_;
   Range core_text_;
+  Range core_data_;
   Range sched_text_;
   Range lock_text_;
   bool has_variables_ = false;

@@ -90,6 +90,17 @@ TEST_CASE("no symbol is invented") {
   CHECK(Symbols(restricted).hidden());
 }
 
+TEST_CASE("a symbol in the kernel's data is a variable, whatever its letter") {
+  std::istringstream listing(
+      "1000 T first\n2000 T a_lock\n2000 T _sdata\n2040 t another\n2080 T _edata\n3000 T late\n3100 B end\n");
+  const Symbols symbols(listing);
+  CHECK(symbols.variable(0x2000) == "a_lock");
+  CHECK(symbols.variable(0x2044) == "another+0x4");
+  CHECK(!symbols.function(0x2000));
+  CHECK(symbols.function(0x1010) == "first");
+  CHECK(symbols.function(0x3010) == "late");
+}
+
 TEST_CASE("trace buffers share a budget") {
   for (const int64_t cpus : {1, 2, 16, 256}) CHECK(RawPipes::budgeted_bytes(cpus) * cpus <= 64 << 20U);
 }
