@@ -29,6 +29,7 @@ libbpf = dependency('libbpf', version: '>= 1.1', include_type: 'system')
 
 subdir('base')
 subdir('model')
+subdir('findings')
 subdir('recording')
 subdir('collectors')
 subdir('bpf')

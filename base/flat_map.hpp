@@ -30,6 +30,7 @@ class FlatMap {
  public:
   [[nodiscard]] size_t size() const { return entries_.size(); }
 
+  const T* find(uint64_t key) const { return const_cast<FlatMap*>(this)->find(key); }
   T* find(uint64_t key) {
     if (entries_.empty()) return nullptr;
     const Slot slot = slots_[position(key)];

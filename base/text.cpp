@@ -162,4 +162,35 @@ std::string upper(std::string text) {
   return text;
 }
 
+std::string shorten_symbol(std::string name, size_t most) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  if (name.size() > most && name.starts_with(kAnonymous)) name.erase(0, kAnonymous.size());
+  if (name.size() <= most) return name;
+  std::string brief;
+  int depth = 0;
+  for (const char byte : name) {
+    if ((byte == '>' || byte == ')') && depth > 0) --depth;
+    if (depth == 0) brief += byte;
+    if (byte == '<' || byte == '(') ++depth;
+  }
+  return depth == 0 && brief.size() <= most ? brief : (depth == 0 ? brief : name).substr(0, most - 3) + "...";
+}
+
+std::string shell_word(std::string_view raw) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
+  if (!raw.empty() && raw.find_first_not_of(kPlain) == std::string_view::npos) return std::string(raw);
+  // What a terminal would act on is spelled in escapes, which the shell turns back into those bytes.
+  const bool needs_escapes = printable(raw, Charset::ascii) != raw;
+  std::string word = needs_escapes ? "$'" : "'";
+  for (const char byte : raw) {
+    if (needs_escapes && (byte < ' ' || byte > '~' || byte == '\'' || byte == '\\')) {
+      word += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    } else {
+      word += byte == '\'' ? "'\\''" : std::string(1, byte);
+    }
+  }
+  return word + "'";
+}
+
 }  // namespace kerntop

@@ -27,5 +27,10 @@ std::vector<std::string> wrap(std::string_view text, size_t width);
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 std::string join(const std::vector<std::string>& words, std::string_view separator);
 std::string upper(std::string text);
+// At most `most` bytes. What is in brackets goes first, since it is most of a C++ name and not what it is
+// known by.
+std::string shorten_symbol(std::string name, size_t most);
+// One word of a shell command, which stays text whatever it holds.
+std::string shell_word(std::string_view raw);
 
 }  // namespace kerntop

@@ -51,6 +51,15 @@ std::string format_value(Unit unit, Value value) {
 
 std::string format_duration(Value nanoseconds) { return format_value(Unit::nanoseconds, nanoseconds); }
 
+std::string format_age(Value nanoseconds) {
+  const Value minutes = nanoseconds / (60 * kSecond);
+  const Value hours = minutes / 60;
+  if (minutes < 2) return format_duration(nanoseconds);
+  if (hours < 1) return fmt::format("{}m", minutes);
+  return hours < 48 ? fmt::format("{}h{}m", hours, minutes % 60)
+                    : fmt::format("{}d{}h", hours / 24, hours % 24);
+}
+
 std::string format_rate(Unit unit, Value value, int64_t interval_ns) {
   if (value == kUnknown || interval_ns <= 0) return "-";
   const double rate = static_cast<double>(value) * kSecond / static_cast<double>(interval_ns);

@@ -26,6 +26,8 @@ constexpr Value saturating_sum(Value left, Value right) {
 // At most six columns and a sign, such as "4.1ms", "200M" or "12.3k"; "-" for kUnknown. Bytes go by 1024.
 std::string format_value(Unit unit, Value value);
 std::string format_duration(Value nanoseconds);
+// The same, but in minutes, hours or days from two minutes on, such as "10m" or "2h5m".
+std::string format_age(Value nanoseconds);
 std::string format_rate(Unit unit, Value value, int64_t interval_ns);
 std::string format_percent(Value part, Value whole);
 

@@ -15,8 +15,9 @@ bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), 
 # See portable.bpf.h for why there are two builds.
 bpf_sources = {}
 skeletons = []
-foreach name : bpf_programs
-  bpf_sources += {name: files(name + '.bpf.c')}
+foreach path : bpf_programs
+  name = path.split('/')[1]
+  bpf_sources += {name: files(path + '.bpf.c')}
   builds = []
   foreach build, definitions : {'full': [], 'basic': ['-DBASIC_BPF']}
     builds += custom_target(

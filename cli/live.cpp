@@ -7,9 +7,9 @@
 #include "cli/output.hpp"
 #include "cli/printer.hpp"
 #include "cli/screen.hpp"
-#include "collectors/probes/privileges.hpp"
+#include "collectors/loading/privileges.hpp"
 #include "collectors/registry.hpp"
-#include "collectors/userspace/threads/tab.hpp"
+#include "collectors/tabs/threads/tab.hpp"
 #include "tui/terminal.hpp"
 
 namespace kerntop {
@@ -104,6 +104,10 @@ int run_live_tui(const Options& options) {
   for (const TabEntry& entry : registry(options.capture)) {
     const bool named = std::count(options.tabs.begin(), options.tabs.end(), entry.spec->id) != 0;
     tabs.push_back({entry, options.tabs.empty() ? !entry.spec->streams : named});
+    specs.push_back(entry.spec);
+  }
+  for (const TabEntry& entry : tabs_for_findings(options.capture)) {
+    tabs.push_back({entry});
     specs.push_back(entry.spec);
   }
   tabs.push_back({threads_tab(), false});

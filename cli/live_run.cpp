@@ -7,7 +7,7 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cli/with_commands.hpp"
-#include "collectors/probes/bpf_object.hpp"
+#include "collectors/loading/bpf_object.hpp"
 #include "collectors/registry.hpp"
 #include "collectors/tracefs/raw_pipes.hpp"
 #include "engine/recorder.hpp"
@@ -59,6 +59,10 @@ std::vector<PlannedTab> plan_tabs(const Options& options) {
   for (const SpecPtr& spec : options.choose(specs))
     tabs.push_back(
         {entries[static_cast<size_t>(std::find(specs.begin(), specs.end(), spec) - specs.begin())]});
+  if (std::ranges::any_of(
+          tabs, [](const PlannedTab& tab) { return tab.entry.spec->presentation.looks_for_stalls; })) {
+    for (const TabEntry& entry : tabs_for_findings(options.capture)) tabs.push_back({entry});
+  }
   check_filter(options.capture.filter);
   return tabs;
 }
@@ -67,6 +71,7 @@ void require_a_working_tab(const Frame& frame) {
   std::vector<std::string> reasons;
   std::vector<std::string> named;
   for (const SnapshotPtr& tab : frame.tabs) {
+    if (tab->spec->presentation.only_for_findings) continue;
     if (tab->health.collected()) return;
     const std::string& reason = tab->health.reason;
     const bool repeats = std::any_of(reasons.begin(), reasons.end(), [&](const std::string& earlier) {

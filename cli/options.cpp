@@ -205,7 +205,8 @@ Preferences Options::filtering() const {
   return with_filter;
 }
 
-std::vector<SpecPtr> Options::choose(const std::vector<SpecPtr>& offered) const {
+std::vector<SpecPtr> Options::choose(std::vector<SpecPtr> offered) const {
+  std::erase_if(offered, [](const SpecPtr& spec) { return spec->presentation.only_for_findings; });
   std::vector<std::string> ids;
   ids.reserve(offered.size());
   for (const SpecPtr& spec : offered) ids.push_back(spec->id);

@@ -49,7 +49,7 @@ struct Options {
   // The preferences for frames that were captured without the filter.
   [[nodiscard]] Preferences filtering() const;
   // The specs that --tabs picks, in its order, or else all. Throws UsageError if an option fits none of them.
-  [[nodiscard]] std::vector<SpecPtr> choose(const std::vector<SpecPtr>& offered) const;
+  [[nodiscard]] std::vector<SpecPtr> choose(std::vector<SpecPtr> offered) const;
 };
 
 // Throws UsageError. Returns nothing once it has printed the help or the version.

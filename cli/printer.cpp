@@ -7,12 +7,20 @@
 #include "cli/process.hpp"
 
 namespace kerntop {
+namespace {
+
+Preferences with_tabs(Preferences preferences, const std::vector<std::string>& tabs) {
+  preferences.tabs = tabs;
+  return preferences;
+}
+
+}  // namespace
 
 Printer::Printer(Options options, const Preferences& preferences, std::unique_ptr<Destination> output)
     : options_(std::move(options)),
       followed_(options_.capture.follow),
       output_(std::move(output)),
-      writer_(options_.format->make(preferences)),
+      writer_(options_.format->make(with_tabs(preferences, options_.tabs))),
       follow_writer_(followed_ ? make_follow_writer(preferences, *options_.format) : nullptr) {}
 
 // A file that has been rotated begins as the first one did.
@@ -33,7 +41,7 @@ void Printer::warn_once(const std::string& warning) {
 
 // For output that has no place to say that its numbers are incomplete.
 void Printer::warn_of_gaps(const Frame& frame) {
-  for (const SnapshotPtr& tab : frame.tabs) {
+  for (const SnapshotPtr& tab : with_tabs({}, options_.tabs).shown_tabs(frame)) {
     const Health& health = tab->health;
     if (!health.reason.empty()) {
       warn_once(fmt::format("{} is {}: {}", tab->spec->id, state_name(health.state), health.reason));
@@ -44,23 +52,16 @@ void Printer::warn_of_gaps(const Frame& frame) {
 }
 
 void Printer::add(const FramePtr& frame) {
-  Frame chosen = *frame;
-  if (!options_.tabs.empty() && options_.explained_pid == 0) {
-    chosen.tabs.clear();
-    for (const std::string& id : options_.tabs) {
-      if (SnapshotPtr tab = frame->tab(id)) chosen.tabs.push_back(std::move(tab));
-    }
-  }
-  if (followed_ || !options_.format->tells_health) warn_of_gaps(chosen);
+  if (followed_ || !options_.format->tells_health) warn_of_gaps(*frame);
   if (followed_) {
     serve();
   } else if (writer_->takes() == Writer::Takes::whole_run) {
-    totals_.add(chosen);
+    totals_.add(*frame);
   } else if (options_.preferences.cumulative && writer_->takes() == Writer::Takes::any) {
-    totals_.add(chosen);
+    totals_.add(*frame);
     print(writer_->render(totals_.peek()));
   } else {
-    print(writer_->render(chosen));
+    print(writer_->render(*frame));
   }
 }
 

@@ -113,8 +113,7 @@ int replay_recording(Options options) {
   add_printer(engine, options, options.filtering());
   engine.run([&](const TakeFrame& take) {
     for (size_t index = 0; index < store->end(); ++index) {
-      const FramePtr frame =
-          options.format->skips_calm_frames ? store->frame_unless_calm(index) : store->frame(index, {});
+      const FramePtr frame = store->frame(index, {});
       if (frame && !take(frame)) return;
     }
   });

@@ -9,7 +9,7 @@
 
 #include <span>
 
-#include "collectors/probes/privileges.hpp"
+#include "collectors/loading/privileges.hpp"
 
 namespace kerntop {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/with_commands.hpp"
 
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/userspace/commands.hpp"
 
 namespace kerntop {

@@ -5,13 +5,17 @@ bpf_programs = []
 foreach folder : [
   'import',
   'machine',
-  'probes',
+  'loading',
   'stacks',
   'tasks',
+  'kernel',
   'tracefs',
+  'clocks',
   'userspace',
-  'userspace/threads',
   'waits',
+  'waits/mechanisms',
+  'waits/network',
+  'probes',
   'tabs/why',
   'tabs/stuck',
   'tabs/sched',
@@ -21,6 +25,7 @@ foreach folder : [
   'tabs/memory',
   'tabs/blame',
   'tabs/disk',
+  'tabs/threads',
 ]
   collectors_sources = []
   subdir(folder)

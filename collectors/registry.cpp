@@ -28,14 +28,23 @@ std::vector<TabEntry> registry(const Capture& capture) {
   // clang-format on
 }
 
+std::vector<TabEntry> tabs_for_findings(const Capture& /*capture*/) { return {}; }
+
 const std::vector<SpecPtr>& known_specs() {
   static const std::vector<SpecPtr> specs = [] {
     Capture everything;
     everything.lock_holds = everything.io_from_bpf = true;
     std::vector<SpecPtr> all;
     for (const TabEntry& entry : registry(everything)) all.push_back(entry.spec);
+    for (const TabEntry& entry : tabs_for_findings(everything)) all.push_back(entry.spec);
     return all;
   }();
+  return specs;
+}
+
+std::vector<SpecPtr> shown_specs() {
+  std::vector<SpecPtr> specs = known_specs();
+  std::erase_if(specs, [](const SpecPtr& spec) { return spec->presentation.only_for_findings; });
   return specs;
 }
 

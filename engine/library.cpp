@@ -41,23 +41,23 @@ void Library::show(const RunStatus& status) {
   post();
 }
 
-// Errands take turns, so that a long one does not hold up a brief one.
+// Jobs take turns, so that a long one does not hold up a brief one.
 void Library::serve() {
   constexpr int64_t kTurnNs = 30 * kMillisecond;
   requests_.clear();
-  while (auto errand = sent_.pop()) errands_.push_back(std::move(*errand));
-  for (size_t turns = errands_.size(); turns > 0; --turns) {
-    const std::shared_ptr<Errand> errand = errands_.front().lock();
-    errands_.pop_front();
-    if (!errand) continue;
+  while (auto job = sent_.pop()) jobs_.push_back(std::move(*job));
+  for (size_t turns = jobs_.size(); turns > 0; --turns) {
+    const std::shared_ptr<StoreJob> job = jobs_.front().lock();
+    jobs_.pop_front();
+    if (!job) continue;
     const int64_t turn_ends_ns = monotonic_ns() + kTurnNs;
-    while (!errand->step(*store_) && monotonic_ns() < turn_ends_ns) {
+    while (!job->step(*store_) && monotonic_ns() < turn_ends_ns) {
     }
-    if (!errand->done()) errands_.push_back(errand);
+    if (!job->done()) jobs_.push_back(job);
     news_ready_.signal();
   }
   post();
-  if (!errands_.empty()) requests_.signal();
+  if (!jobs_.empty()) requests_.signal();
 }
 
 void Library::finish() {
@@ -78,8 +78,8 @@ std::vector<Library::News> Library::take_news() {
   return all;
 }
 
-bool Library::try_send(std::weak_ptr<Errand>& errand) {
-  const bool sent = sent_.try_push(errand);
+bool Library::try_send(std::weak_ptr<StoreJob>& job) {
+  const bool sent = sent_.try_push(job);
   requests_.signal();
   return sent;
 }
@@ -95,8 +95,8 @@ void LibraryFeed::update() {
   send_waiting();
 }
 
-void LibraryFeed::send(std::shared_ptr<Errand> errand) {
-  unsent_.emplace_back(errand);
+void LibraryFeed::send(std::shared_ptr<StoreJob> job) {
+  unsent_.emplace_back(job);
   send_waiting();
 }
 

@@ -9,7 +9,7 @@
 
 namespace kerntop {
 
-// The sink behind the TUI. It keeps the frames, and runs the errands that the TUI sends, so that the TUI's
+// The sink behind the TUI. It keeps the frames, and runs the jobs that the TUI sends, so that the TUI's
 // thread only takes finished work from a queue.
 class Library : public Sink {
  public:
@@ -37,8 +37,8 @@ class Library : public Sink {
   // These are for the TUI's thread, and take no lock.
   [[nodiscard]] int news_fd() const { return news_ready_.fd(); }
   std::vector<News> take_news();
-  // Leaves the errand as it was if there is no room for it.
-  bool try_send(std::weak_ptr<Errand>& errand);
+  // Leaves the job as it was if there is no room for it.
+  bool try_send(std::weak_ptr<StoreJob>& job);
 
   // These are safe from any thread.
   void close();
@@ -58,10 +58,10 @@ class Library : public Sink {
   size_t told_end_ = 0;
   std::string told_notice_;
   FramePtr untold_latest_;
-  std::deque<std::weak_ptr<Errand>> errands_;
+  std::deque<std::weak_ptr<StoreJob>> jobs_;
 
   Queue<News> news_{2};
-  Queue<std::weak_ptr<Errand>> sent_{64};
+  Queue<std::weak_ptr<StoreJob>> sent_{64};
   Wakeup news_ready_;
   Wakeup requests_;
   std::atomic<size_t> history_budget_{History::kBudgetBytes};
@@ -91,7 +91,7 @@ class LibraryFeed : public Feed {
     return summaries_[index - begin()];
   }
   [[nodiscard]] FramePtr latest() const override { return latest_; }
-  void send(std::shared_ptr<Errand> errand) override;
+  void send(std::shared_ptr<StoreJob> job) override;
 
   // Ends the TUI. Safe from any thread.
   void set_over();
@@ -106,7 +106,7 @@ class LibraryFeed : public Feed {
   size_t end_ = 0;
   FramePtr latest_;
   std::string notice_;
-  std::deque<std::weak_ptr<Errand>> unsent_;
+  std::deque<std::weak_ptr<StoreJob>> unsent_;
   std::atomic<bool> over_{false};
 };
 

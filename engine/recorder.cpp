@@ -1,17 +1,14 @@
 #include "engine/recorder.hpp"
 
-#include "model/headline.hpp"
 #include "recording/record_layout.hpp"
 
 namespace kerntop {
 
 void Recorder::add(const FramePtr& frame) {
   const FramePtr kept = without_explaining_tabs(frame);
-  const bool calm = findings(*kept, {}).empty();
   const bool resumes = !std::exchange(begun_, true);
   const auto record = [&] {
     PackedFrame packed = packer_.pack(*kept);
-    packed.summary.calm = calm;
     packed.summary.resumes = resumes;
     return encode_record(packed);
   };

@@ -9,9 +9,9 @@ namespace kerntop {
 
 // Work that the TUI's thread must not do itself. Each step is brief, and returns the part that is done so
 // far, from 0 to 1. The worker drops it once nobody else holds it.
-class Errand {
+class StoreJob {
  public:
-  explicit Errand(std::function<double(FrameStore&)> step) : step_(std::move(step)) {}
+  explicit StoreJob(std::function<double(FrameStore&)> step) : step_(std::move(step)) {}
 
   // For the worker. Returns whether it is finished.
   bool step(FrameStore& store) {
@@ -39,7 +39,7 @@ class Feed {
   [[nodiscard]] virtual std::vector<SpecPtr> specs() const = 0;
   [[nodiscard]] virtual bool live() const = 0;
 
-  // Readable when update() has something to do, or an errand has got on; -1 if that never happens.
+  // Readable when update() has something to do, or a job has got on; -1 if that never happens.
   [[nodiscard]] virtual int wake_fd() const { return -1; }
   virtual void update() {}
   // The run has ended, and the TUI is to end with it.
@@ -52,7 +52,7 @@ class Feed {
   [[nodiscard]] virtual const FrameSummary& summary(size_t index) const = 0;
   // The frame before end(), if it is at hand.
   [[nodiscard]] virtual FramePtr latest() const = 0;
-  virtual void send(std::shared_ptr<Errand> errand) = 0;
+  virtual void send(std::shared_ptr<StoreJob> job) = 0;
 
   // These act only on a live feed.
   [[nodiscard]] virtual bool collecting(size_t /*tab*/) const { return true; }
@@ -62,27 +62,27 @@ class Feed {
   virtual void explain(int32_t /*pid*/) {}
 };
 
-// The result of an errand, as the TUI's thread holds it. Dropping it calls the errand off.
+// The result of a job, as the TUI's thread holds it. Dropping it calls the job off.
 template <typename Result>
 class Pending {
  public:
   Pending() = default;
   Pending(Feed& feed, std::function<double(FrameStore&, Result&)> step)
       : result_(std::make_shared<Result>()) {
-    errand_ = std::make_shared<Errand>(
+    job_ = std::make_shared<StoreJob>(
         [result = result_, step = std::move(step)](FrameStore& store) { return step(store, *result); });
-    feed.send(errand_);
+    feed.send(job_);
   }
 
-  [[nodiscard]] bool sent() const { return errand_ != nullptr; }
-  [[nodiscard]] bool waiting() const { return sent() && !errand_->done(); }
-  [[nodiscard]] double progress() const { return errand_->progress(); }
+  [[nodiscard]] bool sent() const { return job_ != nullptr; }
+  [[nodiscard]] bool waiting() const { return sent() && !job_->done(); }
+  [[nodiscard]] double progress() const { return job_->progress(); }
   // Null until it is done.
-  [[nodiscard]] const Result* result() const { return sent() && errand_->done() ? result_.get() : nullptr; }
+  [[nodiscard]] const Result* result() const { return sent() && job_->done() ? result_.get() : nullptr; }
 
  private:
   std::shared_ptr<Result> result_;
-  std::shared_ptr<Errand> errand_;
+  std::shared_ptr<StoreJob> job_;
 };
 
 }  // namespace kerntop

@@ -12,8 +12,6 @@ struct FrameSummary {
   bool has_events = false;
   // Collection began anew with this frame, so only the wall clock says how long after the last it came.
   bool resumes = false;
-  // No tab had a finding when it was recorded.
-  bool calm = false;
 };
 
 // Frames that can be asked for by number, which may take a while. It is used from one thread.
@@ -33,12 +31,6 @@ class FrameStore {
   virtual FramePtr running_totals() { return nullptr; }
   // What has been found wrong with it so far.
   [[nodiscard]] virtual std::string damage() const { return {}; }
-
-  // The frame, or for one that was calm just its times, which takes no unpacking.
-  FramePtr frame_unless_calm(size_t index) {
-    if (index < begin() || !summary(index).calm) return frame(index, {});
-    return std::make_shared<Frame>(Frame{summary(index).time_ns, summary(index).interval_ns});
-  }
 };
 
 // The frame without the tabs that serve only to explain a process. Those are never stored.

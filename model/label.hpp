@@ -43,6 +43,19 @@ struct Label {
     return find_field<T>(fields, field_name);
   }
 
+  template <typename T>
+  [[nodiscard]] const T& field_or_empty(std::string_view field_name) const {
+    static const T empty{};
+    const T* value = field<T>(field_name);
+    return value != nullptr ? *value : empty;
+  }
+  [[nodiscard]] const std::string& text(std::string_view field_name) const {
+    return field_or_empty<std::string>(field_name);
+  }
+  [[nodiscard]] const std::vector<std::string>& texts(std::string_view field_name) const {
+    return field_or_empty<std::vector<std::string>>(field_name);
+  }
+
   [[nodiscard]] bool flag(std::string_view field_name) const {
     const bool* value = field<bool>(field_name);
     return value != nullptr && *value;

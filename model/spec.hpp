@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "model/sentences.hpp"
 
 namespace kerntop {
 
@@ -112,7 +111,11 @@ struct Presentation {
   bool default_when_following = false;
   // It is collected only while a process is being explained, and shows only on that page.
   bool only_to_explain = false;
-  Sentences sentences;
+  // It holds facts for the findings' rules. It is collected and recorded beside any tab that looks for
+  // stalls, and its rows are not shown.
+  bool only_for_findings = false;
+  // It tells whether threads are stalled, so the screen gives it the findings.
+  bool looks_for_stalls = false;
 };
 
 // Everything that the views, the screen and the writers know about a tab.

@@ -75,6 +75,14 @@ std::optional<size_t> Preferences::sort_measure(const TabSpec& spec) const {
   return std::nullopt;
 }
 
+std::vector<SnapshotPtr> Preferences::shown_tabs(const Frame& frame) const {
+  std::vector<SnapshotPtr> shown = tabs.empty() ? frame.tabs : std::vector<SnapshotPtr>();
+  for (const std::string& id : tabs) shown.push_back(frame.tab(id));
+  std::erase_if(shown,
+                [](const SnapshotPtr& tab) { return !tab || tab->spec->presentation.only_for_findings; });
+  return shown;
+}
+
 Query Preferences::query_for(const TabSpec& spec) const {
   Query query;
   query.filter = filter;
@@ -289,7 +297,7 @@ std::optional<View> view_of(const Frame& frame, std::string_view tab, const Filt
   if (!facts || !facts->health.collected() || !facts->spec->resolve(levels) ||
       (!sort.empty() && !facts->spec->measure(sort)))
     return std::nullopt;
-  return View(facts, Preferences{filter, levels, sort}.query_for(*facts->spec));
+  return View(facts, Preferences{.filter = filter, .group_by = levels, .sort = sort}.query_for(*facts->spec));
 }
 
 std::vector<LabelPtr> largest_path(const Frame& frame, std::string_view tab, const Filter& filter,

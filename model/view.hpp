@@ -19,6 +19,7 @@ struct Query {
 // What the user asked of all tabs. Each tab takes the parts that apply to it.
 struct Preferences {
   Filter filter;
+  std::vector<std::string> tabs;  // those to print, in this order; empty for all
   std::vector<std::string> group_by;
   std::string sort;
   size_t rows = 0;
@@ -27,6 +28,7 @@ struct Preferences {
 
   // The measure that `sort` names in that tab, by its id or its title, in any case.
   [[nodiscard]] std::optional<size_t> sort_measure(const TabSpec& spec) const;
+  [[nodiscard]] std::vector<SnapshotPtr> shown_tabs(const Frame& frame) const;
   [[nodiscard]] Query query_for(const TabSpec& spec) const;
 };
 

@@ -8,7 +8,8 @@ namespace kerntop {
 namespace {
 
 constexpr size_t kFixedBytes = 41;
-enum Flag : uint64_t { kHasEvents = 1, kResumes = 2, kCalm = 4 };
+// 4 is taken: 1.1.0 set it on frames in which its own rules found nothing.
+enum Flag : uint64_t { kHasEvents = 1, kResumes = 2 };
 
 }  // namespace
 
@@ -44,9 +45,7 @@ std::string encode_record(const PackedFrame& frame) {
   out.fixed(frame.summary.totals.size(), 1);
   for (const Value total : frame.summary.totals)
     out.fixed(static_cast<uint64_t>(std::max<Value>(total, -1)), 8);
-  out.fixed(
-      frame.summary.has_events * kHasEvents | frame.summary.resumes * kResumes | frame.summary.calm * kCalm,
-      1);
+  out.fixed(frame.summary.has_events * kHasEvents | frame.summary.resumes * kResumes, 1);
   out.fixed(checksum(bytes), 4);
   return bytes + frame.payload;
 }
@@ -79,7 +78,6 @@ std::optional<RecordHeader> decode_record_header(std::string_view bytes) {
   const uint64_t flags = version > 1 ? in.fixed(1) : (frame.position == 0) * kResumes;
   frame.summary.has_events = (flags & kHasEvents) != 0;
   frame.summary.resumes = (flags & kResumes) != 0;
-  frame.summary.calm = (flags & kCalm) != 0;
   const bool within_limits = std::max(header.payload_bytes, frame.raw_bytes) <= PackedFrame::kLargestBytes &&
                              frame.position < 16 * FramePacker::kChunkFrames;
   if (!within_limits || frame.summary.time_ns < 0 || frame.summary.interval_ns < 0) return std::nullopt;

@@ -28,14 +28,14 @@ std::string keys_table() {
 std::string tabs_table() {
   std::string text = "r lb lx.\n";
   size_t number = 0;
-  for (const SpecPtr& spec : known_specs())
+  for (const SpecPtr& spec : shown_specs())
     text += table_row(fmt::format("{}\t{}", ++number, spec->id), spec->help);
   return text;
 }
 
 std::string task_levels_table() {
   std::string text = "lb lx.\n";
-  for (const Dimension& dimension : known_specs()[0]->dimensions) {
+  for (const Dimension& dimension : shown_specs()[0]->dimensions) {
     if (is_task_dimension(dimension.id)) text += table_row(dimension.id, dimension.help);
   }
   return text;
@@ -56,7 +56,7 @@ std::string table_named(const std::string& name) {
   if (name == "keys") return keys_table();
   if (name == "tabs") return tabs_table();
   if (name == "levels") return task_levels_table();
-  for (const SpecPtr& spec : known_specs()) {
+  for (const SpecPtr& spec : shown_specs()) {
     if (name == "tab " + spec->id) return tab_table(*spec);
   }
   fail("the man page asks for the table '{}', and there is none", name);
@@ -66,7 +66,7 @@ std::string table_named(const std::string& name) {
 
 std::string manual(const std::string& page) {
   const std::string mark = ".\\\" generated: ";
-  for (const SpecPtr& spec : known_specs()) {
+  for (const SpecPtr& spec : shown_specs()) {
     if (page.find(mark + "tab " + spec->id + "\n") == std::string::npos)
       fail("the man page needs a section with the lines '{}tab {}', '.TS' and '.TE'", mark, spec->id);
   }

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "collectors/registry.hpp"
+#include "findings/finding.hpp"
 #include "reference/reference.hpp"
 
 namespace kerntop::reference {
@@ -34,12 +35,14 @@ Json rows_of(const TabSpec& spec) {
 std::string schema(const std::string& json) {
   Json whole = Json::parse(json);
   Json tabs;
-  for (const SpecPtr& spec : known_specs()) {
+  for (const SpecPtr& spec : shown_specs()) {
     tabs[spec->id] = link_to("tab");
     tabs[spec->id]["properties"]["rows"] = link_to(spec->id + "_rows");
     whole["$defs"][spec->id + "_rows"] = rows_of(*spec);
   }
   whole["$defs"]["frame"]["properties"]["tabs"]["properties"] = tabs;
+  whole["$defs"]["finding"]["properties"]["kind"]["enum"] =
+      std::vector<std::string>(finding_kind_names().begin(), finding_kind_names().end());
   return whole.dump(2) + "\n";
 }
 

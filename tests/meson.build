@@ -7,12 +7,15 @@ if catch2.found()
   # Optimising test code would take longer than it saves.
   quick = ['optimization=0']
   catch2_main = static_library('catch2_main', 'unit/main.cpp', dependencies: catch2, override_options: quick)
+  unit_parts = []
+  foreach name, sources : unit_folders
+    unit_parts += static_library('unit_' + name, sources, dependencies: [cli, catch2], override_options: quick)
+  endforeach
   test(
     'unit',
     executable(
       'unit_tests',
-      unit_sources,
-      link_with: catch2_main,
+      link_whole: unit_parts + catch2_main,
       dependencies: [cli, catch2],
       override_options: quick,
     ),

@@ -2,7 +2,7 @@
 
 #include "base/failure.hpp"
 #include "base/units.hpp"
-#include "model/explanation.hpp"
+#include "findings/explanation.hpp"
 #include "tui/app.hpp"
 #include "tui/row_text.hpp"
 

@@ -157,13 +157,13 @@ Timeline draw_timeline(Browser& browser, size_t width, Charset charset) {
 Lines draw_messages(Browser& browser, size_t width, Charset charset) {
   Lines lines;
   const Browser::Tab& tab = browser.tab();
-  if (tab.spec->presentation.sentences.findings != nullptr)
-    lines = headline_lines(browser.placed_headline(), width, charset);
+  if (tab.spec->presentation.looks_for_stalls)
+    lines = headline_lines(browser.report().headline, width, charset);
   constexpr size_t kMostEvents = 2;
   const std::span events(browser.recent_events());
   for (const Event& event : events.last(std::min(events.size(), kMostEvents))) {
     // While the headline tells of it, that is enough.
-    if (lines.empty() || !browser.headline().starts_with(event.sentence))
+    if (lines.empty() || !browser.report().headline.starts_with(event.sentence))
       add_wrapped(lines, format_local(event.time_ns, "%T ") + event.sentence + ".", width, charset,
                   Style::error);
   }

@@ -1,8 +1,6 @@
 #include "tui/browser.hpp"
 
 #include "base/units.hpp"
-#include "model/headline.hpp"
-#include "tui/headline_lines.hpp"
 #include "tui/row_text.hpp"
 
 namespace kerntop {
@@ -14,6 +12,8 @@ Browser::Browser(Feed& feed, const TuiSettings& settings)
       frames_(feed) {
   size_t first = 0;
   for (const SpecPtr& spec : feed.specs()) {
+    // Those come last, so the others keep their numbers.
+    if (spec->presentation.only_for_findings) continue;
     if (spec->id == settings.first_tab) first = tabs_.size();
     const Query query = settings.preferences.query_for(*spec);
     Tab& added = tabs_.emplace_back();
@@ -57,7 +57,7 @@ void Browser::refresh() {
   if (shown.cumulative) next = frames_.totals(!held_);
   if (!shown.cumulative && !held_) frames_.drop_live_totals();
   if (std::exchange(frame_, next) != next) {
-    headline_.reset();
+    report_.reset();
     stale_ = true;
   }
   if (!std::exchange(stale_, false)) return;
@@ -80,17 +80,10 @@ const FramePtr& Browser::frame() {
   return frame_;
 }
 
-const std::string& Browser::headline() {
+const Report& Browser::report() {
   refresh();
-  if (headline_) return *headline_;
-  headline_ = frame_ ? narrator_.next(*frame_, filter()) : "";
-  placed_headline_ = frame_ ? with_containers(*headline_, *frame_) : "";
-  return *headline_;
-}
-
-const std::string& Browser::placed_headline() {
-  headline();
-  return placed_headline_;
+  if (!report_) report_ = frame_ ? findings_.next(*frame_, filter()) : Report();
+  return *report_;
 }
 
 const std::vector<Event>& Browser::recent_events() {
@@ -161,8 +154,8 @@ void Browser::group_by(std::vector<size_t> levels) {
 void Browser::set_typed_filter(Filter filter) {
   typed_ = std::move(filter);
   if (!typed_.focus) trail_.clear();
-  headline_.reset();
-  narrator_ = {};
+  report_.reset();
+  findings_ = {};
   invalidate();
 }
 
@@ -226,7 +219,7 @@ void Browser::toggle_hold() {
 void Browser::seek(size_t index) {
   if (!position()) return;
   held_ = std::clamp(index, feed_.begin(), feed_.end() - 1);
-  narrator_ = {};
+  findings_ = {};
   // Totals are those of the whole capture, so they would not move.
   for (Tab& each : tabs_) {
     if (std::exchange(each.cumulative, false)) each.cumulative_when_live = feed_.live();

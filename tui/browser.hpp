@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/headline.hpp"
+#include "findings/findings.hpp"
 #include "tui/frames.hpp"
 #include "tui/settings.hpp"
 #include "tui/tree.hpp"
@@ -33,9 +33,7 @@ class Browser {
   // These are up to date with every change made so far. The frame may be null.
   Tree& tree();
   const FramePtr& frame();
-  const std::string& headline();
-  // The same with its processes' containers.
-  const std::string& placed_headline();
+  const Report& report();
   const std::vector<Event>& recent_events();
   [[nodiscard]] std::optional<double> totals_progress() const { return frames_.totals_progress(); }
   // The filter of the command line, with the user's on top.
@@ -89,9 +87,8 @@ class Browser {
   bool has_news_ = false;
   Frames frames_;
   FramePtr frame_;
-  Headline narrator_;
-  std::optional<std::string> headline_;
-  std::string placed_headline_;
+  Findings findings_;
+  std::optional<Report> report_;
 };
 
 }  // namespace kerntop

@@ -5,9 +5,6 @@
 
 namespace kerntop {
 
-// Follows each "NAME PID" in a sentence with its container, unless that container has been named already.
-std::string with_containers(std::string sentence, const Frame& frame);
-
 // Always the same number of lines, so that the table does not jump. A headline that is too long loses its
 // middle, since its end names the culprit.
 Lines headline_lines(const std::string& headline, size_t width, Charset charset);

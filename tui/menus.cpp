@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "model/incidents.hpp"
+#include "findings/incidents.hpp"
 #include "tui/overlay.hpp"
 
 namespace kerntop {
@@ -67,7 +67,7 @@ class GroupingMenu : public Overlay {
 std::function<double(FrameStore&, std::vector<Incident>&)> listing_incidents(const Filter& filter,
                                                                              size_t begin, size_t end) {
   return [=, incidents = Incidents(), next = begin](FrameStore& store, std::vector<Incident>& found) mutable {
-    const FramePtr frame = next < end ? store.frame_unless_calm(next++) : nullptr;
+    const FramePtr frame = next < end ? store.frame(next++, {}) : nullptr;
     for (const Incidents::Change& change : incidents.add(frame ? *frame : Frame(), filter)) {
       if (change.ended) found.push_back(change.incident);
     }

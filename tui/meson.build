@@ -1,5 +1,5 @@
 tui_uses = [
-  model,
+  findings,
   dependency('ncursesw', include_type: 'system'),
 ]
 xterm_description = custom_target(

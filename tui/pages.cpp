@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "model/explanation.hpp"
+#include "findings/explanation.hpp"
 #include "tui/app.hpp"
 
 namespace kerntop {

@@ -55,11 +55,11 @@ class CsvWriter : public Writer {
   [[nodiscard]] std::string preamble() const override { return header_; }
 
   std::string render(const Frame& frame) override {
-    if (frame.tabs.empty()) return {};
+    const std::vector<SnapshotPtr> shown = shown_tabs(frame);
+    if (shown.empty()) return {};
     // The header stands for every frame, also those that another release appended.
-    if (!spec_) spec_ = frame.tabs[0]->spec;
-    View view =
-        view_of(frame.tabs[0]->spec->same_columns(*spec_) ? frame.tabs[0] : recast(*frame.tabs[0], spec_));
+    if (!spec_) spec_ = shown[0]->spec;
+    View view = view_of(shown[0]->spec->same_columns(*spec_) ? shown[0] : recast(*shown[0], spec_));
     if (header_.empty()) header_ = header(view);
     std::string text;
     const std::string start = format_utc(frame.time_ns) + "," + std::to_string(view.snapshot().interval_ns);

@@ -1,4 +1,4 @@
-#include "model/explanation.hpp"
+#include "findings/explanation.hpp"
 
 #include "base/failure.hpp"
 #include "base/text.hpp"

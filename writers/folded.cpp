@@ -20,10 +20,10 @@ class FoldedWriter : public Writer {
   [[nodiscard]] Takes takes() const override { return Takes::whole_run; }
 
   std::string render(const Frame& frame) override {
-    if (frame.tabs.empty()) return {};
-    if (preferences_.group_by.empty())
-      preferences_.group_by = frame.tabs[0]->spec->presentation.folded_levels;
-    View view = view_of(frame.tabs[0]);
+    const std::vector<SnapshotPtr> shown = shown_tabs(frame);
+    if (shown.empty()) return {};
+    if (preferences_.group_by.empty()) preferences_.group_by = shown[0]->spec->presentation.folded_levels;
+    View view = view_of(shown[0]);
     std::map<std::string, Value> lines;
     for_each_leaf(view, [&](const std::vector<View::Row>& path) {
       std::vector<std::string> steps;

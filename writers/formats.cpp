@@ -11,7 +11,7 @@ const std::vector<Format>& formats() {
       {.name = "folded", .make = make_folded_writer, .holds_one_tab = true, .tells_health = false},
       {.name = "html", .make = make_html_writer, .default_rows = 20},
       {.name = "prometheus", .make = make_prometheus_writer, .tells_health = false, .replaces_file = true},
-      {.name = "incidents", .make = make_incidents_writer, .tells_health = false, .skips_calm_frames = true},
+      {.name = "incidents", .make = make_incidents_writer, .tells_health = false},
   };
   // clang-format on
   return all;

@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "model/headline.hpp"
 #include "writers/writer.hpp"
 
 namespace kerntop {
@@ -20,6 +19,8 @@ body{font:15px/1.45 system-ui,sans-serif;max-width:76em;margin:2em auto;padding:
 h2{border-bottom:2px solid var(--accent);margin-top:2em}h2 small,.quiet{font-weight:400;opacity:.7}
 nav a{margin-right:1em;color:var(--accent)}.headline{font-size:1.15em;font-weight:600}
 .warning{border-left:4px solid #d80;background:#d802;padding:.4em .8em}
+.finding{margin:.5em 0;padding:.4em .8em}.finding p{margin:.1em 0}.note{border-left:4px solid var(--faint)}
+.critical{border-left:4px solid #d33;background:#d332}
 table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
 th,td{padding:.15em .6em;text-align:right;white-space:nowrap;border-bottom:1px solid var(--faint);vertical-align:top}
 th:first-child,td:first-child{text-align:left;white-space:normal;overflow-wrap:anywhere;min-width:16em}
@@ -90,6 +91,23 @@ std::string box_plot(View& groups) {
       axis, boxes);
 }
 
+std::string report_html(const Report& report) {
+  std::string html;
+  if (!report.headline.empty() && (report.findings.empty() || report.headline != report.findings[0].sentence))
+    html += fmt::format("<p class=\"headline\">{}</p>\n", escaped(report.headline));
+  for (const Finding& finding : report.findings) {
+    html += fmt::format(
+        "<div class=\"finding {0}\"><p{1}>{2}</p><p class=\"quiet\">{0}, since {3}{4}</p></div>\n",
+        name_of(finding.severity()), finding.sentence == report.headline ? " class=\"headline\"" : "",
+        escaped(finding.sentence), format_utc(finding.since_ns, 0),
+        finding.confirm.empty() ? ""
+                                : " &middot; confirm with <code>" + escaped(finding.confirm) + "</code>");
+  }
+  for (const std::string& gap : report.blind)
+    html += fmt::format("<p class=\"warning\">Not seen: {}.</p>\n", escaped(gap));
+  return html;
+}
+
 class HtmlWriter : public Writer {
  public:
   using Writer::Writer;
@@ -102,14 +120,13 @@ class HtmlWriter : public Writer {
     page += fmt::format("<p class=\"quiet\">{} up to {} &middot; Linux {} &middot; {} events lost</p>\n",
                         format_duration(frame.interval_ns), format_utc(frame.time_ns, 0),
                         frame.host.release.empty() ? "?" : escaped(frame.host.release), frame.lost());
-    if (const std::string sentence = headline(frame, preferences_.filter); !sentence.empty())
-      page += fmt::format("<p class=\"headline\">{}</p>\n", escaped(sentence));
+    page += report_html(report_on(frame));
     for (const Event& event : frame.events())
       page += fmt::format("<p class=\"warning\">{} {}.</p>\n", format_utc(event.time_ns, 0),
                           escaped(event.sentence));
     std::string links;
     std::string sections;
-    for (const SnapshotPtr& tab : frame.tabs) {
+    for (const SnapshotPtr& tab : shown_tabs(frame)) {
       if (tab->health.state == State::off) continue;
       links += fmt::format("<a href=\"#{}\">{}</a>", tab->spec->id, escaped(tab->spec->title));
       sections += section(tab);

@@ -1,4 +1,4 @@
-#include "model/incidents.hpp"
+#include "findings/incidents.hpp"
 
 #include <fmt/core.h>
 
@@ -31,7 +31,7 @@ class IncidentsWriter : public Writer {
 
  private:
   static std::string line(int64_t time_ns, const std::string& change, const Incident& incident) {
-    return fmt::format("{} {}: {}.\n", format_utc(time_ns, 0), change, printable(incident.sentence));
+    return fmt::format("{} {}: {}\n", format_utc(time_ns, 0), change, printable(incident.sentence));
   }
 
   Incidents incidents_;

@@ -1,8 +1,9 @@
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "model/headline.hpp"
 #include "writers/json_text.hpp"
 #include "writers/writer.hpp"
 
@@ -28,6 +29,42 @@ void write_machine_and_events(JsonText& out, const Frame& frame) {
     out.close('}');
   }
   out.close(']');
+}
+
+void write_party(JsonText& out, const Party& party) {
+  out.open('{');
+  out.key("type")(std::string(culprit_type_name(party.type)));
+  out.key("name")(party.name);
+  if (party.pid != 0) out.key("pid").id(party.pid);
+  if (!party.cgroup.empty()) out.key("cgroup")(party.cgroup);
+  if (!party.container.empty()) out.key("container")(party.container);
+  out.close('}');
+}
+
+void write_finding(JsonText& out, const Finding& finding) {
+  out.open('{');
+  out.key("id")(fmt::format("{:016x}", finding.id));
+  out.key("kind")(std::string(name_of(finding.kind)));
+  out.key("severity")(std::string(name_of(finding.severity())));
+  out.key("sentence")(finding.sentence);
+  out.key("since")(format_utc(finding.since_ns));
+  out.key("lost_ns").measure(finding.lost_ns);
+  out.key("certain")(finding.certain);
+  out.key("victims").open('[');
+  for (const Party& victim : finding.victims) write_party(out, victim);
+  out.close(']');
+  write_party(out.key("culprit"), finding.culprit);
+  finding.confirm.empty() ? out.key("confirm")(std::monostate()) : out.key("confirm")(finding.confirm);
+  out.key("evidence")(finding.evidence);
+  out.close('}');
+}
+
+void write_report(JsonText& out, const Report& report) {
+  if (!report.headline.empty()) out.key("headline")(report.headline);
+  out.key("findings").open('[');
+  for (const Finding& finding : report.findings) write_finding(out, finding);
+  out.close(']');
+  out.key("blind")(report.blind);
 }
 
 void write_label(JsonText& out, const Dimension& dimension, const Label& label) {
@@ -65,11 +102,10 @@ class JsonWriter : public Writer {
     out.key("time")(format_utc(frame.time_ns));
     out.key("interval_ns")(frame.interval_ns);
     if (frame.cost_ns != kUnknown) out.key("cost_ns")(frame.cost_ns);
-    if (const std::string sentence = headline_.next(frame, preferences_.filter); !sentence.empty())
-      out.key("headline")(sentence);
+    write_report(out, report_on(frame));
     write_machine_and_events(out, frame);
     out.key("tabs").open('{');
-    for (const SnapshotPtr& tab : frame.tabs) {
+    for (const SnapshotPtr& tab : shown_tabs(frame)) {
       const Health& health = tab->health;
       out.key(tab->spec->id).open('{');
       out.key("state")(std::string(state_name(health.state)));
@@ -86,9 +122,6 @@ class JsonWriter : public Writer {
     out.close('}');
     return out.line();
   }
-
- private:
-  Headline headline_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 writers_uses = [
-  model,
+  findings,
   dependency('nlohmann_json', include_type: 'system'),
 ]
 writers_library = static_library(

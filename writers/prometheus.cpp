@@ -117,6 +117,23 @@ class TabSeries {
   Value lost_ = 0;
 };
 
+// Every kind has its series from the start, so that an alert can tell "none" from "not running".
+std::string findings_series(const Report& report) {
+  std::string text = family("kerntop_findings", "gauge", "how many findings the latest frame has");
+  for (const std::string_view kind : finding_kind_names()) {
+    for (const Severity severity : {Severity::critical, Severity::warning, Severity::note}) {
+      const auto count = std::ranges::count_if(report.findings, [&](const Finding& finding) {
+        return name_of(finding.kind) == kind && finding.severity() == severity;
+      });
+      text +=
+          fmt::format("kerntop_findings{{kind=\"{}\",severity=\"{}\"}} {}\n", kind, name_of(severity), count);
+    }
+  }
+  return text +
+         family("kerntop_blind", "gauge", "how many things kerntop could not see in the latest frame") +
+         fmt::format("kerntop_blind {}\n", report.blind.size());
+}
+
 class PrometheusWriter : public Writer {
  public:
   explicit PrometheusWriter(const Preferences& preferences)
@@ -132,7 +149,7 @@ class PrometheusWriter : public Writer {
     std::string degraded =
         family("kerntop_tab_degraded", "gauge", "whether the tab's numbers are known to be incomplete");
     std::string lost = family("kerntop_lost_events_total", "counter", "events that the tab lost");
-    for (const SnapshotPtr& tab : frame.tabs) {
+    for (const SnapshotPtr& tab : shown_tabs(frame)) {
       Query query = preferences_.query_for(*tab->spec);
       if (preferences_.group_by.empty() || !tab->spec->resolve(preferences_.group_by))
         query.levels = tab->spec->resolve({std::string(kComm), std::string(kCgroup)}).value_or(query.levels);
@@ -146,7 +163,7 @@ class PrometheusWriter : public Writer {
           fmt::format("kerntop_tab_degraded{{tab=\"{}\"}} {:d}\n", id, tab->health.state == State::degraded);
       lost += fmt::format("kerntop_lost_events_total{{tab=\"{}\"}} {}\n", id, series.lost());
     }
-    text += up + degraded + lost;
+    text += up + degraded + lost + findings_series(report_on(frame));
     if (frame.cost_ns == kUnknown) return text;
     cost_ns_ = saturating_sum(cost_ns_, frame.cost_ns);
     return text +

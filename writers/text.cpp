@@ -3,11 +3,27 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
-#include "model/headline.hpp"
 #include "writers/writer.hpp"
 
 namespace kerntop {
 namespace {
+
+// The headline stands alone on its line, and the other findings follow with their severities.
+std::string report_text(const Report& report) {
+  constexpr size_t kMostTold = 10;
+  std::string text = report.headline.empty() ? "" : printable(report.headline) + "\n";
+  for (size_t index = 0; index < std::min(report.findings.size(), kMostTold); ++index) {
+    const Finding& finding = report.findings[index];
+    if (!report.headline.ends_with(finding.sentence))
+      text += fmt::format("{}: {}\n", name_of(finding.severity()), printable(finding.sentence));
+    if (!finding.confirm.empty() && finding.severity() > Severity::note)
+      text += "  confirm: " + printable(finding.confirm) + "\n";
+  }
+  if (report.findings.size() > kMostTold)
+    text += fmt::format("{} more findings are left out.\n", report.findings.size() - kMostTold);
+  for (const std::string& gap : report.blind) text += "blind: " + printable(gap) + "\n";
+  return text;
+}
 
 // Names go last, so that none is ever cut and the numbers line up whatever they hold.
 class TextWriter : public Writer {
@@ -15,12 +31,10 @@ class TextWriter : public Writer {
   using Writer::Writer;
 
   std::string render(const Frame& frame) override {
-    std::string text = heading(frame);
-    if (const std::string sentence = headline_.next(frame, preferences_.filter); !sentence.empty())
-      text += printable(sentence) + "\n";
+    std::string text = heading(frame) + report_text(report_on(frame));
     for (const Event& event : frame.events())
       text += fmt::format("{} {}.\n", format_utc(event.time_ns), printable(event.sentence));
-    for (const SnapshotPtr& tab : frame.tabs) {
+    for (const SnapshotPtr& tab : shown_tabs(frame)) {
       if (tab->health.state != State::off) text += "\n" + section(tab);
     }
     return text + "\n";
@@ -101,8 +115,6 @@ class TextWriter : public Writer {
     });
     return text;
   }
-
-  Headline headline_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/view.hpp"
+#include "findings/findings.hpp"
 
 namespace kerntop {
 
@@ -29,8 +29,17 @@ class Writer {
   [[nodiscard]] View view_of(const SnapshotPtr& tab) const {
     return {tab, preferences_.query_for(*tab->spec)};
   }
+  // The tabs to print. The findings come from all that the frame has.
+  [[nodiscard]] std::vector<SnapshotPtr> shown_tabs(const Frame& frame) const {
+    return preferences_.shown_tabs(frame);
+  }
+  // Call it once for each frame.
+  Report report_on(const Frame& frame) { return findings_.next(frame, preferences_.filter); }
 
   Preferences preferences_;
+
+ private:
+  Findings findings_;
 };
 
 std::unique_ptr<Writer> make_text_writer(const Preferences& preferences);
@@ -51,7 +60,6 @@ struct Format {
   bool holds_one_tab = false;
   bool tells_health = true;  // it has a place to say that a tab's numbers are incomplete
   bool replaces_file = false;
-  bool skips_calm_frames = false;  // it needs only the times of a frame without findings
 };
 
 // The choices of --format, the default first.

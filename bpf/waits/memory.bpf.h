@@ -1,8 +1,8 @@
 // Copies the kernel's structures for user space, which knows their shapes from BTF.
 #pragma once
 
-#include "bpf/lock_facts.bpf.h"
-#include "bpf/stuck.h"
+#include "bpf/locks/lock_facts.bpf.h"
+#include "bpf/waits/stuck.h"
 
 __u64 peek_address;
 __u64 peek_size;

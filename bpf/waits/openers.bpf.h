@@ -1,7 +1,7 @@
 // Finds the processes that have certain files open.
 #pragma once
 
-#include "bpf/stuck.h"
+#include "bpf/waits/stuck.h"
 #include "bpf/waits/types.h"
 
 struct {

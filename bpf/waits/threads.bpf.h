@@ -1,8 +1,8 @@
 // Describes the threads that user space asks for, leaving out those that plainly wait for work.
 #pragma once
 
-#include "bpf/stuck.h"
-#include "bpf/task_state.bpf.h"
+#include "bpf/tasks/task_state.bpf.h"
+#include "bpf/waits/stuck.h"
 #include "bpf/waits/types.h"
 
 const volatile __u8 syscall_kinds[KNOWN_SYSCALLS] = {0};

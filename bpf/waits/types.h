@@ -1,7 +1,7 @@
 // The fields of the kernel's types that only these programs read.
 #pragma once
 
-#include "bpf/kernel_types.h"
+#include "bpf/common/kernel_types.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bpf/disk.h"
+#include "bpf/disk/disk.h"
 #include "collectors/probes/disks.hpp"
 #include "model/histogram.hpp"
 #include "model/spec.hpp"

@@ -6,8 +6,8 @@
 
 #include "base/text.hpp"
 #include "bpf/disk.skel.h"
-#include "collectors/probes/hook_costs.hpp"
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
+#include "collectors/loading/hook_costs.hpp"
 
 namespace kerntop {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "collectors/probes/alternating_table.hpp"
+#include "collectors/clocks/inboxes.hpp"
+#include "collectors/loading/alternating_table.hpp"
 #include "collectors/probes/disk_batch.hpp"
-#include "collectors/probes/inboxes.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 
 struct disk_bpf;

@@ -35,10 +35,14 @@ void set_hook(Link& hook, const bpf_program* program, bool wanted) {
 
 }  // namespace
 
-FaultProbe::FaultProbe(BpfTasks& tasks, bool follow, const std::atomic<bool>& switches_are_hooked)
-    : bpf_(std::make_unique<Bpf<faults_bpf>>(tasks.btf())),
-      switches_are_hooked_(switches_are_hooked),
+FaultProbe::FaultProbe(Kernel& kernel)
+    : switches_are_hooked_(kernel.hooks_switches()),
+      hooks_every_fault_(kernel.hooks_faults()),
       hotplug_count_(hotplug_count()) {
+  BpfTasks& tasks = kernel.bpf_tasks();
+  const bool follow = kernel.capture().follow != nullptr;
+  const std::lock_guard turn(kernel.loading());
+  bpf_ = std::make_unique<Bpf<faults_bpf>>(tasks.btf());
   Bpf<faults_bpf>& bpf = *bpf_;
   const bool has_entry_tracepoint = tasks.btf().has_tracepoint("page_fault_user");
   bpf_program__set_autoload(bpf->progs.on_any_fault, !has_entry_tracepoint);

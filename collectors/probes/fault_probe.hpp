@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 
 struct faults_bpf;
@@ -9,7 +10,7 @@ namespace kerntop {
 // The fault programs, and the perf event on each CPU that runs one of them.
 class FaultProbe {
  public:
-  FaultProbe(BpfTasks& tasks, bool follow, const std::atomic<bool>& switches_are_hooked);
+  explicit FaultProbe(Kernel& kernel);
   FaultProbe(const FaultProbe&) = delete;
   FaultProbe& operator=(const FaultProbe&) = delete;
   ~FaultProbe();
@@ -18,8 +19,6 @@ class FaultProbe {
   // Follows changes to the machine's swap, and covers CPUs that have come online. Returns how many have so
   // far. Safe from any thread.
   int64_t keep_up();
-  // Whether minor faults pass through a hook too.
-  [[nodiscard]] bool hooks_every_fault() const { return hooks_every_fault_; }
 
  private:
   struct Event {
@@ -35,7 +34,7 @@ class FaultProbe {
 
   std::unique_ptr<Bpf<faults_bpf>> bpf_;
   const std::atomic<bool>& switches_are_hooked_;
-  std::atomic<bool> hooks_every_fault_{false};
+  std::atomic<bool>& hooks_every_fault_;
   std::mutex mutex_;
   Link entry_hook_;
   std::vector<Link> sign_hooks_;

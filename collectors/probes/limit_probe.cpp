@@ -1,7 +1,7 @@
 #include "collectors/probes/limit_probe.hpp"
 
 #include "bpf/limits.skel.h"
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 
 namespace kerntop {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bpf/cgroup_limits.h"
+#include "bpf/tasks/cgroup_limits.h"
 #include "collectors/tasks/bpf_tasks.hpp"
 #include "model/builder.hpp"
 

@@ -1,22 +1,12 @@
 collectors_sources += files(
-  'alternating_table.cpp',
-  'bpf_object.cpp',
   'disk_probe.cpp',
   'disks.cpp',
   'fault_probe.cpp',
-  'hook_costs.cpp',
-  'hook_sections.cpp',
-  'kernel.cpp',
-  'kernel_btf.cpp',
   'limit_probe.cpp',
-  'load_log.cpp',
-  'oom_findings.cpp',
-  'privileges.cpp',
-  'sched_probe.cpp',
+  'lock_probe.cpp',
+  'reclaim_probe.cpp',
   'stall_collector.cpp',
   'stalls.cpp',
-  'thread_times.cpp',
   'thread_times_collector.cpp',
-  'trimmed_btf.cpp',
 )
-bpf_programs += ['disk', 'faults', 'limits', 'locks', 'reclaim', 'sched']
+bpf_programs += ['disk/disk', 'faults/faults', 'tasks/limits', 'locks/locks', 'sched/reclaim']

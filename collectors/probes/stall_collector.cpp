@@ -3,21 +3,24 @@
 #include "collectors/probes/disk_probe.hpp"
 #include "collectors/probes/fault_probe.hpp"
 #include "collectors/probes/limit_probe.hpp"
+#include "collectors/probes/lock_probe.hpp"
+#include "collectors/probes/reclaim_probe.hpp"
 
 namespace kerntop {
 
 StallCollector::StallCollector(Kernel& kernel) : ThreadTimesCollector(kernel) {
-  attach("interrupts count as work", [&] { kernel.sched().follow_cpus(); });
+  attach("interrupts count as work", [&] { kernel.part<SchedProbe>().follow_cpus(); });
   attach("waits for kernel locks of under 100 ms count as other waits or work", [&] {
-    kernel.any_lock_hooks();
-    kernel.locks();
+    kernel.part<LockProbe>();
+    LockProbe::with_contention(kernel);
     sees_locks_ = true;
   });
   attach("reclaim cannot be told from other waits and work", [&] {
-    kernel.reclaim();
+    kernel.part<ReclaimProbe>();
     sees_reclaim_ = true;
   });
-  attach("major faults cannot be told from other waits and work", [&] { faults_ = &kernel.faults(); });
+  attach("major faults cannot be told from other waits and work",
+         [&] { faults_ = &kernel.part<FaultProbe>(); });
   attach("block requests are not seen, so waits for asynchronous I/O count as idle", [&] {
     disks_ = &kernel.part<DiskProbe>();
     disk_inbox_ = disks_->subscribe();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/probes/stalls.hpp"
 #include "collectors/probes/thread_times_collector.hpp"
 

@@ -11,8 +11,8 @@ constexpr Value kSurelyListedNs = 500 * kMillisecond;
 // Whether the chain names the culprit, or the hooks took the wait for something else.
 bool tells_more(const ListedWait& wait, uint32_t kind) {
   if (kind < TIME_STOPPED || kind == TIME_SLEEP_RECLAIM || kind == TIME_BLOCKED_RECLAIM) return false;
-  if (wait.cause == ListedWait::Cause::lock || wait.cause == ListedWait::Cause::peer) return true;
-  if (wait.cause == ListedWait::Cause::other && wait.root) return true;
+  if (wait.kind->cause == Cause::lock || wait.kind->cause == Cause::peer) return true;
+  if (wait.kind->cause == Cause::other && wait.root) return true;
   return kind == TIME_SLEEP || kind == TIME_STOPPED || kind == TIME_SLEEP_ASYNC;
 }
 
@@ -56,10 +56,10 @@ void StallJudge::apply_waits(const ThreadTimes& times, std::array<Value, TIME_KI
   if (tells_more(wait, kind)) {
     time_ns.at(kind) -= stall.listed_ns = length_ns;
     stall.listed_part =
-        kind == TIME_BLOCKED_FAULT || kind == TIME_SLEEP_FAULT ? ListedWait::Part::fault : wait.part;
-  } else if (kind == TIME_BLOCKED_OTHER && wait.cause == ListedWait::Cause::disk) {
+        kind == TIME_BLOCKED_FAULT || kind == TIME_SLEEP_FAULT ? StallPart::fault : wait.part();
+  } else if (kind == TIME_BLOCKED_OTHER && wait.kind->cause == Cause::disk) {
     time_ns.at(kind) -= length_ns;
-    time_ns[wait.part == ListedWait::Part::fault ? TIME_BLOCKED_FAULT : TIME_BLOCKED_IO] += length_ns;
+    time_ns[wait.part() == StallPart::fault ? TIME_BLOCKED_FAULT : TIME_BLOCKED_IO] += length_ns;
   }
 }
 

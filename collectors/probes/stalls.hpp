@@ -1,7 +1,7 @@
 #pragma once
 
+#include "collectors/clocks/thread_times.hpp"
 #include "collectors/probes/disk_batch.hpp"
-#include "collectors/probes/thread_times.hpp"
 #include "collectors/waits/wait_probe.hpp"
 
 namespace kerntop {
@@ -27,9 +27,9 @@ struct Stall {
   Value idle_ns = 0;
 
   const ListedWait* listed = nullptr;  // set whenever the thread is listed
-  ListedWait::Part listed_part = ListedWait::Part::other;
+  StallPart listed_part = StallPart::other;
 
-  [[nodiscard]] Value listed_as(ListedWait::Part part) const { return part == listed_part ? listed_ns : 0; }
+  [[nodiscard]] Value listed_as(StallPart part) const { return part == listed_part ? listed_ns : 0; }
   [[nodiscard]] Value total_ns() const {
     return queued_ns + interrupted_ns + stolen_ns + throttled_ns + spinning_ns + kernel_lock_ns +
            user_lock_ns + reclaim_ns + fault_ns + io_ns + async_io_ns + other_ns + listed_ns;

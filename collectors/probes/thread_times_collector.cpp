@@ -1,14 +1,14 @@
 #include "collectors/probes/thread_times_collector.hpp"
 
 #include "base/units.hpp"
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/attribution.hpp"
 
 namespace kerntop {
 
 ThreadTimesCollector::ThreadTimesCollector(Kernel& kernel)
     : tasks_(kernel.bpf_tasks()),
-      probe_(kernel.sched()),
+      probe_(kernel.part<SchedProbe>()),
       inbox_(probe_.subscribe()),
       hooks_(probe_.hold_hooks()) {}
 

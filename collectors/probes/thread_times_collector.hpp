@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/probes/sched_probe.hpp"
+#include "collectors/clocks/sched_probe.hpp"
 #include "model/collector.hpp"
 
 namespace kerntop {

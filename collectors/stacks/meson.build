@@ -1,4 +1,4 @@
 collectors_sources += files(
-  'lock_labels.cpp',
+  'kernel_names.cpp',
   'symbols.cpp',
 )

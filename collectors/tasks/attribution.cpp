@@ -1,6 +1,6 @@
 #include "collectors/tasks/attribution.hpp"
 
-#include "bpf/tasks.h"
+#include "bpf/tasks/tasks.h"
 
 namespace kerntop {
 

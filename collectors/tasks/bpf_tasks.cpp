@@ -7,8 +7,8 @@
 #include "base/text.hpp"
 #include "base/thread.hpp"
 #include "base/units.hpp"
-#include "bpf/tasks.h"
 #include "bpf/tasks.skel.h"
+#include "bpf/tasks/tasks.h"
 
 namespace kerntop {
 namespace {

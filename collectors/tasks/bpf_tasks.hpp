@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "collectors/capture.hpp"
-#include "collectors/probes/bpf_object.hpp"
-#include "collectors/probes/kernel_btf.hpp"
+#include "collectors/loading/bpf_object.hpp"
+#include "collectors/loading/kernel_btf.hpp"
 #include "collectors/tasks/names.hpp"
 #include "collectors/tasks/task_table.hpp"
 

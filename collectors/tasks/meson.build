@@ -10,4 +10,4 @@ collectors_sources += files(
   'proc_tasks.cpp',
   'task_table.cpp',
 )
-bpf_programs += ['tasks']
+bpf_programs += ['tasks/tasks']

@@ -5,8 +5,8 @@
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
-#include "bpf/faults.h"
-#include "bpf/tasks.h"
+#include "bpf/tasks/files.h"
+#include "bpf/tasks/tasks.h"
 
 namespace kerntop {
 namespace {

@@ -1,13 +1,14 @@
 #include "collectors/tracefs/stream_collector.hpp"
 
 #include "base/units.hpp"
-#include "collectors/probes/hook_costs.hpp"
+#include "collectors/loading/hook_costs.hpp"
+#include "collectors/tracefs/tracefs.hpp"
 
 namespace kerntop {
 
 StreamCollector::StreamCollector(Kernel& kernel)
     : capture_(kernel.capture()),
-      pipes_(kernel.tracefs(), decoder_, capture_.buffer_bytes),
+      pipes_(kernel.part<Tracefs>(), decoder_, capture_.buffer_bytes),
       tasks_(kernel.tasks()) {}
 
 int64_t StreamCollector::patience_ns() const { return 100 * kMillisecond; }

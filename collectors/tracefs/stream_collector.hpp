@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/task_table.hpp"
 #include "collectors/tracefs/raw_pipes.hpp"
 #include "model/collector.hpp"

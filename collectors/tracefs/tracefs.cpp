@@ -11,7 +11,7 @@
 
 #include "base/failure.hpp"
 #include "base/units.hpp"
-#include "collectors/probes/privileges.hpp"
+#include "collectors/loading/privileges.hpp"
 #include "collectors/tracefs/libtracefs.hpp"
 
 namespace kerntop {

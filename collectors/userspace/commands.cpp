@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/task_table.hpp"
 
 namespace kerntop {

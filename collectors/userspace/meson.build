@@ -23,4 +23,4 @@ collectors_sources += files(
 )
 collectors_uses += dependency('libdw', include_type: 'system')
 collectors_uses += dependency('libelf', include_type: 'system')
-bpf_programs += ['user_threads']
+bpf_programs += ['waits/user_threads']

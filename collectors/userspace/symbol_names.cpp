@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/handles.hpp"
+#include "base/text.hpp"
 #include "collectors/userspace/mappings.hpp"
 #include "collectors/userspace/name_messages.hpp"
 
@@ -58,20 +59,6 @@ std::string readable_symbol(std::string_view symbol) {
   if (!plain.starts_with("_Z")) return plain;
   const Owned<char, free> demangled(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr));
   return demangled ? shorten_symbol(without_rust_escapes(demangled.get()), kLongestSymbol) : plain;
-}
-
-std::string shorten_symbol(std::string name, size_t most) {
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  if (name.size() > most && name.starts_with(kAnonymous)) name.erase(0, kAnonymous.size());
-  if (name.size() <= most) return name;
-  std::string brief;
-  int depth = 0;
-  for (const char byte : name) {
-    if ((byte == '>' || byte == ')') && depth > 0) --depth;
-    if (depth == 0) brief += byte;
-    if (byte == '<' || byte == '(') ++depth;
-  }
-  return depth == 0 && brief.size() <= most ? brief : (depth == 0 ? brief : name).substr(0, most - 3) + "...";
 }
 
 bool is_better_alias(std::string_view one, std::string_view other) {

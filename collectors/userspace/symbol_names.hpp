@@ -12,9 +12,6 @@ using AddressNames = std::map<uint64_t, std::string>;
 
 // Demangles C++ and Rust's older scheme, and drops a symbol's version.
 std::string readable_symbol(std::string_view symbol);
-// At most `most` bytes. What is in brackets goes first, since it is most of a C++ name and not what it is
-// known by.
-std::string shorten_symbol(std::string name, size_t most);
 // Whether the first of two names for one address is the one that a programmer would know.
 bool is_better_alias(std::string_view one, std::string_view other);
 // Names the addresses that lines of the form START SIZE NAME cover. A later line wins, since JITs reuse

@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "bpf/user_threads.skel.h"
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 
 namespace kerntop {

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "bpf/user_threads.h"
-#include "collectors/probes/bpf_object.hpp"
+#include "bpf/waits/user_threads.h"
+#include "collectors/loading/bpf_object.hpp"
 #include "collectors/userspace/registers.hpp"
 #include "model/label.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/userspace/memory_reads.hpp"
 #include "collectors/userspace/target_memory.hpp"
 #include "collectors/userspace/user_stacks.hpp"

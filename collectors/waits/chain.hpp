@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/label.hpp"
+#include "model/culprit.hpp"
 
 namespace kerntop {
 
@@ -16,17 +16,17 @@ struct ChainLink {
   std::string phrase;  // what follows "waits"
 };
 
-// From a stuck thread to the root, which is its last link unless it ends in a name.
+// From a stuck thread to the root, which is its last link unless it ends in something that is no task.
 struct Chain {
   std::vector<std::shared_ptr<const ChainLink>> links;
-  std::string end;     // such as "[fsfreeze]"; empty if the root is a task, or unknown
-  std::string beyond;  // the disk that a root which is a task waits for, as such a name
+  Culprit end;     // unknown if the root is a task, or cannot be found
+  Culprit beyond;  // the disk that a root which is a task waits for
   bool certain = false;
   bool deadlock = false;
   int64_t age_ns = 0;
   int64_t found_age_ns = 0;  // its age when it was first listed
 
-  [[nodiscard]] bool ends_in_task() const { return end.empty() && links.size() > 1; }
+  [[nodiscard]] bool ends_in_task() const { return !end.is_known() && links.size() > 1; }
 };
 
 }  // namespace kerntop

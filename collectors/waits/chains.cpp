@@ -1,6 +1,6 @@
 #include "collectors/waits/chains.hpp"
 
-#include "collectors/stacks/lock_labels.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
 namespace {
@@ -10,7 +10,7 @@ bool is_stopped_or_frozen(const thread_record& record) {
 }
 
 std::string condition_of(const thread_record& record) {
-  if ((record.flags & THREAD_FROZEN) != 0) return "frozen";
+  if ((record.flags & THREAD_FROZEN) != 0) return std::string(kFrozenCondition);
   if (record.state == 'T') return "stopped";
   if (record.state == 't') return "stopped by a tracer";
   if ((record.flags & THREAD_ON_CPU) != 0) return "running";
@@ -244,18 +244,18 @@ void ChainFinder::list(uint64_t key, const Node& node, Waits& into) {
   chain->found_age_ns = node.thread->found_age_ns;
 
   const Wait& wait = *node.thread->wait;
-  ListedWait listed{key, chain->age_ns, wait.part, wait.cause, wait.words};
+  ListedWait listed{key, chain->age_ns, wait.kind, wait.in_fault, wait.function};
   if (const Node* last = stall_of(path.tasks.back());
-      last != nullptr && !last->sighting->holding.name.empty()) {
+      last != nullptr && last->sighting->holding.culprit.is_known()) {
     const Holding& holding = last->sighting->holding;
     listed.device = last->thread->wait->device;
     // A task that keeps others waiting while it waits for a disk is still the one to look at.
-    const bool goes_on = last == &node || last->thread->wait->cause != ListedWait::Cause::disk;
-    (goes_on ? chain->end : chain->beyond) = holding.name;
+    const bool goes_on = last == &node || last->thread->wait->kind->cause != Cause::disk;
+    (goes_on ? chain->end : chain->beyond) = holding.culprit;
     if (goes_on) chain->certain = path.certain && holding.certain;
   }
   if (chain->ends_in_task()) listed.root = chain->links.back()->task;
-  if (!listed.root) listed.root_name = chain->end.empty() ? unknown_label()->name : chain->end;
+  listed.end = chain->end;
   listed.certain = chain->certain;
   into.listed.emplace(key, std::move(listed));
   into.chains.push_back(std::move(chain));

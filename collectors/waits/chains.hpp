@@ -12,7 +12,7 @@ class ChainFinder {
  public:
   struct Tools {
     TaskTable& table;
-    LockLabels& labels;
+    KernelNames& labels;
     KernelMemory& memory;
     Lookups& lookups;
     ThreadTracker& tracker;

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
-#include "collectors/stacks/lock_labels.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
 namespace {
@@ -11,11 +11,11 @@ namespace {
 Wait nameless_wait(Sleeper& sleeper) {
   const LabelPtr stack = sleeper.labels.stack(sleeper.record.stack);
   const auto& frames = *stack->field<std::vector<std::string>>("frames");
-  Wait wait{.object = sleeper.record.task, .phrase = "in " + stack->name, .words = stack->name};
-  wait.part = sleeper.is(THREAD_IN_FAULT)    ? ListedWait::Part::fault
-              : sleeper.is(THREAD_IN_IOWAIT) ? ListedWait::Part::io
-                                             : ListedWait::Part::other;
-  wait.cause = ListedWait::Cause::other;
+  Wait wait{.object = sleeper.record.task,
+            .kind = sleeper.is(THREAD_IN_IOWAIT) ? &waits::nameless_io : &waits::nameless,
+            .phrase = "in " + stack->name,
+            .function = stack->name,
+            .in_fault = sleeper.is(THREAD_IN_FAULT)};
   // A kernel thread that sleeps in its main loop has nothing to do.
   wait.for_work = sleeper.is(THREAD_OF_KERNEL) && !sleeper.is(THREAD_IN_IOWAIT) && frames.size() > 1 &&
                   frames[1] == "kthread" && !sleeper.is_in({"kjournald", "khugepaged", "kswapd"});
@@ -47,20 +47,17 @@ std::optional<Wait> recognise(Sleeper& sleeper) {
   return sleeper.is(THREAD_BLOCKED) ? std::optional(nameless_wait(sleeper)) : std::nullopt;
 }
 
-Wait named_wait(const KernelObject& thing, const std::string& type, const std::string& name) {
-  return {.object = mix(thing.address(), hash_text(type)),
-          .type = type,
+Wait named_wait(const KernelObject& thing, const WaitKind& kind, const std::string& name) {
+  return {.object = mix(thing.address(), hash_text(kind.type)),
+          .kind = &kind,
+          .type = std::string(kind.type),
           .name = name,
           .address = thing.address()};
 }
 
-Wait peer_wait(const KernelObject& thing, const std::string& type, const std::string& name,
-               std::string words) {
-  Wait wait = named_wait(thing, type, name);
+Wait peer_wait(const KernelObject& thing, const WaitKind& kind, const std::string& name) {
+  Wait wait = named_wait(thing, kind, name);
   wait.phrase = "on " + name;
-  wait.words = std::move(words);
-  wait.part = ListedWait::Part::other;
-  wait.cause = ListedWait::Cause::peer;
   return wait;
 }
 

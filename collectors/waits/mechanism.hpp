@@ -13,7 +13,7 @@ struct Holding {
   std::vector<uint64_t> tasks;
   bool by_process = false;  // each stands for its whole process
   bool certain = false;     // of whichever of them is chosen
-  std::string name;         // in brackets, where it is no task
+  Culprit culprit;          // where it is no task
   uint64_t progress = 0;    // changes when a peer takes some of what it was sent
   bool in_doubt = false;    // that nothing is owed, so it is to be asked again
   std::string symbol;       // a better name for the lock
@@ -24,7 +24,8 @@ struct Wait {
   enum class Flow : uint8_t { none, awaits_reply, awaits_room };
 
   uint64_t object = 0;  // the same for all who wait for the same thing
-  std::string type;
+  const WaitKind* kind = &waits::nameless;
+  std::string type;  // the kind's, or that of a kernel lock
   // The lock's label or else, for recognise() to make one of, its name and address.
   LabelPtr lock;
   std::string name;
@@ -32,9 +33,8 @@ struct Wait {
   // What follows "waits": either "for" a thing that is held, or "on" a channel with somebody at its other
   // end.
   std::string phrase;
-  std::string words;
-  ListedWait::Part part = ListedWait::Part::lock;
-  ListedWait::Cause cause = ListedWait::Cause::lock;
+  std::string function;  // the kernel function that waits, where the kind has no words
+  bool in_fault = false;
   uint32_t device = 0;
   bool for_work = false;  // it only looks like a stall
   Flow flow = Flow::none;
@@ -69,10 +69,9 @@ std::optional<Wait> recognise(Sleeper& sleeper);
 // What mechanisms have in common.
 
 // A wait for `thing`, which goes by that name.
-Wait named_wait(const KernelObject& thing, const std::string& type, const std::string& name);
+Wait named_wait(const KernelObject& thing, const WaitKind& kind, const std::string& name);
 // The same for a wait on a peer.
-Wait peer_wait(const KernelObject& thing, const std::string& type, const std::string& name,
-               std::string words);
+Wait peer_wait(const KernelObject& thing, const WaitKind& kind, const std::string& name);
 // The processes that have something open. Which of several should act on it is a guess.
 Holding held_by(const std::vector<opener_record>& openers);
 Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/probes/kernel_btf.hpp"
+#include "collectors/loading/kernel_btf.hpp"
 #include "model/builder.hpp"
 
 namespace kerntop {

@@ -1,6 +1,6 @@
 #include "collectors/waits/sleeper.hpp"
 
-#include "collectors/stacks/lock_labels.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
 

@@ -4,14 +4,14 @@
 
 namespace kerntop {
 
-class LockLabels;
+class KernelNames;
 
 // A thread whose wait is to be recognised, and the clues to it. Each is read when it is first asked for.
 class Sleeper {
  public:
-  Sleeper(KernelMemory& kernel_memory, LockLabels& lock_labels, const thread_record& thread_record,
+  Sleeper(KernelMemory& kernel_memory, KernelNames& kernel_names, const thread_record& thread_record,
           LabelPtr label)
-      : memory(kernel_memory), labels(lock_labels), record(thread_record), thread(std::move(label)) {}
+      : memory(kernel_memory), labels(kernel_names), record(thread_record), thread(std::move(label)) {}
 
   [[nodiscard]] KernelObject task() const { return memory.at(record.task); }
   [[nodiscard]] bool is(thread_flag flag) const { return (record.flags & flag) != 0; }
@@ -37,7 +37,7 @@ class Sleeper {
   const std::vector<uint64_t>& strangers(KernelMemory::Ring& ring, int64_t task_offset);
 
   KernelMemory& memory;
-  LockLabels& labels;
+  KernelNames& labels;
   const thread_record& record;
   const LabelPtr thread;
 

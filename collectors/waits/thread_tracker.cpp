@@ -1,7 +1,7 @@
 #include "collectors/waits/thread_tracker.hpp"
 
-#include "collectors/probes/kernel.hpp"
-#include "collectors/stacks/lock_labels.hpp"
+#include "collectors/kernel/kernel.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
 namespace {
@@ -17,7 +17,7 @@ bool is_same_sleep(const thread_record& earlier, const thread_record& later) {
 }  // namespace
 
 ThreadTracker::ThreadTracker(Kernel& kernel, KernelMemory& memory)
-    : table_(kernel.bpf_tasks().table()), labels_(kernel.lock_labels()), memory_(memory) {}
+    : table_(kernel.bpf_tasks().table()), labels_(kernel.part<KernelNames>()), memory_(memory) {}
 
 TrackedThread* ThreadTracker::find(uint64_t key) {
   for (auto* table : {&threads_, &aside_}) {

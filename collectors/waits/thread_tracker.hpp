@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/probes/sched_probe.hpp"
+#include "collectors/clocks/sched_probe.hpp"
 #include "collectors/waits/mechanism.hpp"
 
 namespace kerntop {
@@ -48,7 +48,7 @@ class ThreadTracker {
   void learn(const thread_record& record, const ThreadInfo& info);
 
   TaskTable& table_;
-  LockLabels& labels_;
+  KernelNames& labels_;
   KernelMemory& memory_;
   int64_t tick_ns_ = 0;
   int64_t batch_ns_ = 0;

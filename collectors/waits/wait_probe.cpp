@@ -1,6 +1,7 @@
 #include "collectors/waits/wait_probe.hpp"
 
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 #include "collectors/waits/chains.hpp"
 
 namespace kerntop {
@@ -8,14 +9,14 @@ namespace kerntop {
 class WaitProbe::Worker {
  public:
   explicit Worker(Kernel& kernel)
-      : sched_(kernel.sched()),
+      : sched_(kernel.part<SchedProbe>()),
         inbox_(sched_.subscribe()),
         programs_(kernel),
         memory_(programs_, kernel.bpf_tasks().btf()),
         user_(kernel.part<UserSpace>()),
         lookups_(memory_, user_),
         tracker_(kernel, memory_),
-        tools_{kernel.bpf_tasks().table(), kernel.lock_labels(), memory_, lookups_, tracker_, flows_} {}
+        tools_{kernel.bpf_tasks().table(), kernel.part<KernelNames>(), memory_, lookups_, tracker_, flows_} {}
 
   std::shared_ptr<const Waits> at(int64_t tick_ns) {
     const std::lock_guard lock(mutex_);

@@ -5,7 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "model/label.hpp"
+#include "model/culprit.hpp"
+#include "model/wait_kinds.hpp"
 
 namespace kerntop {
 
@@ -14,20 +15,21 @@ struct Chain;
 
 // A thread that has been in one wait for long enough to be listed.
 struct ListedWait {
-  // The part of a thread's time that the wait counts under.
-  enum class Part : uint8_t { lock, other, io, fault };
-  enum class Cause : uint8_t { lock, peer, disk, other };
-
   uint64_t key = 0;    // the thread's
   int64_t age_ns = 0;  // at the tick, and at least
-  Part part = Part::other;
-  Cause cause = Cause::other;
-  std::string words;    // such as "file lock" or "journal commit"; failing those, the kernel function
+  const WaitKind* kind = &waits::nameless;
+  bool in_fault = false;
+  std::string function;  // the kernel function that waits, where the kind has no words
   uint32_t device = 0;  // the block device at the chain's end, as the kernel numbers it (major << 20 | minor)
-  // The end of the chain: a task or, failing that, a name such as "[fsfreeze]", "[disk vda]" or "[unknown]".
+  // The end of the chain: a task or, failing that, something else.
   std::optional<Task> root;
-  std::string root_name;
+  Culprit end;
   bool certain = false;
+
+  [[nodiscard]] StallPart part() const { return in_fault ? StallPart::fault : kind->part; }
+  [[nodiscard]] std::string words() const {
+    return kind->words.empty() ? function : std::string(kind->words);
+  }
 };
 
 // The waits of one tick.

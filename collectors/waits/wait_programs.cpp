@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "bpf/stuck.skel.h"
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 
 namespace kerntop {

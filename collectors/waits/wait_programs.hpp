@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "bpf/stuck.h"
-#include "collectors/probes/bpf_object.hpp"
+#include "bpf/waits/stuck.h"
+#include "collectors/loading/bpf_object.hpp"
 
 struct stuck_bpf;
 

@@ -1,5 +1,5 @@
 // The floor for each cost: hooks on the same tracepoints that do nothing, or next to nothing.
-#include "bpf/kernel_types.h"
+#include "bpf/common/kernel_types.h"
 
 SEC("raw_tp")
 int nothing(void* context) { return 0; }

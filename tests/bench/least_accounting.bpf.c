@@ -1,6 +1,6 @@
 // The floor for a service: hooks that add up each thread's time on a CPU, in line for one, asleep, on locks
 // and on disks, and each CPU's time in interrupts. They keep no reason, stack, owner, file or histogram.
-#include "bpf/kernel_types.h"
+#include "bpf/common/kernel_types.h"
 
 enum { RUNNING, QUEUED, ASLEEP, ON_LOCKS, KINDS };
 

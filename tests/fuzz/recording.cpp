@@ -2,7 +2,7 @@
 
 #include "base/failure.hpp"
 #include "collectors/registry.hpp"
-#include "model/explanation.hpp"
+#include "findings/explanation.hpp"
 #include "model/totals.hpp"
 #include "tests/fuzz/fuzz.hpp"
 

@@ -198,14 +198,14 @@ TEST_CASE("the screen's thread gets frames, past ones and totals from the librar
   await([&] { return feed.end() > 70; });
   sampler.set_interval(2 * kMillisecond);
   const uint64_t tick = sampler.cut();
-  const Pending<std::pair<FramePtr, FramePtr>> errand(feed, [](FrameStore& store, auto& result) {
+  const Pending<std::pair<FramePtr, FramePtr>> job(feed, [](FrameStore& store, auto& result) {
     result = {store.frame(3, {}), store.running_totals()};
     return 1.0;
   });
-  await([&] { return errand.result() != nullptr && feed.latest()->tick >= tick; });
+  await([&] { return job.result() != nullptr && feed.latest()->tick >= tick; });
   sampler.abandon();
   frames.join();
-  const auto& [past, totals] = *errand.result();
+  const auto& [past, totals] = *job.result();
   CHECK(past->tabs[0]->total() == feed.summary(3).totals[0]);
   CHECK(totals->tabs[0]->total() == totals->tabs[0]->interval_ns);
 }

@@ -41,7 +41,7 @@ inline size_t add(SnapshotBuilder& into, const Task& task, const std::vector<Lab
 
 inline View view(const SnapshotPtr& snapshot, const std::vector<std::string>& levels,
                  const Filter& filter = {}) {
-  return {snapshot, Preferences{filter, levels, {}, 0, 0}.query_for(*snapshot->spec)};
+  return {snapshot, Preferences{.filter = filter, .group_by = levels}.query_for(*snapshot->spec)};
 }
 
 // A measure over the facts that have this name on them, or over all.

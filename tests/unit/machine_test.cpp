@@ -1,9 +1,9 @@
 #include <map>
 #include <random>
 
+#include "collectors/loading/hook_costs.hpp"
 #include "collectors/machine/figures.hpp"
 #include "collectors/machine/memory_budget.hpp"
-#include "collectors/probes/hook_costs.hpp"
 #include "tests/unit/test.hpp"
 
 namespace kerntop {

@@ -10,7 +10,15 @@ unit_sources = files(
   'tasks_test.cpp',
   'tui_test.cpp',
 )
-subdir('waits')
-subdir('blame')
-subdir('userspace')
-subdir('tracing')
+unit_folders = {'general': unit_sources}
+foreach folder : [
+  'blame',
+  'findings',
+  'tracing',
+  'userspace',
+  'waits',
+]
+  unit_sources = []
+  subdir(folder)
+  unit_folders += {folder.underscorify(): unit_sources}
+endforeach

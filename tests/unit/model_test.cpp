@@ -1,7 +1,7 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "model/headline.hpp"
+#include "findings/findings.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/test.hpp"
 #include "writers/writer.hpp"
@@ -235,7 +235,7 @@ TEST_CASE("the headline names the largest stall, or says that there is none") {
     SnapshotBuilder faults(faults_spec());
     facts::add(faults, facts::task(7, 7, "db"), {named_label("/srv/index")}, {1, fault_ns, 1});
     facts::add(faults, facts::task(8, 8, "other"), {named_label("/elsewhere")}, {9, 9 * fault_ns, 1});
-    return headline(facts::frame_of({why.finish(kSecond), faults.finish(kSecond)}), {});
+    return report_on(facts::frame_of({why.finish(kSecond), faults.finish(kSecond)})).headline;
   };
   CHECK(sentence(600 * kMillisecond) == "db 7 spent 600ms of 1.0s in major faults, mostly on /srv/index.");
   CHECK(sentence(2 * kMillisecond) == "Nothing is stalled: the largest stall was 2.0ms in 1.0s.");

@@ -3,8 +3,7 @@
 
 #include <map>
 
-#include "model/headline.hpp"
-#include "model/incidents.hpp"
+#include "findings/incidents.hpp"
 #include "recording/recording.hpp"
 #include "tests/unit/queues_tab.hpp"
 #include "tests/unit/test.hpp"
@@ -27,7 +26,7 @@ TEST_CASE("a tab that no other file knows of is in the TUI, every format and a r
   const Frame frame = queues::frame(5, {{"mail", kSecond}});
   const std::map<std::string, std::string> expected{
       {"text",
-       "mail is slow.\n\n[queues] how long jobs wait\n  DELAY GROWTH SHARE  QUEUE / WORKER\n   1.0s     -3  "
+       "\n[queues] how long jobs wait\n  DELAY GROWTH SHARE  QUEUE / WORKER\n   1.0s     -3  "
        "100%  mail\n"},
       {"json",
        R"({"kind":"worker","name":"clerk","pid":42,"exited":false,"delay_ns":1000000000,"growth":-3,)"},
@@ -37,7 +36,7 @@ TEST_CASE("a tab that no other file knows of is in the TUI, every format and a r
       {"folded", "mail;clerk 1000000000\n"},
       {"html", "mail</td><td>1.0s</td><td>-3</td>"},
       {"prometheus", "gauge\nkerntop_queues_growth{queue=\"mail\",worker=\"clerk\"} -9\n"},
-      {"incidents", "1970-01-01T00:00:04Z began: mail is slow.\n"}};
+      {"incidents", ""}};
   Fd file(memfd_create("recording", 0));
   REQUIRE(write_all(file.get(), file_header() + encode_record(FramePacker().pack(frame))) == 0);
   const FramePtr read_back = Recording(Fd(dup(file.get())), {queues::spec()}).frame(0);
@@ -50,46 +49,8 @@ TEST_CASE("a tab that no other file knows of is in the TUI, every format and a r
   CHECK(rendered(format_named("csv"), *foreign) == rendered(format_named("csv"), frame));
 
   const std::string screen = rig::screen_after({frame}, U"+ji");
-  for (const char* part :
-       {"[1 Queues]", "mail is slow.", "QUEUE / WORKER", "DELAY▼", "worker clerk 42", "GROWTH -3"})
+  for (const char* part : {"[1 Queues]", "QUEUE / WORKER", "DELAY▼", "worker clerk 42", "GROWTH -3"})
     CHECK_THAT(screen, Has(part));
-}
-
-TEST_CASE("the headline holds steady, but gives way to a stall that lasts or overwhelms") {
-  Headline headline;
-  const auto told = [&](Value mail_ms, Value print_ms) {
-    return headline.next(
-        queues::frame(1, {{"mail", mail_ms * kMillisecond}, {"print", print_ms * kMillisecond}}), {});
-  };
-  CHECK(told(500, 0) == "mail is slow.");
-  for (int second = 0; second < 5; ++second) CHECK(told(400, 600) == "mail is slow (1 other stall).");
-  CHECK(told(400, 600) == "print is slow (1 other stall).");
-  CHECK(told(900, 200) == "mail is slow (1 other stall).");
-  CHECK(told(0, 200) == "print is slow.");
-}
-
-TEST_CASE("three incidents among ten quiet minutes are listed, and no passing stall is") {
-  const auto writer = format_named("incidents").make({});
-  std::string log;
-  std::vector<Frame> frames;
-  for (int64_t second = 1; second <= 600; ++second) {
-    frames.push_back(queues::frame(
-        second, {{"lasts", second > 100 && second <= 130 ? kSecond : 0},
-                 {"recurs", second > 300 && second <= 340 && second % 10 == 0 ? kSecond / 2 : 0},
-                 {"blip", second % 97 == 0 ? 5 * kSecond : 0},
-                 {"unfinished", second > 590 ? kSecond : 0}}));
-    log += writer->render(frames.back());
-  }
-  CHECK(log + writer->postscript() ==
-        "1970-01-01T00:01:40Z began: lasts is slow.\n"
-        "1970-01-01T00:02:10Z ended after 30.0s, with 30.0s lost: lasts is slow.\n"
-        "1970-01-01T00:05:09Z began: recurs is slow.\n"
-        "1970-01-01T00:05:40Z ended after 31.0s, with 2.0s lost: recurs is slow.\n"
-        "1970-01-01T00:09:50Z began: unfinished is slow.\n"
-        "1970-01-01T00:10:00Z last seen after 10.0s, with 10.0s lost: unfinished is slow.\n");
-  CHECK_THAT(rig::screen_after(frames, U"!"),
-             Has("30.0s  lasts is slow") && Has("recurs is slow") && !Has("blip"));
-  CHECK_THAT(rig::screen_after(frames, U"!j\n"), Has("frame 310/600") && Has("recurs is slow."));
 }
 
 }  // namespace kerntop

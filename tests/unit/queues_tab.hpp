@@ -9,22 +9,6 @@
 // A small tab that only the tests have. It knows nothing of tasks, and no other file knows of it.
 namespace kerntop::queues {
 
-inline std::vector<Finding> long_queues(const Frame& frame, const Filter& filter) {
-  std::vector<Finding> found;
-  std::optional<View> view = view_of(frame, "queues", filter, {"queue"});
-  for (View::Rows rows = view->children(View::kRoot); !rows.empty(); ++rows.first) {
-    const Value delay = view->value(rows.first, "delay_ns");
-    if (delay < kSecond / 10) continue;
-    found.push_back({.identity = view->key(rows.first),
-                     .victim = view->shared_label(rows.first),
-                     .sentence = fmt::format("{} is slow", view->label(rows.first).name),
-                     .lost_ns = delay,
-                     .urgency = static_cast<double>(delay) / kSecond,
-                     .depth = Finding::Depth::culprit});
-  }
-  return found;
-}
-
 inline const SpecPtr& spec() {
   static const SpecPtr made = [] {
     auto tab = std::make_shared<TabSpec>(TabSpec{"queues", "Queues", "how long jobs wait"});
@@ -34,7 +18,6 @@ inline const SpecPtr& spec() {
     tab->levels = {"queue", "worker"};
     tab->sort = "delay_ns";
     tab->presentation.signed_measures = {"growth"};
-    tab->presentation.sentences.findings = long_queues;
     return tab;
   }();
   return made;

@@ -1,7 +1,7 @@
 #include <numeric>
 #include <sstream>
 
-#include "collectors/probes/thread_times.hpp"
+#include "collectors/clocks/thread_times.hpp"
 #include "collectors/stacks/symbols.hpp"
 #include "collectors/tracefs/raw_pipes.hpp"
 #include "collectors/waits/wait_graph.hpp"

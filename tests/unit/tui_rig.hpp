@@ -7,7 +7,7 @@
 // A feed and a screen for testing the TUI without threads or a terminal.
 namespace kerntop::rig {
 
-// Runs its errands at once or, while `holds_errands`, only when work() is called.
+// Runs its jobs at once or, while `holds_errands`, only when work() is called.
 class FixedFeed : public Feed {
  public:
   explicit FixedFeed(const std::vector<Frame>& frames) {
@@ -22,15 +22,15 @@ class FixedFeed : public Feed {
   [[nodiscard]] const FrameSummary& summary(size_t index) const override { return store_.summary(index); }
   [[nodiscard]] FramePtr latest() const override { return store_.frames.back(); }
 
-  void send(std::shared_ptr<Errand> errand) override {
-    errands_.emplace_back(errand);
+  void send(std::shared_ptr<StoreJob> job) override {
+    jobs_.emplace_back(job);
     if (!holds_errands) work(SIZE_MAX);
   }
 
   void work(size_t steps) {
-    for (; steps > 0 && !errands_.empty(); --steps) {
-      const auto errand = errands_.front().lock();
-      if (!errand || errand->step(store_)) errands_.pop_front();
+    for (; steps > 0 && !jobs_.empty(); --steps) {
+      const auto job = jobs_.front().lock();
+      if (!job || job->step(store_)) jobs_.pop_front();
     }
   }
 
@@ -59,7 +59,7 @@ class FixedFeed : public Feed {
   };
 
   Store store_;
-  std::deque<std::weak_ptr<Errand>> errands_;
+  std::deque<std::weak_ptr<StoreJob>> jobs_;
 };
 
 inline std::string text_of(const Lines& lines) {

@@ -1,5 +1,6 @@
 #include "model/columns.hpp"
 #include "tests/unit/facts.hpp"
+#include "tests/unit/findings/made_up.hpp"
 #include "tests/unit/queues_tab.hpp"
 #include "tests/unit/test.hpp"
 #include "tests/unit/tui_rig.hpp"
@@ -117,8 +118,9 @@ TEST_CASE("an event stays on the screen for a minute, and is marked on the spark
 
 TEST_CASE("the table stays where it is, however long the headline") {
   const auto heading_row = [](const std::string& name) {
-    const std::string screen = rig::screen_after({queues::frame(1, {{name, kSecond}})}, U"");
-    return std::count(screen.begin(), screen.begin() + static_cast<ptrdiff_t>(screen.find("QUEUE /")), '\n');
+    const std::string screen = rig::screen_after({made_up::slow(1, {{name, kSecond}})}, U"");
+    return std::count(screen.begin(), screen.begin() + static_cast<ptrdiff_t>(screen.find("CULPRIT /")),
+                      '\n');
   };
   CHECK(heading_row("a") == heading_row(std::string(500, 'a')));
 }
@@ -128,21 +130,6 @@ TEST_CASE("a headline that is too long keeps its end") {
       headline_lines("victim waits " + std::string(300, 'x') + " held by backup 7.", 40, Charset::ascii);
   CHECK(lines.size() == 3);
   CHECK_THAT(rig::text_of(lines), Has(" victim waits") && Has("\n ... held by backup 7."));
-}
-
-TEST_CASE("the headline names each container once") {
-  SnapshotBuilder builder(sched_spec());
-  for (const auto& [pid, container] :
-       {std::pair{7, "shop/db"}, {8, "shop/db"}, {9, "job.service"}, {90, ""}}) {
-    Task task = facts::task(pid, pid, "app");
-    task.container = *container != '\0' ? named_label(container) : nullptr;
-    facts::add(builder, task, {}, {1});
-  }
-  const Frame frame = facts::frame_of({builder.finish(kSecond)});
-  CHECK(with_containers("app 7 waits for app 8, behind app 9 (stopped).", frame) ==
-        "app 7 (shop/db) waits for app 8, behind app 9 (job.service, stopped).");
-  CHECK(with_containers("app 7 (shop/db) waits", frame) == "app 7 (shop/db) waits");
-  CHECK(with_containers("app 90 lost 9 s", frame) == "app 90 lost 9 s");
 }
 
 TEST_CASE("stacks of one name are told apart, and a bare address says where it is taken") {

@@ -5,7 +5,7 @@ namespace {
 
 // Says of each charge what the victim waited for.
 std::vector<Charge> described(std::vector<Charge> charges, Cause cause, const LabelPtr& wait) {
-  if (charges.empty()) charges.push_back({.culprit = Culprit::unknown(), .weight = 1});
+  if (charges.empty()) charges.push_back({.culprit = CulpritLabels::unknown(), .weight = 1});
   for (Charge& charge : charges) {
     charge.cause = cause;
     charge.wait = wait;
@@ -13,7 +13,7 @@ std::vector<Charge> described(std::vector<Charge> charges, Cause cause, const La
   return charges;
 }
 
-std::vector<Charge> sole(Culprit culprit, Cause cause, const LabelPtr& wait) {
+std::vector<Charge> sole(CulpritLabels culprit, Cause cause, const LabelPtr& wait) {
   return {{std::move(culprit), cause, wait, nullptr, 1}};
 }
 
@@ -28,19 +28,19 @@ void append_scaled(std::vector<Charge>& all, std::vector<Charge> more, double we
 
 // The words for waits that have no stack to tell.
 struct PlainWaits {
-  LabelPtr queue = named_label("run queue");
-  LabelPtr idle_cpu = named_label("idle CPU waking up");
-  LabelPtr interrupts = named_label("interrupts");
-  LabelPtr steal = named_label("steal");
-  LabelPtr quota = named_label("CPU quota");
-  LabelPtr spinning = named_label("spinning on a kernel lock");
-  LabelPtr kernel_lock = named_label("kernel lock");
-  LabelPtr file_lock = named_label("file lock");
-  LabelPtr mutex = named_label("pthread mutex");
-  LabelPtr reclaim = named_label("memory reclaim");
-  LabelPtr fault = named_label("major fault");
-  LabelPtr io = named_label("block I/O");
-  LabelPtr async_io = named_label("asynchronous I/O");
+  LabelPtr queue = wait_label(waits::run_queue);
+  LabelPtr idle_cpu = wait_label(waits::idle_cpu);
+  LabelPtr interrupts = wait_label(waits::interrupts);
+  LabelPtr steal = wait_label(waits::steal);
+  LabelPtr quota = wait_label(waits::quota);
+  LabelPtr spinning = wait_label(waits::spinning);
+  LabelPtr kernel_lock = wait_label(waits::kernel_lock);
+  LabelPtr file_lock = wait_label(waits::flock);
+  LabelPtr mutex = wait_label(waits::pthread_mutex);
+  LabelPtr reclaim = wait_label(waits::reclaim);
+  LabelPtr fault = wait_label(waits::major_fault);
+  LabelPtr io = wait_label(waits::block_io);
+  LabelPtr async_io = wait_label(waits::async_io);
 };
 
 const PlainWaits& plain() {
@@ -48,23 +48,23 @@ const PlainWaits& plain() {
   return waits;
 }
 
-const Culprit& interrupts_culprit() {
-  static const Culprit culprit = Culprit::named("[interrupts]");
+const CulpritLabels& interrupts_culprit() {
+  static const CulpritLabels culprit = CulpritLabels::named({Culprit::Kind::interrupts});
   return culprit;
 }
 
-const Culprit& hypervisor_culprit() {
-  static const Culprit culprit = Culprit::named("[hypervisor]");
+const CulpritLabels& hypervisor_culprit() {
+  static const CulpritLabels culprit = CulpritLabels::named({Culprit::Kind::hypervisor});
   return culprit;
 }
 
 }  // namespace
 
-Culprit Blamer::culprit_by_key(uint64_t key, bool certain) {
-  Culprit& culprit = culprits_[mix(key, certain ? 1 : 0)];
+CulpritLabels Blamer::culprit_by_key(uint64_t key, bool certain) {
+  CulpritLabels& culprit = culprits_[mix(key, certain ? 1 : 0)];
   if (!culprit.label) {
     const auto info = tasks_.by_key(key);
-    culprit = info ? Culprit::of(info->task, certain) : Culprit::unknown();
+    culprit = info ? CulpritLabels::of(info->task, certain) : CulpritLabels::unknown();
   }
   return culprit;
 }
@@ -81,31 +81,30 @@ std::vector<Charge> Blamer::for_cpu(const ThreadEvidence& evidence) {
 }
 
 std::vector<Charge> Blamer::for_listed(const Task& victim, const ListedWait& wait) {
-  const LabelPtr words = wait.words.empty() ? unknown_label() : named_label(wait.words);
-  if (wait.cause == ListedWait::Cause::disk)
+  const LabelPtr words = wait.words().empty() ? unknown_label() : named_label(wait.words());
+  if (wait.kind->cause == Cause::disk)
     return described(disks_.charges(victim, {.device = wait.device, .device_is_sure = true}), Cause::disk,
                      words);
-  const Cause cause = wait.cause == ListedWait::Cause::lock   ? Cause::lock
-                      : wait.cause == ListedWait::Cause::peer ? Cause::peer
-                                                              : Cause::other;
-  return sole(wait.root ? Culprit::of(*wait.root, wait.certain)
-                        : Culprit::named(wait.root_name, nullptr, wait.certain),
-              cause, words);
+  return sole(wait.root ? CulpritLabels::of(*wait.root, wait.certain)
+                        : CulpritLabels::named(wait.end, nullptr, wait.certain),
+              wait.kind->cause, words);
 }
 
 std::vector<Charge> Blamer::for_user_lock(const Task& victim, const Sleep& sleep) {
   if (sleep.user_lock == USER_LOCK_PRIVATE_MUTEX)
     return sole(culprit_by_key(victim.thread->key, true), Cause::lock, plain().mutex);
-  if (sleep.user_lock == USER_LOCK_SHARED_MUTEX) return sole(Culprit::unknown(), Cause::lock, plain().mutex);
+  if (sleep.user_lock == USER_LOCK_SHARED_MUTEX)
+    return sole(CulpritLabels::unknown(), Cause::lock, plain().mutex);
   // A lock keeps the pid that it was taken under, even when it lives on in a child.
   const auto holder =
       sleep.file_lock_holder > 0 ? tasks_.by_tid(sleep.file_lock_holder, tick_ns_) : std::nullopt;
-  return sole(holder ? Culprit::of(holder->task, !holder->task.process->exited) : Culprit::unknown(),
-              Cause::lock, plain().file_lock);
+  return sole(
+      holder ? CulpritLabels::of(holder->task, !holder->task.process->exited) : CulpritLabels::unknown(),
+      Cause::lock, plain().file_lock);
 }
 
 std::vector<Charge> Blamer::for_disk(const Task& victim, const Sleep& sleep, const ListedWait* listed) {
-  const bool sure = listed != nullptr && listed->cause == ListedWait::Cause::disk && listed->device != 0;
+  const bool sure = listed != nullptr && listed->kind->cause == Cause::disk && listed->device != 0;
   return disks_.charges(victim,
                         {sleep.words.subject, sure ? listed->device : sleep.disk, sure, sleep.moments});
 }
@@ -153,10 +152,10 @@ std::vector<Charge> Blamer::blame(const Task& victim, const Stall& stall, const 
   std::vector<Charge> all;
   const auto deal_out = [&](Value time_ns, Cause cause, const LabelPtr& wait, auto find_charges) {
     if (time_ns <= 0) return;
-    for (Charge& charge : deal(time_ns, find_charges(), {Culprit::unknown(), cause, wait}))
+    for (Charge& charge : deal(time_ns, find_charges(), {CulpritLabels::unknown(), cause, wait}))
       all.push_back(std::move(charge));
   };
-  const auto outright = [&](Value time_ns, const Culprit& culprit, Cause cause, const LabelPtr& wait) {
+  const auto outright = [&](Value time_ns, const CulpritLabels& culprit, Cause cause, const LabelPtr& wait) {
     if (time_ns > 0) all.push_back({culprit, cause, wait, nullptr, 0, time_ns});
   };
   // Time on a CPU in reclaim or in a fault leaves no sample, and goes the way of one without a stack.
@@ -177,10 +176,10 @@ std::vector<Charge> Blamer::blame(const Task& victim, const Stall& stall, const 
   outright(stall.stolen_ns, hypervisor_culprit(), Cause::cpu, plain().steal);
   deal_out(stall.throttled_ns, Cause::quota, plain().quota, [&] {
     std::vector<Charge> quota = limits_ != nullptr ? limits_->for_throttling(victim) : std::vector<Charge>();
-    return quota.empty() ? sole(Culprit::named("[cpu.max]"), Cause::quota, plain().quota)
+    return quota.empty() ? sole(CulpritLabels::named({Culprit::Kind::cpu_max}), Cause::quota, plain().quota)
                          : described(std::move(quota), Cause::quota, plain().quota);
   });
-  outright(stall.spinning_ns, Culprit::unknown(), Cause::lock, plain().spinning);
+  outright(stall.spinning_ns, CulpritLabels::unknown(), Cause::lock, plain().spinning);
   by_sleeps(stall.kernel_lock_ns, Cause::lock, {TIME_BLOCKED_LOCK, TIME_SLEEP_LOCK});
   by_sleeps(stall.user_lock_ns, Cause::lock, {TIME_SLEEP_USER_LOCK});
   by_sleeps(stall.reclaim_ns, Cause::memory, {TIME_BLOCKED_RECLAIM, TIME_SLEEP_RECLAIM});

@@ -20,7 +20,7 @@ class Blamer {
  private:
   using Sleep = ThreadEvidence::Sleep;
 
-  Culprit culprit_by_key(uint64_t key, bool certain);
+  CulpritLabels culprit_by_key(uint64_t key, bool certain);
   std::vector<Charge> for_cpu(const ThreadEvidence& evidence);
   std::vector<Charge> for_listed(const Task& victim, const ListedWait& wait);
   std::vector<Charge> for_sleep(const Task& victim, const Sleep& sleep, const ListedWait* listed);
@@ -31,7 +31,7 @@ class Blamer {
   Limits* limits_;
   DiskShares& disks_;
   int64_t tick_ns_;
-  FlatMap<Culprit> culprits_;
+  FlatMap<CulpritLabels> culprits_;
 };
 
 }  // namespace kerntop

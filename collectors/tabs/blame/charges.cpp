@@ -55,20 +55,22 @@ void fold_smallest(std::vector<Charge>& charges, size_t kept) {
 }  // namespace
 
 const LabelPtr& cause_label(Cause cause) {
-  const auto label = [](const char* name, std::vector<std::string> tabs) {
-    return named_label(name, {{"explained_by", std::move(tabs)}});
+  const auto label = [](Cause which, std::vector<std::string> tabs) {
+    return named_label(std::string(cause_name(which)), {{"explained_by", std::move(tabs)}});
   };
-  static const std::array kLabels{label("cpu", {"sched"}),
-                                  label("quota", {"sched"}),
-                                  label("lock", {"stuck", "locks"}),
-                                  label("peer", {"stuck"}),
-                                  label("memory", {"faults", "memory"}),
-                                  label("disk", {"disk"}),
-                                  label("other", {"stuck"})};
+  static const std::array kLabels{label(Cause::cpu, {"sched"}),
+                                  label(Cause::quota, {"sched"}),
+                                  label(Cause::lock, {"stuck", "locks"}),
+                                  label(Cause::peer, {"stuck"}),
+                                  label(Cause::memory, {"faults", "memory"}),
+                                  label(Cause::disk, {"disk"}),
+                                  label(Cause::other, {"stuck"})};
   return kLabels.at(static_cast<size_t>(cause));
 }
 
-Culprit Culprit::of(const Task& task, bool certain) {
+LabelPtr wait_label(const WaitKind& kind) { return named_label(std::string(kind.words)); }
+
+CulpritLabels CulpritLabels::of(const Task& task, bool certain) {
   if (!is_named(*task.process)) return {unknown().label, task.cgroup};
   auto label = std::make_shared<Label>(*task.process);
   if (!certain) label->key = mix(label->key, 0);
@@ -78,15 +80,16 @@ Culprit Culprit::of(const Task& task, bool certain) {
   return {std::move(label), task.cgroup};
 }
 
-Culprit Culprit::named(const std::string& name, LabelPtr cgroup, bool certain) {
-  if (name.empty() || name == unknown_label()->name) return unknown();
+CulpritLabels CulpritLabels::named(const Culprit& culprit, LabelPtr cgroup, bool certain) {
+  if (!culprit.is_known()) return unknown();
+  const std::string name = culprit.row_name();
   return {keyed_label(mix(hash_text(name), certain ? 1 : 0), name, {{"certain", certain}}),
           std::move(cgroup)};
 }
 
-const Culprit& Culprit::unknown() {
-  static const Culprit culprit{keyed_label(unknown_label()->key, unknown_label()->name, {{"certain", false}}),
-                               nullptr};
+const CulpritLabels& CulpritLabels::unknown() {
+  static const CulpritLabels culprit{
+      keyed_label(unknown_label()->key, unknown_label()->name, {{"certain", false}}), nullptr};
   return culprit;
 }
 

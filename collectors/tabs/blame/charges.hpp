@@ -1,28 +1,31 @@
 #pragma once
 
-#include "model/label.hpp"
+#include "model/culprit.hpp"
 #include "model/spec.hpp"
+#include "model/wait_kinds.hpp"
 
 namespace kerntop {
-
-enum class Cause : uint8_t { cpu, quota, lock, peer, memory, disk, other };
 
 // Has the field `explained_by`: the tabs with the evidence, the best first.
 const LabelPtr& cause_label(Cause cause);
 
-struct Culprit {
+// Stands for the kind at the level `wait`.
+LabelPtr wait_label(const WaitKind& kind);
+
+// A culprit as a fact has it.
+struct CulpritLabels {
   LabelPtr label;
   LabelPtr cgroup;
 
-  static Culprit of(const Task& task, bool certain);
-  // Something that is no process, such as "[cpu.max]".
-  static Culprit named(const std::string& name, LabelPtr cgroup = nullptr, bool certain = true);
-  static const Culprit& unknown();
+  static CulpritLabels of(const Task& task, bool certain);
+  // Something that is no process.
+  static CulpritLabels named(const Culprit& culprit, LabelPtr cgroup = nullptr, bool certain = true);
+  static const CulpritLabels& unknown();
 };
 
 // A claim that a culprit caused some of one thread's stall.
 struct Charge {
-  Culprit culprit;
+  CulpritLabels culprit;
   Cause cause = Cause::other;
   LabelPtr wait;
   LabelPtr device;

@@ -71,7 +71,7 @@ class BlameCollector : public StallCollector {
     for (const Victim& victim : victims) {
       const Task& task = victim.task;
       for (const Charge& charge : blamer.blame(task, victim.stall, evidence[task.thread->key])) {
-        const Culprit& culprit = charge.culprit;
+        const CulpritLabels& culprit = charge.culprit;
         into.add(task,
                  {{"culprit", culprit.label},
                   {"cause", cause_label(charge.cause)},

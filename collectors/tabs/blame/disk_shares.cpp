@@ -78,14 +78,14 @@ std::vector<Charge> DiskShares::rivals(uint32_t device, uint64_t moments, bool c
       if (user.kernel_thread != kernel_threads || shared == 0 || user.on_device_ns <= 0 ||
           !disks_->compete(user.device, device))
         continue;
-      Culprit& culprit = user.culprits.at(certain ? 1 : 0);
-      if (!culprit.label) culprit = Culprit::of(user.task, certain);
+      CulpritLabels& culprit = user.culprits.at(certain ? 1 : 0);
+      if (!culprit.label) culprit = CulpritLabels::of(user.task, certain);
       found.push_back({.culprit = culprit,
                        .weight = user.on_device_ns * std::popcount(shared) / std::popcount(user.moments)});
     }
     if (!found.empty()) return found;
   }
-  return {{.culprit = Culprit::unknown(), .weight = 1}};
+  return {{.culprit = CulpritLabels::unknown(), .weight = 1}};
 }
 
 std::vector<Charge> DiskShares::charges(const Task& victim, const Wait& wait) {
@@ -107,8 +107,9 @@ std::vector<Charge> DiskShares::charges(const Task& victim, const Wait& wait) {
   for (const Charge& charge : found) total += charge.weight;
   for (Charge& charge : found) charge.weight *= on_device / total;
   if (on_device < 1) {
-    found.push_back({.culprit = throttle != nullptr ? Culprit::named("[io.max]", throttle->cgroup)
-                                                    : Culprit::named("[dirty limit]"),
+    found.push_back({.culprit = throttle != nullptr
+                                    ? CulpritLabels::named({Culprit::Kind::io_max}, throttle->cgroup)
+                                    : CulpritLabels::named({Culprit::Kind::dirty_limit}),
                      .weight = 1 - on_device});
   }
   const LabelPtr name = device != 0 ? disks_->label(device) : nullptr;

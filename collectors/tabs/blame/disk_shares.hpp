@@ -37,7 +37,7 @@ class DiskShares {
     bool kernel_thread = false;
     double on_device_ns = 0;
     uint64_t moments = 0;
-    std::array<Culprit, 2> culprits;  // by certainty; made when first needed
+    std::array<CulpritLabels, 2> culprits;  // by certainty; made when first needed
   };
   struct Process {
     Value waited_ns = 0;

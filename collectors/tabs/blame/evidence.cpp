@@ -2,7 +2,7 @@
 
 #include "bpf/sched.skel.h"
 #include "collectors/probes/disk_probe.hpp"
-#include "collectors/stacks/lock_labels.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
 namespace {
@@ -14,8 +14,8 @@ constexpr int64_t kMostSamplesPerCpuSecond = 2000;
 }  // namespace
 
 Evidence::Evidence(Kernel& kernel, const DiskProbe* disks)
-    : bpf_(kernel.sched().bpf()),
-      stacks_(kernel.lock_labels()),
+    : bpf_(kernel.part<SchedProbe>().bpf()),
+      stacks_(kernel.part<KernelNames>()),
       disks_(disks),
       ring_(bpf_->maps.evidence, [this](std::string_view record) { add_record(record); }) {
   bpf_->bss->fineness = kFinest;

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "bpf/sched_evidence.h"
-#include "collectors/probes/kernel.hpp"
-#include "collectors/probes/sched_probe.hpp"
+#include "bpf/sched/sched_evidence.h"
+#include "collectors/clocks/sched_probe.hpp"
+#include "collectors/kernel/kernel.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 #include "collectors/tabs/blame/wait_words.hpp"
 
 namespace kerntop {
@@ -65,7 +66,7 @@ class Evidence {
   void pace();
 
   Bpf<sched_bpf>& bpf_;
-  LockLabels& stacks_;
+  KernelNames& stacks_;
   const DiskProbe* disks_;
   RingReader ring_;
   int64_t boundary_ns_ = INT64_MAX;  // between the two intervals

@@ -60,8 +60,8 @@ void Limits::find_growers() {
   sizes_.for_each([&](uint64_t key, const Size& size) {
     const auto info = size.growth_bytes >= kLeastGrowthBytes ? tasks_.table().by_key(key) : std::nullopt;
     if (info)
-      growers_.push_back(
-          {.culprit = Culprit::of(info->task, false), .weight = static_cast<double>(size.growth_bytes)});
+      growers_.push_back({.culprit = CulpritLabels::of(info->task, false),
+                          .weight = static_cast<double>(size.growth_bytes)});
   });
 }
 
@@ -152,9 +152,9 @@ const Limits::Limit* Limits::hit_limit(const Task& task, std::initializer_list<l
 }
 
 std::vector<Charge> Limits::charge(const Limit* limit) {
-  constexpr std::array kNames{"[cpu.max]", "[memory.max]", "[memory.high]"};
+  constexpr std::array kKinds{Culprit::Kind::cpu_max, Culprit::Kind::memory_max, Culprit::Kind::memory_high};
   if (limit == nullptr) return {};
-  return {{.culprit = Culprit::named(kNames.at(limit->latest.type), limit->cgroup), .weight = 1}};
+  return {{.culprit = CulpritLabels::named({kKinds.at(limit->latest.type)}, limit->cgroup), .weight = 1}};
 }
 
 std::vector<Charge> Limits::for_throttling(const Task& task) {

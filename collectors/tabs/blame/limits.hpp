@@ -1,7 +1,7 @@
 #pragma once
 
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/probes/disk_batch.hpp"
-#include "collectors/probes/kernel.hpp"
 #include "collectors/probes/limit_probe.hpp"
 #include "collectors/tabs/blame/charges.hpp"
 #include "collectors/tasks/cgroup_details.hpp"

@@ -5,9 +5,6 @@ collectors_sources += files(
   'disk_shares.cpp',
   'evidence.cpp',
   'limits.cpp',
-  'phrases.cpp',
-  'sentences.cpp',
   'tab.cpp',
-  'verdicts.cpp',
   'wait_words.cpp',
 )

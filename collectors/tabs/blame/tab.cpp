@@ -19,7 +19,7 @@ SpecPtr blame_spec() {
   spec->levels = {"culprit", "cause", "process"};
   spec->sort = "caused_ns";
   spec->open_levels = 2;
-  spec->presentation.sentences = blame_sentences();
+  spec->presentation.looks_for_stalls = true;
   return spec;
 }
 

@@ -7,6 +7,5 @@ namespace kerntop {
 TabEntry blame_tab(const Capture& capture);
 SpecPtr blame_spec();
 std::unique_ptr<Collector> make_blame_collector(Kernel& kernel);
-Sentences blame_sentences();
 
 }  // namespace kerntop

@@ -1,5 +1,5 @@
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/probes/disk_probe.hpp"
-#include "collectors/probes/kernel.hpp"
 #include "collectors/tabs/disk/tab.hpp"
 #include "collectors/tasks/attribution.hpp"
 

@@ -26,7 +26,6 @@ SpecPtr disk_spec() {
   spec->histogram = "request latency";
   spec->open_levels = 1;
   spec->presentation.histogram_ceiling = "max_wait_ns";
-  spec->presentation.sentences = disk_sentences();
   return spec;
 }
 

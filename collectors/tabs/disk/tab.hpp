@@ -7,6 +7,5 @@ namespace kerntop {
 TabEntry disk_tab(const Capture& capture);
 SpecPtr disk_spec();
 std::unique_ptr<Collector> make_disk_collector(Kernel& kernel);
-Sentences disk_sentences();
 
 }  // namespace kerntop

@@ -1,10 +1,10 @@
-#include "bpf/faults.h"
+#include "bpf/faults/faults.h"
 
 #include "base/units.hpp"
 #include "bpf/faults.skel.h"
-#include "collectors/probes/alternating_table.hpp"
+#include "collectors/kernel/kernel.hpp"
+#include "collectors/loading/alternating_table.hpp"
 #include "collectors/probes/fault_probe.hpp"
-#include "collectors/probes/kernel.hpp"
 #include "collectors/tabs/faults/tab.hpp"
 #include "collectors/tasks/attribution.hpp"
 
@@ -15,7 +15,7 @@ class FaultsCollector : public Collector {
  public:
   explicit FaultsCollector(Kernel& kernel)
       : tasks_(kernel.bpf_tasks()),
-        probe_(kernel.faults()),
+        probe_(kernel.part<FaultProbe>()),
         stream_(kernel.capture().follow),
         attribution_(tasks_.table()),
         table_(probe_.bpf()->maps.table, kernel.table_entries()) {

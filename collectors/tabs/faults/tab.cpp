@@ -19,7 +19,6 @@ SpecPtr faults_spec() {
   spec->sort = "faults";
   spec->open_levels = 1;
   spec->presentation.default_when_following = true;
-  spec->presentation.sentences = faults_sentences();
   return spec;
 }
 

@@ -7,6 +7,5 @@ namespace kerntop {
 TabEntry faults_tab(const Capture& capture);
 SpecPtr faults_spec();
 std::unique_ptr<Collector> make_faults_collector(Kernel& kernel);
-Sentences faults_sentences();
 
 }  // namespace kerntop

@@ -1,12 +1,12 @@
 #include <sys/syscall.h>
 
-#include "bpf/faults.h"
-#include "bpf/io.h"
+#include "bpf/io/io.h"
+#include "bpf/tasks/files.h"
 
 #include "bpf/io.skel.h"
-#include "collectors/probes/alternating_table.hpp"
-#include "collectors/probes/hook_costs.hpp"
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
+#include "collectors/loading/alternating_table.hpp"
+#include "collectors/loading/hook_costs.hpp"
 #include "collectors/tabs/io/calls.hpp"
 #include "collectors/tabs/io/tab.hpp"
 #include "collectors/tasks/attribution.hpp"

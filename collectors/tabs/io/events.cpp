@@ -1,6 +1,6 @@
 #include "collectors/tabs/io/events.hpp"
 
-#include "bpf/io.h"
+#include "bpf/io/io.h"
 
 namespace kerntop {
 namespace {

@@ -1,6 +1,6 @@
 #include "collectors/tabs/io/ledger.hpp"
 
-#include "bpf/io.h"
+#include "bpf/io/io.h"
 
 namespace kerntop {
 

@@ -6,4 +6,4 @@ collectors_sources += files(
   'tab.cpp',
   'tracefs_collector.cpp',
 )
-bpf_programs += ['io']
+bpf_programs += ['io/io']

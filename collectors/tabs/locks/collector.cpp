@@ -1,14 +1,15 @@
-#include "bpf/locks.h"
+#include "bpf/locks/locks.h"
 
 #include <bpf/bpf.h>
 
-#include "bpf/holds.h"
 #include "bpf/holds.skel.h"
 #include "bpf/locks.skel.h"
-#include "collectors/probes/alternating_table.hpp"
-#include "collectors/probes/hook_costs.hpp"
-#include "collectors/probes/kernel.hpp"
-#include "collectors/stacks/lock_labels.hpp"
+#include "bpf/locks/holds.h"
+#include "collectors/kernel/kernel.hpp"
+#include "collectors/loading/alternating_table.hpp"
+#include "collectors/loading/hook_costs.hpp"
+#include "collectors/probes/lock_probe.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 #include "collectors/tabs/locks/tab.hpp"
 #include "collectors/tasks/attribution.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
@@ -57,8 +58,8 @@ class LocksCollector : public Collector {
  public:
   explicit LocksCollector(Kernel& kernel)
       : tasks_(kernel.bpf_tasks()),
-        bpf_(kernel.locks()),
-        labels_(kernel.lock_labels()),
+        bpf_(LockProbe::with_contention(kernel).bpf()),
+        labels_(kernel.part<KernelNames>()),
         attribution_(tasks_.table()),
         table_(bpf_->maps.table, kernel.table_entries()) {
     // An earlier collector may have taken stacks that this one does not know.
@@ -152,8 +153,8 @@ class LocksCollector : public Collector {
                                       {"owner", other_label()}}};
     if (key.task != NO_TASK_KEY) {
       labels = {{{"lock", labels_.lock(lock)},
-                 {"type", LockLabels::type(lock.type)},
-                 {"stack", stack != nullptr ? stack->label : LockLabels::missing_stack()},
+                 {"type", KernelNames::type(lock.type)},
+                 {"stack", stack != nullptr ? stack->label : KernelNames::missing_stack()},
                  {"owner", owner}}};
     }
     return into.add_all(*task, labels, values);
@@ -189,7 +190,7 @@ class LocksCollector : public Collector {
 
   BpfTasks& tasks_;
   Bpf<locks_bpf>& bpf_;
-  LockLabels& labels_;
+  KernelNames& labels_;
   Attribution attribution_;
   AlternatingTable<lock_key, lock_waits> table_;
   std::unique_ptr<Holds> holds_;

@@ -1,6 +1,5 @@
 collectors_sources += files(
   'collector.cpp',
-  'sentences.cpp',
   'tab.cpp',
 )
-bpf_programs += ['holds']
+bpf_programs += ['locks/holds']

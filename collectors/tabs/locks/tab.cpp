@@ -41,7 +41,6 @@ SpecPtr locks_spec(bool with_holds) {
   shown.report_levels = {"type", "lock", "stack"};
   shown.heavy_facts = true;
   shown.default_when_folded = true;
-  shown.sentences = locks_sentences();
   return spec;
 }
 

@@ -1,7 +1,8 @@
 #include "base/text.hpp"
-#include "collectors/probes/kernel.hpp"
+#include "collectors/kernel/kernel.hpp"
+#include "collectors/probes/lock_probe.hpp"
 #include "collectors/probes/thread_times_collector.hpp"
-#include "collectors/stacks/lock_labels.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 #include "collectors/tabs/stuck/tab.hpp"
 #include "collectors/userspace/user_space.hpp"
 #include "collectors/waits/chain.hpp"
@@ -17,12 +18,13 @@ const Texts& frames_of(const ChainLink& link) { return *link.stack->field<Texts>
 FieldValue text_or_null(const std::string& text) { return text.empty() ? FieldValue() : FieldValue(text); }
 
 // An owner that is no task.
-LabelPtr bracketed_owner(const std::string& name, bool certain) {
-  return keyed_label(name.empty() ? unknown_label()->key : mix(hash_text(name), certain ? 1 : 0),
-                     name.empty() ? unknown_label()->name : name,
+LabelPtr bracketed_owner(const Culprit& culprit, bool certain) {
+  const std::string name = culprit.row_name();
+  return keyed_label(culprit.is_known() ? mix(hash_text(name), certain ? 1 : 0) : unknown_label()->key, name,
                      {{"certain", certain},
                       {"task_state", {}},
                       {"cgroup", {}},
+                      {"container", {}},
                       {"frames", Texts()},
                       {"deadlock", false},
                       {"user_frames", Texts()},
@@ -49,23 +51,27 @@ class ChainLabels {
 
   LabelPtr owner(const Chain& chain) {
     const ChainLink& root = *chain.links.back();
-    const uint64_t key =
-        mix(chain.ends_in_task() ? root.task.thread->key : hash_text(chain.end), chain.certain ? 1 : 0);
+    const uint64_t key = mix(chain.ends_in_task() ? root.task.thread->key : hash_text(chain.end.row_name()),
+                             chain.certain ? 1 : 0);
     LabelPtr& known = owners_[key];
     if (known) return known;
     if (!chain.ends_in_task()) return known = bracketed_owner(chain.end, chain.certain);
     auto label = std::make_shared<Label>(*root.task.thread);
     label->key = key;
     const std::string wait =
-        chain.beyond.empty() ? root.phrase : root.phrase + " on " + unbracketed(chain.beyond);
-    label->fields.insert(label->fields.end(), {{"certain", chain.certain},
-                                               {"task_state", std::string(1, root.state)},
-                                               {"cgroup", root.task.cgroup->name},
-                                               {"frames", frames_of(root)},
-                                               {"deadlock", chain.deadlock},
-                                               {"user_frames", user_frames(root)},
-                                               {"condition", text_or_null(root.condition)},
-                                               {"wait", text_or_null(wait)}});
+        chain.beyond.is_known() ? root.phrase + " on " + chain.beyond.words() : root.phrase;
+    label->fields.insert(label->fields.end(),
+                         {{"certain", chain.certain},
+                          {"task_state", std::string(1, root.state)},
+                          {"cgroup", root.task.cgroup->name},
+                          {"container", text_or_null(root.task.container && is_named(*root.task.container)
+                                                         ? root.task.container->name
+                                                         : "")},
+                          {"frames", frames_of(root)},
+                          {"deadlock", chain.deadlock},
+                          {"user_frames", user_frames(root)},
+                          {"condition", text_or_null(root.condition)},
+                          {"wait", text_or_null(wait)}});
     return known = label;
   }
 
@@ -110,11 +116,11 @@ class StuckCollector : public ThreadTimesCollector {
  public:
   explicit StuckCollector(Kernel& kernel)
       : ThreadTimesCollector(kernel),
-        labels_(kernel.lock_labels()),
+        labels_(kernel.part<KernelNames>()),
         waits_(kernel.part<WaitProbe>()),
         user_(kernel.part<UserSpace>()) {
     try {
-      kernel.locks();
+      LockProbe::with_contention(kernel);
     } catch (const Failure& failure) {
       caveat_ = fmt::format("threads that spin on a lock are not seen: {}", failure.what());
     }
@@ -146,7 +152,7 @@ class StuckCollector : public ThreadTimesCollector {
     }
   }
 
-  LockLabels& labels_;
+  KernelNames& labels_;
   WaitProbe& waits_;
   UserSpace& user_;
   std::string caveat_;

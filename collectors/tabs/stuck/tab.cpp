@@ -22,7 +22,7 @@ SpecPtr stuck_spec() {
   spec->open_levels = 2;
   spec->presentation.folded_levels = {"comm", "stack", "lock"};
   spec->presentation.heavy_facts = true;
-  spec->presentation.sentences = stuck_sentences();
+  spec->presentation.looks_for_stalls = true;
   return spec;
 }
 

@@ -11,10 +11,9 @@ class WhyCollector : public StallCollector {
 
  private:
   void add_thread(const Task& task, const Stall& stall, SnapshotBuilder& into) const {
-    using Part = ListedWait::Part;
     const Value lock =
-        stall.spinning_ns + stall.kernel_lock_ns + stall.user_lock_ns + stall.listed_as(Part::lock);
-    const Value fault = stall.fault_ns + stall.listed_as(Part::fault);
+        stall.spinning_ns + stall.kernel_lock_ns + stall.user_lock_ns + stall.listed_as(StallPart::lock);
+    const Value fault = stall.fault_ns + stall.listed_as(StallPart::fault);
     into.add(task, {},
              {{"stall_ns", stall.total_ns()},
               {"cpu_wait_ns", stall.queued_ns + stall.interrupted_ns + stall.stolen_ns},
@@ -22,8 +21,8 @@ class WhyCollector : public StallCollector {
               {"lock_wait_ns", sees_locks_ || lock > 0 ? lock : kUnknown},
               {"reclaim_ns", sees_reclaim_ ? stall.reclaim_ns : kUnknown},
               {"fault_wait_ns", faults_ != nullptr || fault > 0 ? fault : kUnknown},
-              {"io_wait_ns", stall.io_ns + stall.async_io_ns + stall.listed_as(Part::io)},
-              {"other_wait_ns", stall.other_ns + stall.listed_as(Part::other)},
+              {"io_wait_ns", stall.io_ns + stall.async_io_ns + stall.listed_as(StallPart::io)},
+              {"other_wait_ns", stall.other_ns + stall.listed_as(StallPart::other)},
               {"work_ns", stall.work_ns},
               {"idle_ns", stall.idle_ns}});
   }

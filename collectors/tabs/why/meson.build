@@ -1,5 +1,4 @@
 collectors_sources += files(
   'collector.cpp',
-  'sentences.cpp',
   'tab.cpp',
 )

@@ -7,6 +7,5 @@ namespace kerntop {
 TabEntry why_tab(const Capture& capture);
 SpecPtr why_spec();
 std::unique_ptr<Collector> make_why_collector(Kernel& kernel);
-Sentences why_sentences();
 
 }  // namespace kerntop

@@ -41,11 +41,11 @@ TEST_CASE("a stall is dealt out to the nanosecond, among few culprits") {
     for (uint64_t count = random() % 60; count > 0; --count) {
       const auto pid = static_cast<int32_t>(1 + random() % 40);
       charges.push_back(
-          {.culprit = Culprit::of(facts::task(pid, pid, "rival", "/" + std::to_string(pid % 9)), true),
+          {.culprit = CulpritLabels::of(facts::task(pid, pid, "rival", "/" + std::to_string(pid % 9)), true),
            .weight = static_cast<double>(random() % 3 * (random() % 1000))});
     }
     const auto stall_ns = static_cast<Value>(1 + (random() >> (24 + random() % 40)));
-    const std::vector<Charge> dealt = deal(stall_ns, charges, {Culprit::unknown()});
+    const std::vector<Charge> dealt = deal(stall_ns, charges, {CulpritLabels::unknown()});
     Value sum = 0;
     for (const Charge& charge : dealt) sum += charge.caused_ns;
     REQUIRE(sum == stall_ns);
@@ -56,8 +56,8 @@ TEST_CASE("a stall is dealt out to the nanosecond, among few culprits") {
 TEST_CASE("small culprits keep their cgroup when they are folded") {
   std::vector<Charge> charges;
   for (int32_t pid = 1; pid <= 100; ++pid)
-    charges.push_back({.culprit = Culprit::of(facts::task(pid, pid, "cc1", "/ci"), true), .weight = 1});
-  const std::vector<Charge> dealt = deal(kSecond, charges, {Culprit::unknown()});
+    charges.push_back({.culprit = CulpritLabels::of(facts::task(pid, pid, "cc1", "/ci"), true), .weight = 1});
+  const std::vector<Charge> dealt = deal(kSecond, charges, {CulpritLabels::unknown()});
   CHECK(dealt[0].culprit.label->name == "[other]");
   CHECK(dealt[0].culprit.cgroup->name == "/ci");
   CHECK(dealt[0].caused_ns == 920 * kMillisecond);
@@ -135,9 +135,9 @@ TEST_CASE("a listed thread is not idle, and an asynchronous wait is I/O only wit
   auto waits = std::make_shared<Waits>();
   CHECK(StallJudge(waits, {}).judge(times).idle_ns == 1000);
   CHECK(StallJudge(waits, requests_of({disk_use(times.task, 120)})).judge(times).async_io_ns == 120);
-  waits->listed[times.task.thread->key] = {.age_ns = 400, .cause = ListedWait::Cause::peer};
+  waits->listed[times.task.thread->key] = {.age_ns = 400, .kind = &waits::full_pipe};
   const Stall stall = StallJudge(waits, {}).judge(times);
-  CHECK(stall.listed_as(ListedWait::Part::other) == 400);
+  CHECK(stall.listed_as(StallPart::other) == 400);
   CHECK(stall.idle_ns == 600);
 }
 

@@ -1,1 +1,1 @@
-unit_sources += files('charges_test.cpp', 'verdicts_test.cpp')
+unit_sources += files('charges_test.cpp')

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "bpf/tasks.h"
+#include "bpf/tasks/tasks.h"
 #include "collectors/tasks/names.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/synthetic_events.hpp"

@@ -1,5 +1,6 @@
 #include "base/text.hpp"
-#include "collectors/userspace/threads/tab.hpp"
+#include "collectors/tabs/threads/tab.hpp"
+#include "findings/pages.hpp"
 #include "tests/unit/facts.hpp"
 #include "tests/unit/test.hpp"
 
@@ -12,7 +13,7 @@ LabelPtr stack_of(const std::vector<std::string>& frames) {
 
 std::string threads_page(const SnapshotPtr& snapshot) {
   std::string page;
-  for (const Section& section : threads_sentences().explain(facts::frame_of({snapshot}), {}))
+  for (const Section& section : pages::threads(Inquiry(facts::frame_of({snapshot}), {}, {})))
     page += section.title + "\n" + join(section.lines, "\n") + "\n";
   return page;
 }

@@ -5,11 +5,12 @@
 #include <random>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
+#include "collectors/tabs/threads/targets.hpp"
 #include "collectors/userspace/commands.hpp"
 #include "collectors/userspace/mappings.hpp"
 #include "collectors/userspace/name_messages.hpp"
 #include "collectors/userspace/symbol_names.hpp"
-#include "collectors/userspace/threads/targets.hpp"
 #include "tests/unit/test.hpp"
 
 #ifdef __x86_64__

@@ -1,0 +1,109 @@
+// The block layer's types, in the manner of kernel_types.h.
+#pragma once
+
+#include "bpf/common/portable.bpf.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+// clang-format off
+struct kernfs_elem_dir { struct rb_root children; };
+struct kernfs_node___disk { struct kernfs_elem_dir dir; };
+struct kobject { struct kernfs_node___disk *sd; };
+struct work_struct { void *func; };
+struct throtl_data { struct work_struct dispatch_work; };
+struct request_queue { struct throtl_data *td; };
+struct gendisk { struct block_device *part0; struct request_queue *queue; int flags; };
+struct block_device { __u32 bd_dev; struct gendisk *bd_disk; void *bd_holder; struct kobject *bd_holder_dir; };
+struct device { __u32 devt; };
+struct hd_struct { struct device __dev; __u64 start_sect; __u64 nr_sects; struct kobject *holder_dir; };
+struct disk_part_tbl { int len; struct hd_struct *part[1]; };
+struct gendisk___early { struct hd_struct part0; struct disk_part_tbl *part_tbl; };
+struct bio___early { struct gendisk *bi_disk; };
+struct request___early { struct gendisk *rq_disk; };
+struct bdev_inode { struct block_device bdev; struct inode vfs_inode; };
+struct blkcg { struct cgroup_subsys_state css; };
+struct blkcg_gq { struct blkcg *blkcg; struct blkcg_gq *parent; void *pd[6]; };
+struct throtl_grp { struct throtl_data *td; __u64 bps[2]; unsigned int iops[2]; };
+struct page___head { unsigned long compound_head; };
+struct page___info { unsigned long compound_info; };
+struct bio_vec { struct page *bv_page; };
+struct bvec_iter { __u64 bi_sector; unsigned int bi_size; };
+struct bio { struct bio *bi_next; struct block_device *bi_bdev; __u32 bi_opf; __u8 bi_status; struct bvec_iter bi_iter;
+             void *bi_private; struct blkcg_gq *bi_blkg; struct bio_vec *bi_io_vec; };
+struct request { __u32 cmd_flags; unsigned int __data_len; struct bio *bio; __u64 start_time_ns; };
+struct kiocb { struct file *ki_filp; };
+struct iomap_dio { struct kiocb *iocb; struct { struct task_struct *waiter; } submit; };
+struct kthread { void *data; };
+struct worker { struct work_struct *current_work; };
+struct task_struct___disk { void *bio_list; struct kthread *worker_private; struct kthread *set_child_tid; };
+
+struct hlist_node { void *next; };
+struct hlist_head { struct hlist_node *first; };
+struct inode___disk { struct hlist_head i_dentry; __u32 i_rdev; };
+struct dentry___union { union { struct hlist_node d_alias; } d_u; };
+struct dentry___plain { struct hlist_node d_alias; };
+struct super_block___disk { struct block_device *s_bdev; struct list_head s_mounts; };
+struct super_block___chain { struct mount *s_mounts; };
+struct mount___list { struct list_head mnt_instance; };
+struct mount___chain { struct mount *mnt_next_for_sb; };
+// clang-format on
+
+#pragma clang attribute pop
+
+// Until Linux 5.11, the tracepoints of a bio began with its queue, and that of a merge with its request too.
+const volatile bool bio_follows_queue = false;
+#define BIO_ARGUMENT(context, index)          \
+  ({                                          \
+    __u64 bio;                                \
+    if (bio_follows_queue) {                  \
+      bio = (context)[index];                 \
+      barrier_var(bio);                       \
+    } else {                                  \
+      bio = (context)[0];                     \
+      asm volatile("" : "+r"(bio)::"memory"); \
+    }                                         \
+    (struct bio*)bio;                         \
+  })
+
+// Until Linux 5.12, a bio named its disk, and a partition was no block_device.
+static __always_inline struct gendisk* disk_of(struct bio* bio) {
+  struct bio___early* early = (void*)bio;
+  return bpf_core_field_exists(early->bi_disk) ? READ(early, bi_disk) : READ(bio, bi_bdev, bd_disk);
+}
+
+static __always_inline __u32 number_of_disk(struct gendisk* disk) {
+  struct gendisk___early* early = (void*)disk;
+  if (bpf_core_type_exists(struct hd_struct)) return READ(early, part0.__dev.devt);
+  return READ(disk, part0, bd_dev);
+}
+
+static __always_inline bool has_holders(struct kobject* folder) {
+  return READ(folder, sd, dir.children.rb_node) != 0;
+}
+
+struct holder_search {
+  struct disk_part_tbl* table;
+  __u64 sector;
+  __u64 found;
+};
+
+static long holder_step(__u32 index, struct holder_search* search) {
+  struct disk_part_tbl* table = search->table;
+  if (index >= BPF_CORE_READ(table, len)) return 1;
+  struct hd_struct* part = (void*)read_word((__u64*)__builtin_preserve_access_index(&table->part) + index);
+  search->found = search->sector - BPF_CORE_READ(part, start_sect) < BPF_CORE_READ(part, nr_sects) &&
+                  BPF_CORE_READ(part, holder_dir, sd, dir.children.rb_node);
+  return search->found;
+}
+
+// Whether device-mapper, md or bcache is built on the bio's device: its `holders` folder in sysfs is not
+// empty.
+static __noinline bool is_held(struct bio* bio) {
+  enum { MOST_PARTITIONS = 16 };
+  if (!bpf_core_type_exists(struct hd_struct)) return has_holders(READ(bio, bi_bdev, bd_holder_dir));
+  struct holder_search search = {BPF_CORE_READ((struct gendisk___early*)disk_of(bio), part_tbl),
+                                 BPF_CORE_READ(bio, bi_iter.bi_sector)};
+  for (__u32 index = 0; index < MOST_PARTITIONS && !holder_step(index, &search); ++index) {
+  }
+  return search.found;
+}

@@ -1,0 +1,43 @@
+// Samples of single waits, from which user space works out who caused a thread's stall.
+#pragma once
+
+#include "bpf/locks/locks.h"
+
+enum user_lock { USER_LOCK_FILE, USER_LOCK_PRIVATE_MUTEX, USER_LOCK_SHARED_MUTEX };
+
+struct sampled_wait {
+  __u64 victim;
+  __u64 begin_ns;
+  __u64 end_ns;
+  __u32 kind;  // enum time_kind
+  __u32 padding;
+};
+
+// A part of a task's turn on a CPU, as a fraction of this.
+enum { WHOLE_TURN = 1 << 16 };
+
+struct runner {
+  __u64 key;
+  __u64 weight_ns;  // the waiting that it stands for, that of waits which were not sampled included
+  __u32 interrupted;
+  __u32 stolen;
+};
+
+// The task that ran last in the wait, and those that ran at a few random instants before.
+enum { WAIT_RUNNERS = 4 };
+
+struct cpu_wait {
+  struct sampled_wait wait;
+  struct runner runners[WAIT_RUNNERS];
+};
+
+struct sleep_wait {
+  struct sampled_wait wait;
+  __u64 weight_ns;
+  __u64 holder;  // of a kernel lock, when the wait began
+  __u32 holder_certain;
+  __u32 file_lock_holder;
+  __u32 user_lock;
+  __u32 disk;
+  struct kernel_stack stack;
+};

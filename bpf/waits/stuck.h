@@ -1,0 +1,64 @@
+// What the programs that look into waits share with user space.
+#pragma once
+
+#include "bpf/locks/locks.h"
+
+#define STUCK_AFTER_NS 100000000ULL
+
+enum {
+  WANTED_SLOTS = 1 << 16,
+  KNOWN_SYSCALLS = 512,
+  PEEK_BYTES = 16384,
+  PEEK_WORDS = PEEK_BYTES / 8,
+  MOST_WANTED_FILES = 4096,
+};
+
+// What user space wants to hear of a thread.
+enum wish { WISH_NOTHING, WISH_IF_WAITING, WISH_ALWAYS };
+
+// What an interruptible sleep in a system call can be.
+enum syscall_kind { SYSCALL_ANY, SYSCALL_IDLE, SYSCALL_POLL, SYSCALL_FUTEX };
+
+enum thread_flag {
+  THREAD_ASLEEP = 1,
+  THREAD_BLOCKED = 2,  // in D state
+  THREAD_MAY_WAIT = 4,
+  THREAD_ON_CPU = 8,
+  THREAD_FROZEN = 16,
+  THREAD_THROTTLED = 32,
+  THREAD_IN_IOWAIT = 64,
+  THREAD_OF_KERNEL = 128,
+  THREAD_IN_FAULT = 256,
+};
+
+struct thread_record {
+  __u64 key;
+  __u64 task;
+  __u64 since_ns;  // it has been asleep, or waiting for `lock`, since then at the latest
+  __u64 voluntary_switches;
+  __u64 forced_switches;
+  __u64 stack_end;
+  __u64 lock;  // the one that the contention hooks saw it begin to wait for
+  __u64 arguments[3];
+  __s32 syscall;  // negative outside one, and for a program of another word size
+  __u32 lock_type;
+  __u32 state_bits;
+  __u32 threads;  // in its process
+  __u32 flags;
+  char state;  // ps's letter
+  __u8 padding[3];
+  struct kernel_stack stack;
+};
+
+// A descriptor whose file was asked for: by its address, by that of its private data, or by its TCP ports.
+struct opener_record {
+  __u64 wanted;
+  __u64 task;
+  __u64 file;
+  __u64 inode;
+  __u32 descriptor;
+  __s32 process;
+};
+
+// The local port is in the machine's byte order, and the remote one in the network's, as a socket has them.
+#define PORTS_KEY(local, remote) (1ULL << 32 | (__u64)(local) << 16 | (__u64)(remote))

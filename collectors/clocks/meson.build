@@ -1,0 +1,5 @@
+collectors_sources += files(
+  'sched_probe.cpp',
+  'thread_times.cpp',
+)
+bpf_programs += ['sched/sched']

@@ -1,0 +1,10 @@
+collectors_sources += files(
+  'alternating_table.cpp',
+  'bpf_object.cpp',
+  'hook_costs.cpp',
+  'hook_sections.cpp',
+  'kernel_btf.cpp',
+  'load_log.cpp',
+  'privileges.cpp',
+  'trimmed_btf.cpp',
+)

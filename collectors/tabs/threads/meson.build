@@ -1,0 +1,7 @@
+collectors_sources += files(
+  'calls.cpp',
+  'collector.cpp',
+  'profiler.cpp',
+  'tab.cpp',
+  'targets.cpp',
+)

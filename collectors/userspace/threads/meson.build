@@ -1,8 +1,0 @@
-collectors_sources += files(
-  'calls.cpp',
-  'collector.cpp',
-  'profiler.cpp',
-  'sentences.cpp',
-  'tab.cpp',
-  'targets.cpp',
-)

@@ -1,0 +1,128 @@
+// Waits for a page, a journal or a block request.
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "collectors/waits/mechanism.hpp"
+#include "collectors/waits/paths.hpp"
+
+namespace kerntop {
+namespace {
+
+// As in /proc/diskstats. Until Linux 5.11, the name was that of a partition, which was a structure of its
+// own.
+std::string device_name(const KernelObject& device) {
+  const KernelObject named = device.memory().has("block_device.bd_device")
+                                 ? device.member("block_device.bd_device")
+                                 : device.follow("block_device.bd_part").member("hd_struct.__dev");
+  return named.member("device.kobj").follow("kobject.name").text();
+}
+
+KernelObject device_under(const KernelObject& inode) {
+  const KernelObject super_block = inode.follow("inode.i_sb");
+  return super_block.number("super_block.s_magic") == BDEVFS_MAGIC
+             ? inode.container("bdev_inode.vfs_inode").member("bdev_inode.bdev")
+             : super_block.follow("super_block.s_bdev");
+}
+
+Holding disk_as_holder(const std::string& disk, bool certain) {
+  return disk.empty() ? Holding{} : Holding{.certain = certain, .culprit = {Culprit::Kind::disk, disk}};
+}
+
+// It is named for `name` or, if that is empty, the device.
+Wait wait_for_device(Sleeper& sleeper, const KernelObject& device, const WaitKind& kind,
+                     const std::string& name, bool certain) {
+  const std::string disk = device_name(device);
+  Wait wait = named_wait(device, kind, name.empty() ? disk : name);
+  wait.object = mix(wait.object, certain ? 1 : 0);
+  wait.in_fault = sleeper.is(THREAD_IN_FAULT) || sleeper.is_in({"handle_mm_fault"});
+  wait.device = static_cast<uint32_t>(device.number("block_device.bd_dev"));
+  wait.look = [disk, certain](Lookups&) { return disk_as_holder(disk, certain); };
+  return wait;
+}
+
+// A commit cannot begin while tasks are still adding to its transaction, and nothing says which they are.
+bool awaits_handles(const KernelObject& journal) {
+  constexpr uint64_t kLocked = 1;
+  const KernelObject running = journal.follow("journal_s.j_running_transaction");
+  return running.number("transaction_s.t_state") == kLocked && running.number("transaction_s.t_updates") != 0;
+}
+
+}  // namespace
+
+std::optional<Wait> page_wait(Sleeper& sleeper) {
+  enum : uint64_t { kLockedBit = 0, kAnonymous = 1 };
+  if (!sleeper.is(THREAD_IN_IOWAIT) || !sleeper.is_in({"folio_wait_bit", "wait_on_page_bit", "__folio_lock"}))
+    return std::nullopt;
+  const KernelObject waiter = sleeper.queue_entry().container("wait_page_queue.wait");
+  const KernelObject page = waiter.follow("wait_page_queue.folio");
+  const KernelObject mapping = page.follow("page.mapping");
+  const KernelObject inode =
+      (mapping.address() & kAnonymous) == 0 ? mapping.follow("address_space.host") : sleeper.memory.at(0);
+  if (!inode || inode.follow("inode.i_mapping") != mapping) return std::nullopt;
+  sleeper.memory.members().notice_modules();
+  if (auto wait = wait_for_fuse_daemon(sleeper, inode.follow("inode.i_sb"))) return wait;
+
+  // A page that is locked and has its contents is not being read: some task holds it, and nothing says which.
+  const auto* up_to_date = sleeper.memory.members().find("PG_uptodate");
+  const bool is_written = waiter.number("wait_page_queue.bit_nr") != kLockedBit;
+  const bool for_disk =
+      is_written || (up_to_date != nullptr && (page.number("page.flags") >> up_to_date->offset & 1U) == 0);
+  const std::string path = path_of_inode(inode, sleeper.task());
+  const WaitKind& kind = is_written ? waits::page_writeback : for_disk ? waits::page_read : waits::page_lock;
+  Wait wait = wait_for_device(sleeper, device_under(inode), kind, path, for_disk);
+  wait.phrase = path.empty() ? "for a page" : "for a page of " + path;
+  return wait;
+}
+
+std::optional<Wait> journal_wait(Sleeper& sleeper) {
+  if (!sleeper.is(THREAD_BLOCKED) || sleeper.is(THREAD_IN_IOWAIT) ||
+      !sleeper.is_in(
+          {"jbd2_log_wait_commit", "wait_transaction_", "add_transaction_credits", "start_this_handle"}))
+    return std::nullopt;
+  KernelMemory& memory = sleeper.memory;
+  memory.members().notice_modules();
+  for (const KernelObject& head : sleeper.queue_heads()) {
+    for (const Id queue : {Id("journal_s.j_wait_done_commit"), Id("journal_s.j_wait_transaction_locked")}) {
+      const KernelObject journal = head.container(queue);
+      const KernelObject super_block = journal.follow("journal_s.j_private");
+      if (!memory.is_ordinary(super_block.address(), sleeper.record.task) ||
+          super_block.number("super_block.s_magic") != EXT4_SUPER_MAGIC ||
+          super_block.follow("super_block.s_bdev") != journal.follow("journal_s.j_fs_dev"))
+        continue;
+      Wait wait =
+          wait_for_device(sleeper, journal.follow("journal_s.j_dev"), waits::journal_commit, "", true);
+      wait.phrase = "for a journal commit";
+      wait.look = [journal, disk = wait.name](Lookups&) {
+        return disk_as_holder(awaits_handles(journal) ? "" : disk, true);
+      };
+      return wait;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Wait> disk_wait(Sleeper& sleeper) {
+  if (!sleeper.is(THREAD_BLOCKED)) return std::nullopt;
+  const bool for_buffer = sleeper.is_in({"__wait_on_buffer", "__lock_buffer"});
+  if (!for_buffer &&
+      !sleeper.is_in({"submit_bio_wait", "blk_io_schedule", "__iomap_dio_rw", "__blkdev_direct_IO",
+                      "blkdev_direct_IO", "blk_mq_get_tag", "rq_qos_wait", "xlog_wait", "xlog_cil_force"}))
+    return std::nullopt;
+  KernelObject device = sleeper.memory.at(0);
+  if (for_buffer) {
+    const KernelObject bits =
+        sleeper.queue_entry().container("wait_bit_queue_entry.wq_entry").follow("wait_bit_queue_entry.key");
+    device = bits.container("buffer_head.b_state").follow("buffer_head.b_bdev");
+  } else if (sleeper.calls({SYS_read, SYS_write, SYS_pread64, SYS_pwrite64, SYS_readv, SYS_writev, SYS_preadv,
+                            SYS_pwritev, SYS_preadv2, SYS_pwritev2, SYS_fsync, SYS_fdatasync, SYS_syncfs,
+                            SYS_fallocate, SYS_ftruncate}) &&
+             !sleeper.is_in({"handle_mm_fault", "try_to_free_"})) {
+    device = device_under(sleeper.file_argument(0).follow("file.f_mapping").follow("address_space.host"));
+  }
+  Wait wait = wait_for_device(sleeper, device, waits::disk_request, "", true);
+  wait.phrase = "for a request";
+  return wait;
+}
+
+}  // namespace kerntop

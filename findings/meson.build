@@ -1,0 +1,19 @@
+findings_sources = files(
+  'blind.cpp',
+  'explanation.cpp',
+  'finding.cpp',
+  'findings.cpp',
+  'hangs.cpp',
+  'incidents.cpp',
+  'inquiry.cpp',
+  'loss_words.cpp',
+  'losses.cpp',
+  'ranking.cpp',
+)
+findings_parts = [static_library('findings', findings_sources, dependencies: model)]
+foreach folder : ['rules', 'pages']
+  findings_sources = []
+  subdir(folder)
+  findings_parts += static_library('findings_' + folder, findings_sources, dependencies: model)
+endforeach
+findings = declare_dependency(link_with: findings_parts, dependencies: model)

@@ -1,0 +1,7 @@
+findings_sources += files(
+  'chains.cpp',
+  'culprits.cpp',
+  'requests.cpp',
+  'threads.cpp',
+  'time_budget.cpp',
+)

@@ -1,0 +1,146 @@
+// Threads that are blocked now, gathered under the root of their chain.
+#include "findings/hangs.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "findings/rules.hpp"
+
+namespace kerntop {
+namespace {
+
+// A shorter wait behind a root that still runs is contention, and may be over in the next frame.
+constexpr Value kHangAfterNs = kSecond;
+// From this age, a lone waiter whose holder is well may be meant to wait.
+constexpr Value kStandbyAfterNs = 60 * kSecond;
+
+// All who wait behind one root for one thing. The longest chain is first, and then the oldest.
+using Queue = std::vector<Hang>;
+
+// Of a bare D state or a disk, `blame` knows more, until the wait has lasted.
+bool is_worth_telling(const Hang& hang) {
+  constexpr Value kLongForDiskNs = 10 * kSecond;
+  const Culprit root = Culprit::of(*hang.owner);
+  return hang.age_ns >= kLongForDiskNs ||
+         (root.is_known() ? root.kind != Culprit::Kind::disk : is_named(*hang.lock));
+}
+
+uint64_t queue_key(const Hang& hang) {
+  const uint64_t root = mix(hash_text(hang.owner->name), static_cast<uint64_t>(hang.owner->tid));
+  const bool is_one_thing =
+      hang.owner->flag("deadlock") || Culprit::of(*hang.owner).kind == Culprit::Kind::disk;
+  return is_one_thing ? root : mix(root, hash_text(hang.steps().back()));
+}
+
+std::vector<Queue> queues_in(const Inquiry& inquiry) {
+  std::vector<Queue> queues;
+  FlatMap<size_t> places;
+  for (Hang& hang : hangs_in(inquiry)) {
+    if (!is_worth_telling(hang)) continue;
+    const auto [place, is_new] = places.insert(queue_key(hang));
+    if (is_new) *place = queues.size();
+    (is_new ? queues.emplace_back() : queues[*place]).push_back(std::move(hang));
+  }
+  for (Queue& queue : queues)
+    std::ranges::stable_sort(queue, std::greater(), [](const Hang& hang) { return hang.steps().size(); });
+  return queues;
+}
+
+// Those further along the first one's chain are named in the sentence, and are not counted here.
+std::string queue_subject(const Inquiry& inquiry, const Queue& queue) {
+  const Hang& first = queue[0];
+  FlatMap<bool> named;
+  for (const int64_t tid : first.thread->field_or_empty<std::vector<int64_t>>("chain"))
+    named[static_cast<uint64_t>(tid)] = true;
+  FlatMap<bool> others;
+  bool alike = true;
+  for (const Hang& hang : queue) {
+    if (hang.process->key == first.process->key ||
+        named.find(static_cast<uint64_t>(hang.thread->tid)) != nullptr)
+      continue;
+    others[hang.process->key] = true;
+    alike = alike && hang.process->name == first.process->name;
+  }
+  if (others.size() == 0) return subject_of(inquiry, first);
+  return fmt::format("{} and {} other {}process{} have", inquiry.party(*first.process).words(), others.size(),
+                     alike ? first.process->name + " " : "", others.size() == 1 ? "" : "es");
+}
+
+Harm harm_of(const Queue& queue) {
+  const Hang& first = queue[0];
+  if (first.root_is_halted()) return Harm::stops;
+  const Value age_ns = std::ranges::max(queue, {}, &Hang::age_ns).age_ns;
+  const bool is_lone = queue.size() == 1 && first.tids.size() == 1;
+  if (is_lone && first.kind().may_be_by_design && first.owner->text("wait").empty())
+    return age_ns >= kStandbyAfterNs ? Harm::maybe_standby : Harm::slows;
+  return age_ns >= kHangAfterNs ? Harm::stops : Harm::slows;
+}
+
+std::string hang_confirmation(const Hang& hang) {
+  // A mechanism that knows a better command leaves it on its lock.
+  if (const std::string& own = hang.lock->text("confirm"); !own.empty()) return own;
+  const WaitKind* kind = &hang.kind();
+  if (kind == &waits::flock || kind == &waits::posix_lock || kind == &waits::ofd_lock ||
+      kind == &waits::lease)
+    return "lslocks --output COMMAND,PID,TYPE,MODE,BLOCKER,PATH";
+  const bool has_other = hang.owner->pid != 0 && hang.owner->pid != hang.process->pid;
+  if (hang.process->pid == 0) return {};
+  return list_threads_command(std::to_string(hang.process->pid) +
+                              (has_other ? fmt::format(",{}", hang.owner->pid) : ""));
+}
+
+FindingKind kind_of(const Hang& first, Harm harm) {
+  if (first.owner->flag("deadlock")) return FindingKind::deadlock;
+  const WaitKind* kind = &first.kind();
+  if (kind == &waits::connect || kind == &waits::dns ||
+      Culprit::of(*first.owner).kind == Culprit::Kind::network)
+    return FindingKind::network;
+  return harm == Harm::slows ? FindingKind::stall : FindingKind::hang;
+}
+
+Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
+  constexpr size_t kMostEvidence = 10;
+  const Hang& first = queue[0];
+  const Culprit root = Culprit::of(*first.owner);
+  const Harm harm = harm_of(queue);
+  Finding finding{
+      .id = queue_key(first),
+      .kind = kind_of(first, harm),
+      .harm = harm,
+      .sentence = tell_chain(inquiry, first, queue_subject(inquiry, queue)) +
+                  (harm == Harm::maybe_standby ? "; it may be a standby" : ""),
+      .since_ns = inquiry.frame.time_ns,
+      .certain = first.owner->flag("certain"),
+      .culprit = root.kind == Culprit::Kind::process ? inquiry.party(*first.owner) : Party::of(root),
+      .confirm = hang_confirmation(first),
+      .lead = {std::string(tabs::kStuck), {.focus = Filter::Focus{"owner", first.owner}}}};
+  for (const Hang& hang : queue) {
+    finding.add_victim(inquiry.party(*hang.process));
+    finding.lost_ns = saturating_sum(finding.lost_ns, hang.lost_ns);
+    finding.since_ns = std::min(finding.since_ns, std::max<int64_t>(inquiry.frame.time_ns - hang.age_ns, 1));
+    finding.lead.filter.pids.push_back(hang.process->pid);
+    if (&hang != &first && finding.evidence.size() < kMostEvidence)
+      finding.evidence.push_back(tell_chain(inquiry, hang, subject_of(inquiry, hang)));
+  }
+  const double threads =
+      static_cast<double>(finding.lost_ns) / static_cast<double>(inquiry.tab(tabs::kStuck)->interval_ns);
+  finding.size = threads > 1 ? 1 + std::log(threads) : threads;
+  // A wait that may be meant must not keep a real stall out of the headline.
+  constexpr double kMaybeMeantSize = 0.1;
+  if (harm == Harm::slows && first.age_ns >= kHangAfterNs) finding.size = kMaybeMeantSize;
+  // Contention is one finding, whether or not a tick happens to catch a waiter.
+  if (harm == Harm::slows && first.age_ns < kHangAfterNs)
+    finding.id = stall_id(first.kind().cause, finding.culprit);
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> rules::hangs(const Inquiry& inquiry) {
+  std::vector<Finding> found;
+  for (const Queue& queue : queues_in(inquiry)) found.push_back(finding_of(inquiry, queue));
+  return found;
+}
+
+}  // namespace kerntop

@@ -1,0 +1,6 @@
+findings_sources += files(
+  'hangs.cpp',
+  'oom_kills.cpp',
+  'stalls.cpp',
+  'victims.cpp',
+)

@@ -1,0 +1,5 @@
+unit_sources += files(
+  'hangs_test.cpp',
+  'report_test.cpp',
+  'stalls_test.cpp',
+)
