@@ -12,6 +12,7 @@ foreach folder : [
   'tracefs',
   'clocks',
   'userspace',
+  'sockets',
   'waits',
   'waits/mechanisms',
   'waits/network',

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "collectors/sockets/socket_names.hpp"
 #include "collectors/tabs/threads/calls.hpp"
 #include "collectors/userspace/target_memory.hpp"
 
@@ -69,19 +70,17 @@ std::map<int, std::string> name_descriptors(const std::vector<std::vector<int>>&
 
 std::string socket_name(const user_socket& socket) {
   if (socket.family == AF_UNIX) {
-    const std::string path(socket.path, std::min<size_t>(socket.path_bytes, sizeof socket.path));
-    if (path.empty()) return {};
-    return path[0] == '\0' ? "unix:@" + path.substr(1) : "unix:" + path.substr(0, path.find('\0'));
+    const std::string_view path(socket.path, std::min<size_t>(socket.path_bytes, sizeof socket.path));
+    return path.empty() ? "" : unix_name(path, 0);
   }
   const bool tcp = socket.protocol == IPPROTO_TCP || socket.protocol == IPPROTO_MPTCP;
   if ((socket.family != AF_INET && socket.family != AF_INET6) || (!tcp && socket.protocol != IPPROTO_UDP))
     return {};
   const bool connected = socket.peer_port != 0;
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(socket.family, connected ? socket.peer : socket.local, text.data(), text.size());
-  const std::string address = socket.family == AF_INET6 ? fmt::format("[{}]", text.data()) : text.data();
-  return fmt::format("{}:{}:{}", tcp ? "tcp" : "udp", address,
-                     connected ? ntohs(socket.peer_port) : socket.local_port);
+  const std::string_view host(reinterpret_cast<const char*>(connected ? socket.peer : socket.local),
+                              socket.family == AF_INET ? sizeof(in_addr) : sizeof(in6_addr));
+  const auto address = SocketAddress::of(host, connected ? ntohs(socket.peer_port) : socket.local_port);
+  return tcp ? tcp_name(address) : udp_name(address);
 }
 
 std::vector<std::string> name_targets(std::span<const ThreadState> threads, ThreadProbe& probe,
