@@ -1,6 +1,7 @@
 // Tells why a task sleeps, at the moment that it leaves its CPU.
 #pragma once
 
+#include "bpf/common/system_calls.h"
 #include "bpf/faults/fault_start.bpf.h"
 #include "bpf/sched/sched_evidence.h"
 
@@ -10,9 +11,6 @@ struct system_call {
 };
 
 #if defined(__TARGET_ARCH_x86)
-enum { CALL_FCNTL = 72, CALL_FLOCK = 73, CALL_FUTEX = 202, CALL_GETEVENTS = 208, CALL_PGETEVENTS = 333 };
-enum { CALL_FSYNC = 74, CALL_FDATASYNC = 75 };
-
 static __always_inline struct system_call system_call_of(struct task_struct* task, struct task_state* state) {
   if (has_direct_loads()) {
     // The helper that finds them would be 20 ns of each switch. By way of memory, its pointer becomes a
@@ -25,9 +23,6 @@ static __always_inline struct system_call system_call_of(struct task_struct* tas
   return (struct system_call){READ(saved, orig_ax), {READ(saved, di), READ(saved, si), READ(saved, dx)}};
 }
 #else
-enum { CALL_FCNTL = 25, CALL_FLOCK = 32, CALL_FUTEX = 98, CALL_GETEVENTS = 4, CALL_PGETEVENTS = 292 };
-enum { CALL_FSYNC = 82, CALL_FDATASYNC = 83 };
-
 static __always_inline struct system_call system_call_of(struct task_struct* task, struct task_state* state) {
 #if defined(__TARGET_ARCH_arm64)
   struct pt_regs___aarch64* saved = (void*)user_registers(task);
@@ -39,7 +34,7 @@ static __always_inline struct system_call system_call_of(struct task_struct* tas
 }
 #endif
 
-enum { CALL_IO_URING_ENTER = 426, SET_LOCK_AND_WAIT = 7, SET_OFD_LOCK_AND_WAIT = 38 };
+enum { SET_LOCK_AND_WAIT = 7, SET_OFD_LOCK_AND_WAIT = 38 };
 enum { FUTEX_WAIT = 0, FUTEX_LOCK_PI = 6, FUTEX_LOCK_PI2 = 13, FUTEX_PRIVATE = 128, FUTEX_COMMAND = 127 };
 
 // Condition variables wait for a 2 as well, in musl, so the rest of glibc's mutex has to be there too.
@@ -58,7 +53,7 @@ static __always_inline __u32 kind_of_call(struct task_struct* task, struct task_
   // An io_uring worker has a copy of the registers of the call that made it.
   if (task->flags & (PROCESS_KERNEL_THREAD | PROCESS_IO_WORKER)) return TIME_SLEEP;
   const __u32 command = call.arguments[1];
-  if (call.number == CALL_FUTEX) {
+  if (call.number == CALL_futex) {
     const __u32 operation = command & FUTEX_COMMAND;
     const bool on_mutex = operation == FUTEX_WAIT ? is_current && (__u32)call.arguments[2] == 2 &&
                                                         is_held_mutex(call.arguments[0])
@@ -67,13 +62,13 @@ static __always_inline __u32 kind_of_call(struct task_struct* task, struct task_
     state->user_lock = command & FUTEX_PRIVATE ? USER_LOCK_PRIVATE_MUTEX : USER_LOCK_SHARED_MUTEX;
     return TIME_SLEEP_USER_LOCK;
   }
-  if (call.number == CALL_FLOCK ||
-      (call.number == CALL_FCNTL && (command == SET_LOCK_AND_WAIT || command == SET_OFD_LOCK_AND_WAIT))) {
+  if (call.number == CALL_flock ||
+      (call.number == CALL_fcntl && (command == SET_LOCK_AND_WAIT || command == SET_OFD_LOCK_AND_WAIT))) {
     state->user_lock = USER_LOCK_FILE;
     return TIME_SLEEP_USER_LOCK;
   }
-  const bool asynchronous =
-      call.number == CALL_GETEVENTS || call.number == CALL_PGETEVENTS || call.number == CALL_IO_URING_ENTER;
+  const bool asynchronous = call.number == CALL_io_getevents || call.number == CALL_io_pgetevents ||
+                            call.number == CALL_io_uring_enter;
   return asynchronous ? TIME_SLEEP_ASYNC : TIME_SLEEP;
 }
 
@@ -111,6 +106,6 @@ static __always_inline __u32 sleep_kind(struct task_struct* task, struct task_st
   if (bpf_core_field_exists(task->in_memstall) && BPF_CORE_READ_BITFIELD(task, in_memstall))
     return TIME_BLOCKED_RECLAIM;
   // A wait for a journal commit does not set in_iowait.
-  const bool syncs = call.number == CALL_FSYNC || call.number == CALL_FDATASYNC;
+  const bool syncs = call.number == CALL_fsync || call.number == CALL_fdatasync;
   return syncs && !(task->flags & PROCESS_KERNEL_THREAD) ? TIME_BLOCKED_IO : TIME_BLOCKED_OTHER;
 }

@@ -1,13 +1,13 @@
 // What the programs that look into waits share with user space.
 #pragma once
 
+#include "bpf/common/system_calls.h"
 #include "bpf/locks/locks.h"
 
 #define STUCK_AFTER_NS 100000000ULL
 
 enum {
   WANTED_SLOTS = 1 << 16,
-  KNOWN_SYSCALLS = 512,
   PEEK_BYTES = 16384,
   PEEK_WORDS = PEEK_BYTES / 8,
   MOST_WANTED_FILES = 4096,
@@ -15,9 +15,6 @@ enum {
 
 // What user space wants to hear of a thread.
 enum wish { WISH_NOTHING, WISH_IF_WAITING, WISH_ALWAYS };
-
-// What an interruptible sleep in a system call can be.
-enum syscall_kind { SYSCALL_ANY, SYSCALL_IDLE, SYSCALL_POLL, SYSCALL_FUTEX };
 
 enum thread_flag {
   THREAD_ASLEEP = 1,

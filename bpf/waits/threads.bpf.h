@@ -5,7 +5,8 @@
 #include "bpf/waits/stuck.h"
 #include "bpf/waits/types.h"
 
-const volatile __u8 syscall_kinds[KNOWN_SYSCALLS] = {0};
+// The calls in which no mechanism looks at an interruptible sleep.
+const volatile bool ignored_calls[KNOWN_SYSCALLS] = {0};
 
 // By a thread's key. Threads that share a slot only cost a record that nobody wanted.
 __u8 wishes[WANTED_SLOTS];
@@ -38,21 +39,22 @@ static __always_inline void read_syscall(struct task_struct* task, struct thread
 #endif
 }
 
-// glibc waits for a mutex with 2 in its word or, if it is robust, the owner's tid and the top bit.
-static __always_inline bool may_be_mutex(const struct thread_record* record) {
+// glibc waits for a mutex with 2 in its word or, if it is robust, the owner's tid and the top bit. It waits
+// for a rwlock with 2 or 3 or, where writers come first, with the lock's three low bits at 6.
+static __always_inline bool may_be_lock(const struct thread_record* record) {
   enum { WAIT = 0, LOCK_PI = 6, WAIT_BITSET = 9, LOCK_PI2 = 13, COMMAND_BITS = 0x7f };
   const __u32 command = record->arguments[1] & COMMAND_BITS;
   const __u32 value = record->arguments[2];
   if (command == LOCK_PI || command == LOCK_PI2) return true;
-  return (command == WAIT || command == WAIT_BITSET) && (value == 2 || value >> 22 == 0x200);
+  return (command == WAIT || command == WAIT_BITSET) &&
+         (value == 2 || value == 3 || (value & 7) == 6 || value >> 22 == 0x200);
 }
 
 static __always_inline bool may_be_owed(const struct thread_record* record) {
   __u64 number = (__u32)record->syscall;
   barrier_var(number);
-  const __u8 kind = number < KNOWN_SYSCALLS ? syscall_kinds[number] : SYSCALL_ANY;
-  if (kind == SYSCALL_POLL) return (__u32)record->arguments[1] == 1;
-  return kind == SYSCALL_FUTEX ? may_be_mutex(record) : kind == SYSCALL_ANY;
+  if (number < KNOWN_SYSCALLS && ignored_calls[number]) return false;
+  return number != CALL_futex || may_be_lock(record);
 }
 
 // The scheduler notes when a task last ran. An idle CPU's clock stands still, so this CPU's makes up for

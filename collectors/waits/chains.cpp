@@ -32,7 +32,7 @@ void ChainFinder::look_at(const std::vector<uint64_t>& keys) {
   std::vector<uint64_t> words(lookers.size());
   std::transform(lookers.begin(), lookers.end(), words.begin(),
                  [](Node* node) { return node->thread->wait->tripwire; });
-  if (!words.empty()) tools_.memory.programs().gather(words);
+  if (!words.empty()) tools_.memory.source().gather(words);
   for (size_t index = 0; index < words.size(); ++index)
     lookers[index]->sighting->tripwire_value = words[index];
 

@@ -4,6 +4,7 @@
 #include "collectors/waits/flow_watch.hpp"
 #include "collectors/waits/thread_tracker.hpp"
 #include "collectors/waits/wait_graph.hpp"
+#include "collectors/waits/wait_probe.hpp"
 
 namespace kerntop {
 

@@ -1,6 +1,6 @@
 #include "collectors/waits/kernel_memory.hpp"
 
-#include <unistd.h>
+#include "base/bytes.hpp"
 
 namespace kerntop {
 namespace {
@@ -12,17 +12,17 @@ uint64_t low_bytes(uint64_t word, uint32_t size) {
 }  // namespace
 
 KernelObject KernelObject::member(Id name) const {
-  const auto* found = memory_->members().find(name);
+  const auto* found = memory_->layout(name);
   return at(found != nullptr ? address_ + found->offset : 0);
 }
 
 KernelObject KernelObject::container(Id name) const {
-  const auto* found = memory_->members().find(name);
+  const auto* found = memory_->layout(name);
   return at(found != nullptr ? address_ - found->offset : 0);
 }
 
 KernelObject KernelObject::element(Id structure, uint64_t index) const {
-  const auto* found = memory_->members().find(structure);
+  const auto* found = memory_->layout(structure);
   return at(found != nullptr ? address_ + index * found->size : 0);
 }
 
@@ -30,13 +30,13 @@ KernelObject KernelObject::follow(Id name) const { return member(name).pointer()
 
 KernelObject KernelObject::pointer(uint64_t index) const {
   if (address_ == 0) return *this;
-  const std::string_view word = memory_->programs().peek(address_ + index * sizeof address_, sizeof address_);
+  const std::string_view word = memory_->source().peek(address_ + index * sizeof address_, sizeof address_);
   const uint64_t target = word.empty() ? 0 : load<uint64_t>(word.data());
   return at(is_kernel_address(target) ? target : 0);
 }
 
 uint64_t KernelObject::number(Id name) const {
-  const auto* found = memory_->members().find(name);
+  const auto* found = memory_->layout(name);
   uint64_t value = 0;
   if (found != nullptr)
     member(name)
@@ -46,7 +46,7 @@ uint64_t KernelObject::number(Id name) const {
 }
 
 std::string KernelObject::bytes(size_t size) const {
-  return address_ != 0 ? std::string(memory_->programs().peek(address_, size)) : std::string();
+  return address_ != 0 ? std::string(memory_->source().peek(address_, size)) : std::string();
 }
 
 std::string KernelObject::text() const {
@@ -58,17 +58,11 @@ std::string KernelObject::text() const {
   return all.substr(0, all.find('\0'));
 }
 
-KernelMemory::KernelMemory(WaitPrograms& programs, const KernelBtf& btf)
-    : programs_(programs),
-      members_(btf),
-      memory_span_(2 * static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * page_bytes()) + (uint64_t{4} << 30U)) {
-}
-
 std::vector<uint64_t> KernelMemory::numbers(std::vector<uint64_t> objects, Id name) {
-  const auto* found = members_.find(name);
+  const auto* found = layout(name);
   if (found == nullptr || objects.empty()) return std::vector<uint64_t>(objects.size());
   for (uint64_t& object : objects) object += found->offset;
-  programs_.gather(objects);
+  source_.gather(objects);
   for (uint64_t& word : objects) word = low_bytes(word, found->size);
   return objects;
 }
@@ -91,7 +85,7 @@ KernelMemory::Ring* KernelMemory::ring(uint64_t node) {
   std::vector<uint64_t> nodes;
   bool closed = false;
   for (uint64_t next = node; !closed && nodes.size() < kLongest && is_kernel_address(next);) {
-    const std::string_view bytes = programs_.peek(next, sizeof(Links));
+    const std::string_view bytes = source_.peek(next, sizeof(Links));
     if (bytes.empty()) break;
     const auto links = load<Links>(bytes.data());
     if (!nodes.empty() && links.previous != nodes.back()) break;

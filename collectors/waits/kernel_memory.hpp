@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "collectors/waits/member_table.hpp"
-#include "collectors/waits/wait_programs.hpp"
+#include "collectors/waits/wait_source.hpp"
+#include "model/builder.hpp"
 
 namespace kerntop {
 
@@ -48,15 +48,17 @@ class KernelMemory {
   // A circular list whose links all agreed.
   struct Ring {
     std::vector<uint64_t> nodes;
-    std::optional<std::vector<uint64_t>> strangers;  // the nodes that are on no waiter's stack
+    std::optional<std::vector<uint64_t>> non_waiters;  // the nodes that are on no waiter's stack
   };
 
-  KernelMemory(WaitPrograms& programs, const KernelBtf& btf);
+  explicit KernelMemory(WaitSource& source)
+      : source_(source), members_(source.members()), memory_span_(source.memory_span()) {}
 
   KernelObject at(uint64_t address) { return {*this, address}; }
-  MemberTable& members() { return members_; }
-  WaitPrograms& programs() { return programs_; }
-  bool has(Id name) { return members_.find(name) != nullptr; }
+  WaitSource& source() { return source_; }
+  // Null if this kernel has no such member.
+  const Member* layout(Id name) { return members_.find(name.hash); }
+  bool has(Id name) { return layout(name) != nullptr; }
   // One member of each of many objects.
   std::vector<uint64_t> numbers(std::vector<uint64_t> objects, Id name);
 
@@ -77,8 +79,8 @@ class KernelMemory {
   [[nodiscard]] bool is_ordinary(uint64_t address, uint64_t task) const;
 
  private:
-  WaitPrograms& programs_;
-  MemberTable members_;
+  WaitSource& source_;
+  const FlatMap<Member>& members_;
   std::deque<Ring> rings_;
   FlatMap<Ring*> rings_by_node_;
   FlatMap<uint64_t> roots_;

@@ -79,8 +79,7 @@ bool Lookups::search_files() {
       wanted.push_back(question.wanted);
   }
   const int64_t began = own_cpu_ns();
-  for (const opener_record& record : memory_.programs().openers(wanted))
-    found[record.wanted].push_back(record);
+  for (const opener_record& record : memory_.source().openers(wanted)) found[record.wanted].push_back(record);
   spent_ns_ += (own_cpu_ns() - began) * (on_spec ? kOnSpecPrice : 1);
   // Those that found no room are asked again.
   for (const FileQuestion& question : asked) {
@@ -92,8 +91,9 @@ bool Lookups::search_files() {
 
 bool Lookups::fetch() {
   const bool files = search_files();
-  const bool words = answer(words_, [&](const auto& places) { return user_.words(places); });
-  return answer(variables_, [&](const auto& places) { return user_.variables(places); }) || files || words;
+  const bool words = answer(words_, [&](const auto& places) { return memory_.source().words(places); });
+  return answer(variables_, [&](const auto& places) { return memory_.source().variables(places); }) ||
+         files || words;
 }
 
 void Lookups::begin_tick(int64_t now_ns) {

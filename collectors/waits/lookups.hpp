@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "collectors/userspace/user_space.hpp"
 #include "collectors/waits/kernel_memory.hpp"
 
 namespace kerntop {
@@ -17,7 +16,7 @@ class Lookups {
     bool afresh = false;    // an answer from an earlier tick will not do
   };
 
-  Lookups(KernelMemory& memory, UserSpace& user) : memory_(memory), user_(user) {}
+  explicit Lookups(KernelMemory& memory) : memory_(memory) {}
 
   // The descriptors that are open on it now.
   std::vector<opener_record> openers(const FileQuestion& question);
@@ -54,7 +53,6 @@ class Lookups {
   bool search_files();
 
   KernelMemory& memory_;
-  UserSpace& user_;
   int64_t now_ns_ = 0;
   uint64_t unanswered_ = 0;
   FlatMap<Search> searches_;

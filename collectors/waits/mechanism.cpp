@@ -1,12 +1,30 @@
 #include "collectors/waits/mechanism.hpp"
 
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
 namespace {
+
+// What tasks, files, paths and wait queues are made of.
+constexpr std::string_view kCommonTypes =
+    "address_space cpu_context dentry fdtable file files_struct idr inode mm_struct mount nsproxy path pid "
+    "pid_namespace poll_table_entry poll_wqueues qstr signal_struct super_block task_struct thread_struct "
+    "upid "
+    "vfsmount wait_queue_entry wait_queue_head xa_node xarray";
+
+struct ListedMechanism {
+  Mechanism* recognise;
+  uint32_t sleeps;
+  std::string_view types;
+};
+
+constexpr std::array kMechanisms{
+#define WAIT_MECHANISM(function, sleeps, types) ListedMechanism{function, sleeps, types},
+#include "collectors/waits/mechanisms.def"
+#undef WAIT_MECHANISM
+};
 
 Wait nameless_wait(Sleeper& sleeper) {
   const LabelPtr stack = sleeper.labels.stack(sleeper.record.stack);
@@ -22,28 +40,28 @@ Wait nameless_wait(Sleeper& sleeper) {
   return wait;
 }
 
-std::optional<Wait> first_match(Sleeper& sleeper, std::initializer_list<Mechanism*> mechanisms) {
-  for (Mechanism* mechanism : mechanisms) {
-    std::optional<Wait> wait = mechanism(sleeper);
-    if (!wait) continue;
-    if (!wait->name.empty()) wait->lock = sleeper.labels.named_lock(wait->address, wait->type, wait->name);
-    return wait;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
+uint32_t sleeps_of_interest() {
+  uint32_t sleeps = 0;
+  for (const ListedMechanism& mechanism : kMechanisms) sleeps |= mechanism.sleeps;
+  return sleeps;
+}
+
+std::string types_of_interest() {
+  std::string types(kCommonTypes);
+  for (const ListedMechanism& mechanism : kMechanisms) types.append(" ").append(mechanism.types);
+  return types;
+}
+
 std::optional<Wait> recognise(Sleeper& sleeper) {
-  // Most sleepers are at a pipe or a socket, which shows without the cost of reading the kernel's symbols.
-  if (!sleeper.is(THREAD_BLOCKED) && sleeper.record.lock == 0) {
-    if (reads_empty_pipe(sleeper)) return std::nullopt;
-    if (auto wait = first_match(sleeper, {pipe_wait, socket_wait})) return wait;
+  const sleep_class sleep = sleeper.sleep();
+  for (const ListedMechanism& mechanism : kMechanisms) {
+    std::optional<Wait> wait = (mechanism.sleeps & sleep) != 0 ? mechanism.recognise(sleeper) : std::nullopt;
+    if (wait && !wait->name.empty())
+      wait->lock = sleeper.labels.named_lock(wait->address, wait->type, wait->name);
+    if (wait || sleeper.is_idle) return wait;
   }
-  if (auto wait = first_match(
-          sleeper, {pthread_mutex_wait, percpu_rwsem_wait, kernel_lock_wait, file_lock_wait, vfork_wait,
-                    page_wait, fuse_wait, pipe_wait, socket_wait, journal_wait, disk_wait}))
-    return wait;
   return sleeper.is(THREAD_BLOCKED) ? std::optional(nameless_wait(sleeper)) : std::nullopt;
 }
 
@@ -75,12 +93,7 @@ Holding held_by(const std::vector<opener_record>& openers) {
 
 Polled polled_file(Sleeper& sleeper) {
   Polled none{sleeper.memory.at(0)};
-#ifdef SYS_poll
-  const bool by_old_call = sleeper.calls({SYS_poll, SYS_select});
-#else
-  const bool by_old_call = false;
-#endif
-  if (!by_old_call && !sleeper.calls({SYS_ppoll, SYS_pselect6, SYS_restart_syscall})) return none;
+  if (sleeper.sleep() != SLEEP_POLL) return none;
   for (const KernelObject& place : sleeper.mentions_of_task()) {
     const KernelObject poll = place.container("poll_wqueues.polling_task");
     const KernelObject first = poll.member("poll_wqueues.inline_entries");

@@ -3,7 +3,7 @@
 #include <bpf/btf.h>
 #include <unistd.h>
 
-#include <unordered_set>
+#include <sstream>
 
 #include "base/handles.hpp"
 
@@ -12,26 +12,9 @@ namespace {
 
 using Btf = Owned<btf, btf__free>;
 
-bool is_of_interest(std::string_view structure) {
-  // clang-format off
-  static const std::unordered_set<std::string_view> kStructures{
-      "address_space", "bdev_inode", "block_device", "buffer_head", "cpu_context", "dentry", "device", "fdtable",
-      "file", "file_lock", "file_lock_core", "files_struct", "fuse_chan", "fuse_conn", "fuse_dev", "fuse_mount",
-      "fuse_req", "hd_struct", "idr", "inet_connection_sock", "inode", "journal_s", "kobject", "mm_struct", "mount", "mutex", "nsproxy", "page",
-      "path", "percpu_rw_semaphore", "pid", "pid_namespace", "pipe_buffer", "pipe_inode_info", "poll_table_entry",
-      "poll_wqueues", "qstr", "request_sock", "request_sock_queue", "rt_mutex", "rt_mutex_base",
-      "rt_mutex_waiter", "rw_semaphore", "rwbase_rt", "sb_writers", "semaphore", "signal_struct", "sk_buff", "sk_buff_head", "sock", "sock_common",
-      "socket", "socket_wq", "super_block", "task_struct", "tcp_sock", "thread_struct", "transaction_s",
-      "unix_address", "unix_sock",
-      "upid", "vfsmount", "wait_bit_queue_entry", "wait_page_queue", "wait_queue_entry", "wait_queue_head",
-      "xa_node", "xarray"};
-  // clang-format on
-  return kStructures.contains(structure);
-}
-
 // The members of an unnamed union or structure count as those of the one around it.
 void add_members(const btf* types, const btf_type* outermost, const std::string& prefix,
-                 FlatMap<MemberTable::Member>& into) {
+                 FlatMap<Member>& into) {
   std::vector<std::pair<const btf_type*, uint32_t>> pending{{outermost, 0}};
   while (!pending.empty()) {
     const auto [type, base] = pending.back();
@@ -50,26 +33,40 @@ void add_members(const btf* types, const btf_type* outermost, const std::string&
   }
 }
 
-void add_structures(const btf* types, uint32_t first_id, FlatMap<MemberTable::Member>& into) {
+}  // namespace
+
+MemberTable::MemberTable(const KernelBtf& btf, std::string_view types) : btf_(btf) {
+  std::istringstream names{std::string(types)};
+  for (std::string name; names >> name;) {
+    const size_t colon = name.find(':');
+    const uint64_t hash = hash_text(name.substr(colon + 1));
+    wanted_.insert(hash);
+    if (colon != std::string::npos) module_types_.emplace_back(name.substr(0, colon), hash);
+  }
+  load();
+}
+
+void MemberTable::add_types(const btf* types, uint32_t first_id) {
   for (uint32_t id = first_id; id < btf__type_cnt(types); ++id) {
     const btf_type* type = btf__type_by_id(types, id);
-    if (btf_is_enum(type) && std::string_view(btf__name_by_offset(types, type->name_off)) == "pageflags") {
-      for (const struct btf_enum& bit : std::span(btf_enum(type), btf_vlen(type)))
-        into[hash_text(btf__name_by_offset(types, bit.name_off))] = {static_cast<uint32_t>(bit.val), 0};
-    }
-    if (!btf_is_struct(type)) continue;
+    if (!btf_is_struct(type) && !btf_is_enum(type)) continue;
     const char* name = btf__name_by_offset(types, type->name_off);
-    if (!is_of_interest(name) || into.find(hash_text(name)) != nullptr) continue;
-    into[hash_text(name)] = {0, type->size};
-    add_members(types, type, std::string(name) + ".", into);
+    const uint64_t hash = hash_text(name);
+    if (!wanted_.contains(hash) || members_.find(hash) != nullptr) continue;
+    members_[hash] = {0, type->size};
+    if (btf_is_struct(type)) {
+      add_members(types, type, std::string(name) + ".", members_);
+      continue;
+    }
+    for (const struct btf_enum& constant : std::span(btf_enum(type), btf_vlen(type)))
+      members_[hash_text(btf__name_by_offset(types, constant.name_off))] = {
+          static_cast<uint32_t>(constant.val), 0};
   }
 }
 
-}  // namespace
-
 void MemberTable::load() {
   const std::shared_ptr<btf> kernel = btf_.types();
-  add_structures(kernel.get(), 1, members_);
+  add_types(kernel.get(), 1);
   for (const auto& [name, earlier_name] : {std::pair{"task_struct.__state", "task_struct.state"},
                                            {"rt_mutex_base.owner", "rt_mutex.owner"},
                                            {"wait_page_queue.folio", "wait_page_queue.page"}}) {
@@ -78,14 +75,13 @@ void MemberTable::load() {
       members_[hash_text(name)] = Member(*earlier);
   }
   absent_modules_.clear();
-  for (const auto& [module, structure] :
-       {std::pair{"fuse", "fuse_req"}, {"jbd2", "journal_s"}, {"unix", "unix_sock"}}) {
-    if (members_.find(hash_text(structure)) != nullptr) continue;
-    const std::string path = std::string("/sys/kernel/btf/") + module;
+  for (const auto& [module, hash] : module_types_) {
+    if (members_.find(hash) != nullptr) continue;
+    const std::string path = "/sys/kernel/btf/" + module;
     if (access(path.c_str(), R_OK) != 0) {
       absent_modules_.push_back(path);
     } else if (const Btf types{btf__parse_raw_split(path.c_str(), kernel.get())}) {
-      add_structures(types.get(), btf__type_cnt(kernel.get()), members_);
+      add_types(types.get(), btf__type_cnt(kernel.get()));
     }
   }
 }

@@ -8,6 +8,7 @@ collectors_sources += files(
   'paths.cpp',
   'sleeper.cpp',
   'thread_tracker.cpp',
+  'wait_finder.cpp',
   'wait_graph.cpp',
   'wait_probe.cpp',
   'wait_programs.cpp',

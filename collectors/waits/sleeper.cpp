@@ -1,5 +1,7 @@
 #include "collectors/waits/sleeper.hpp"
 
+#include "base/bytes.hpp"
+#include "collectors/kernel/system_calls.hpp"
 #include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
@@ -10,8 +12,12 @@ KernelObject open_file(const KernelObject& task, uint64_t descriptor) {
                                                       : task.memory().at(0);
 }
 
-bool Sleeper::calls(std::initializer_list<long> syscalls) const {
+bool Sleeper::calls(std::initializer_list<int> syscalls) const {
   return std::find(syscalls.begin(), syscalls.end(), record.syscall) != syscalls.end();
+}
+
+sleep_class Sleeper::sleep() const {
+  return is(THREAD_BLOCKED) || record.lock != 0 ? SLEEP_BLOCKED : sleep_in_call(record.syscall);
 }
 
 KernelObject Sleeper::file_argument(size_t index) const {
@@ -89,25 +95,25 @@ std::vector<KernelObject> Sleeper::queue_heads() {
   if (own == nullptr) return heads;
   const auto task_offset = static_cast<int64_t>(queue_entry().member("wait_queue_entry.private").address() -
                                                 queue_entry().member("wait_queue_entry.entry").address());
-  for (const uint64_t node : strangers(*own, task_offset)) {
+  for (const uint64_t node : non_waiters(*own, task_offset)) {
     if (heads.size() < kMostTried) heads.push_back(memory.at(node).container("wait_queue_head.head"));
   }
   return heads;
 }
 
-const std::vector<uint64_t>& Sleeper::strangers(KernelMemory::Ring& ring, int64_t task_offset) {
-  if (ring.strangers) return *ring.strangers;
+const std::vector<uint64_t>& Sleeper::non_waiters(KernelMemory::Ring& ring, int64_t task_offset) {
+  if (ring.non_waiters) return *ring.non_waiters;
   std::vector<uint64_t> tasks = ring.nodes;
   for (uint64_t& task : tasks) task += static_cast<uint64_t>(task_offset);
-  memory.programs().gather(tasks);
+  memory.source().gather(tasks);
   for (uint64_t& task : tasks) task = memory.is_ordinary(task, record.task) ? task : 0;
   const std::vector<uint64_t> stacks = memory.numbers(tasks, "task_struct.stack");
   const uint64_t stack_bytes = record.stack_end - task().number("task_struct.stack");
-  ring.strangers.emplace();
+  ring.non_waiters.emplace();
   for (size_t index = 0; index < stacks.size(); ++index) {
-    if (ring.nodes[index] - stacks[index] >= stack_bytes) ring.strangers->push_back(ring.nodes[index]);
+    if (ring.nodes[index] - stacks[index] >= stack_bytes) ring.non_waiters->push_back(ring.nodes[index]);
   }
-  return *ring.strangers;
+  return *ring.non_waiters;
 }
 
 }  // namespace kerntop

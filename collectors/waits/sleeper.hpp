@@ -15,7 +15,8 @@ class Sleeper {
 
   [[nodiscard]] KernelObject task() const { return memory.at(record.task); }
   [[nodiscard]] bool is(thread_flag flag) const { return (record.flags & flag) != 0; }
-  [[nodiscard]] bool calls(std::initializer_list<long> syscalls) const;
+  [[nodiscard]] bool calls(std::initializer_list<int> syscalls) const;
+  [[nodiscard]] sleep_class sleep() const;
   // The file behind an argument of its system call, if that is a descriptor.
   [[nodiscard]] KernelObject file_argument(size_t index) const;
 
@@ -34,12 +35,14 @@ class Sleeper {
   // What may be the head of that queue. There are several if epoll or the like is on it too.
   std::vector<KernelObject> queue_heads();
   // The nodes of a list of waiters that are no waiters. Each waiter has its task `task_offset` from its node.
-  const std::vector<uint64_t>& strangers(KernelMemory::Ring& ring, int64_t task_offset);
+  const std::vector<uint64_t>& non_waiters(KernelMemory::Ring& ring, int64_t task_offset);
 
   KernelMemory& memory;
   KernelNames& labels;
   const thread_record& record;
   const LabelPtr thread;
+  // Set by a mechanism that has found it to wait for work, so that no other is tried.
+  bool is_idle = false;
 
  private:
   std::optional<std::vector<std::string>> functions_;

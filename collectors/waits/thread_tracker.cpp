@@ -1,6 +1,5 @@
 #include "collectors/waits/thread_tracker.hpp"
 
-#include "collectors/kernel/kernel.hpp"
 #include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
@@ -16,9 +15,6 @@ bool is_same_sleep(const thread_record& earlier, const thread_record& later) {
 
 }  // namespace
 
-ThreadTracker::ThreadTracker(Kernel& kernel, KernelMemory& memory)
-    : table_(kernel.bpf_tasks().table()), labels_(kernel.part<KernelNames>()), memory_(memory) {}
-
 TrackedThread* ThreadTracker::find(uint64_t key) {
   for (auto* table : {&threads_, &aside_}) {
     if (const auto found = table->find(key); found != table->end()) return &found->second;
@@ -28,7 +24,7 @@ TrackedThread* ThreadTracker::find(uint64_t key) {
 
 // The threads that have done anything but sleep, and have slept enough to be in a long wait now.
 std::vector<uint64_t> ThreadTracker::stirred_threads(const SchedProbe::Batches& batches) {
-  std::vector<uint64_t> stirred;
+  std::vector<uint64_t> stirred = memory_.source().retrying_threads();
   for (const auto& batch : batches) {
     const int64_t interval_ns = batch->tick_ns - std::exchange(batch_ns_, batch->tick_ns);
     FlatMap<bool> young;
@@ -62,7 +58,7 @@ void ThreadTracker::check_tripwires() {
     keys.push_back(key);
     words.push_back(tripwire.address);
   });
-  if (!words.empty()) memory_.programs().gather(words);
+  if (!words.empty()) memory_.source().gather(words);
   for (size_t index = 0; index < keys.size(); ++index) {
     if (static_cast<uint32_t>(words[index]) == static_cast<uint32_t>(tripwires_.find(keys[index])->value))
       continue;
@@ -106,7 +102,7 @@ std::vector<uint64_t> ThreadTracker::advance(const SchedProbe::Batches& batches,
 }
 
 void ThreadTracker::describe(std::span<const uint64_t> keys, wish wanted) {
-  std::vector<WaitPrograms::Question> questions;
+  std::vector<WaitSource::Question> questions;
   FlatMap<ThreadInfo> infos;
   table_.by_keys(keys, [&](size_t index, std::optional<ThreadInfo> info) {
     const TrackedThread* known = find(keys[index]);
@@ -114,7 +110,7 @@ void ThreadTracker::describe(std::span<const uint64_t> keys, wish wanted) {
     questions.push_back({keys[index], info->task.thread->tid, wanted});
     infos[keys[index]] = std::move(*info);
   });
-  for (const thread_record& record : memory_.programs().threads(questions)) {
+  for (const thread_record& record : memory_.source().threads(questions)) {
     if (const ThreadInfo* info = infos.find(record.key)) learn(record, *info);
   }
 }

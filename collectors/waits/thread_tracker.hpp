@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "collectors/clocks/sched_probe.hpp"
 #include "collectors/waits/mechanism.hpp"
 
@@ -22,7 +24,8 @@ struct TrackedThread {
 // the last tick costs nothing, unless another thread's write could have put its peer in its debt.
 class ThreadTracker {
  public:
-  ThreadTracker(Kernel& kernel, KernelMemory& memory);
+  ThreadTracker(TaskTable& table, KernelNames& labels, KernelMemory& memory)
+      : table_(table), labels_(labels), memory_(memory) {}
 
   // Returns the keys of the watched threads that have been in one wait for long enough.
   std::vector<uint64_t> advance(const SchedProbe::Batches& batches, int64_t tick_ns);

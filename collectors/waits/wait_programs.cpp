@@ -1,28 +1,20 @@
 #include "collectors/waits/wait_programs.hpp"
 
 #include <bpf/bpf.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "bpf/stuck.skel.h"
 #include "collectors/kernel/kernel.hpp"
+#include "collectors/kernel/system_calls.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
+#include "collectors/waits/mechanism.hpp"
 
 namespace kerntop {
 namespace {
 
-void classify_syscalls(std::span<uint8_t> kinds) {
-  for (const size_t number :
-       {SYS_epoll_pwait, SYS_epoll_pwait2, SYS_nanosleep, SYS_clock_nanosleep, SYS_wait4, SYS_waitid,
-        SYS_accept, SYS_accept4, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_io_uring_enter, SYS_io_getevents,
-        SYS_io_pgetevents, SYS_msgrcv, SYS_semop, SYS_semtimedop, SYS_mq_timedreceive})
-    kinds[number] = SYSCALL_IDLE;
-  kinds[SYS_ppoll] = SYSCALL_POLL;
-  kinds[SYS_futex] = SYSCALL_FUTEX;
-#ifdef SYS_poll
-  kinds[SYS_epoll_wait] = kinds[SYS_pause] = SYSCALL_IDLE;
-  kinds[SYS_poll] = SYSCALL_POLL;
-#endif
+void choose_ignored_calls(std::span<bool> ignored) {
+  for (size_t number = 0; number < ignored.size(); ++number)
+    ignored[number] = (sleep_in_call(static_cast<int64_t>(number)) & sleeps_of_interest()) == 0;
 }
 
 // Returns what the program does.
@@ -36,13 +28,14 @@ uint32_t run_program(const bpf_program* program) {
 
 }  // namespace
 
-WaitPrograms::WaitPrograms(Kernel& kernel) {
+WaitPrograms::WaitPrograms(Kernel& kernel)
+    : user_(kernel.part<UserSpace>()), members_(kernel.bpf_tasks().btf(), types_of_interest()) {
   BpfTasks& tasks = kernel.bpf_tasks();
   const std::lock_guard turn(kernel.loading());
   bpf_ = std::make_unique<Bpf<stuck_bpf>>(tasks.btf());
   Bpf<stuck_bpf>& bpf = *bpf_;
   bpf_map__set_max_entries(bpf->maps.stacks, 1);
-  classify_syscalls(bpf->rodata->syscall_kinds);
+  choose_ignored_calls(bpf->rodata->ignored_calls);
   tasks.launch(bpf);
   all_threads_.emplace(bpf->progs.threads);
   all_files_.emplace(bpf->progs.openers);
@@ -51,6 +44,11 @@ WaitPrograms::WaitPrograms(Kernel& kernel) {
 }
 
 WaitPrograms::~WaitPrograms() = default;
+
+// RAM has holes.
+uint64_t WaitPrograms::memory_span() {
+  return 2 * static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * page_bytes()) + (uint64_t{4} << 30U);
+}
 
 // Before Linux 6.1 an iterator cannot be kept to one thread, and for long after, only to a process's first.
 bool WaitPrograms::can_visit_alone() {

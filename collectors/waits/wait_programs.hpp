@@ -1,9 +1,8 @@
 #pragma once
 
-#include <span>
-
-#include "bpf/waits/stuck.h"
 #include "collectors/loading/bpf_object.hpp"
+#include "collectors/waits/member_table.hpp"
+#include "collectors/waits/wait_source.hpp"
 
 struct stuck_bpf;
 
@@ -11,35 +10,38 @@ namespace kerntop {
 
 class Kernel;
 
-// The BPF programs that look into waits.
-class WaitPrograms {
+// Answers for the running kernel, through BPF programs.
+class WaitPrograms : public WaitSource {
  public:
-  struct Question {
-    uint64_t key = 0;
-    int32_t tid = 0;
-    wish wanted = WISH_IF_WAITING;
-  };
-
   explicit WaitPrograms(Kernel& kernel);
-  WaitPrograms(const WaitPrograms&) = delete;
-  WaitPrograms& operator=(const WaitPrograms&) = delete;
-  ~WaitPrograms();
+  ~WaitPrograms() override;
 
-  // Goes to each thread, or walks over all if that is cheaper. It may describe a few that were not asked for.
-  std::vector<thread_record> threads(std::span<const Question> questions);
-  // Walks over every descriptor on the machine. It takes up to MOST_WANTED_FILES keys.
-  std::vector<opener_record> openers(std::span<const uint64_t> wanted);
+  const FlatMap<Member>& members() override { return members_.all(); }
+  void notice_modules() override { members_.notice_modules(); }
+  uint64_t memory_span() override;
 
-  // Up to PEEK_BYTES, valid until the next call; empty if they cannot be read.
-  std::string_view peek(uint64_t address, size_t size);
-  // Replaces each address with the word there, or with 0.
-  void gather(std::span<uint64_t> addresses);
-  lock_identity identify(uint64_t waiter, uint64_t lock, uint32_t type);
+  std::string_view peek(uint64_t address, size_t size) override;
+  void gather(std::span<uint64_t> addresses) override;
+  lock_identity identify(uint64_t waiter, uint64_t lock, uint32_t type) override;
+
+  // Goes to each thread, or walks over all if that is cheaper.
+  std::vector<thread_record> threads(std::span<const Question> questions) override;
+  std::vector<uint64_t> retrying_threads() override { return {}; }
+  std::vector<opener_record> openers(std::span<const uint64_t> wanted) override;
+
+  std::vector<std::optional<UserSpace::Words>> words(std::span<const UserSpace::Place> places) override {
+    return user_.words(places);
+  }
+  std::vector<std::string> variables(std::span<const UserSpace::Place> places) override {
+    return user_.variables(places);
+  }
 
  private:
   bool visit_alone(int32_t tid, std::vector<thread_record>& into);
   bool can_visit_alone();
 
+  UserSpace& user_;
+  MemberTable members_;
   std::unique_ptr<Bpf<stuck_bpf>> bpf_;
   std::optional<TaskIterator> all_threads_;
   std::optional<TaskIterator> all_files_;

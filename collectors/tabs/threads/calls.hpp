@@ -2,12 +2,13 @@
 
 #include <string>
 
+#include "collectors/kernel/system_calls.hpp"
 #include "collectors/userspace/thread_probe.hpp"
 
 namespace kerntop {
 
 // What a system call's first argument is.
-enum class Subject : uint8_t { other, descriptor, poll_list, futex, new_program };
+using Subject = KnownCall::Argument;
 
 // Such as "read", "running" or "stopped".
 std::string activity_of(const ThreadState& thread);

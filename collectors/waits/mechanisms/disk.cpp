@@ -1,7 +1,6 @@
 // Waits for a page, a journal or a block request.
 #include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "collectors/waits/mechanism.hpp"
 #include "collectors/waits/paths.hpp"
@@ -60,11 +59,11 @@ std::optional<Wait> page_wait(Sleeper& sleeper) {
   const KernelObject inode =
       (mapping.address() & kAnonymous) == 0 ? mapping.follow("address_space.host") : sleeper.memory.at(0);
   if (!inode || inode.follow("inode.i_mapping") != mapping) return std::nullopt;
-  sleeper.memory.members().notice_modules();
+  sleeper.memory.source().notice_modules();
   if (auto wait = wait_for_fuse_daemon(sleeper, inode.follow("inode.i_sb"))) return wait;
 
   // A page that is locked and has its contents is not being read: some task holds it, and nothing says which.
-  const auto* up_to_date = sleeper.memory.members().find("PG_uptodate");
+  const auto* up_to_date = sleeper.memory.layout("PG_uptodate");
   const bool is_written = waiter.number("wait_page_queue.bit_nr") != kLockedBit;
   const bool for_disk =
       is_written || (up_to_date != nullptr && (page.number("page.flags") >> up_to_date->offset & 1U) == 0);
@@ -81,7 +80,7 @@ std::optional<Wait> journal_wait(Sleeper& sleeper) {
           {"jbd2_log_wait_commit", "wait_transaction_", "add_transaction_credits", "start_this_handle"}))
     return std::nullopt;
   KernelMemory& memory = sleeper.memory;
-  memory.members().notice_modules();
+  memory.source().notice_modules();
   for (const KernelObject& head : sleeper.queue_heads()) {
     for (const Id queue : {Id("journal_s.j_wait_done_commit"), Id("journal_s.j_wait_transaction_locked")}) {
       const KernelObject journal = head.container(queue);
@@ -114,9 +113,9 @@ std::optional<Wait> disk_wait(Sleeper& sleeper) {
     const KernelObject bits =
         sleeper.queue_entry().container("wait_bit_queue_entry.wq_entry").follow("wait_bit_queue_entry.key");
     device = bits.container("buffer_head.b_state").follow("buffer_head.b_bdev");
-  } else if (sleeper.calls({SYS_read, SYS_write, SYS_pread64, SYS_pwrite64, SYS_readv, SYS_writev, SYS_preadv,
-                            SYS_pwritev, SYS_preadv2, SYS_pwritev2, SYS_fsync, SYS_fdatasync, SYS_syncfs,
-                            SYS_fallocate, SYS_ftruncate}) &&
+  } else if (sleeper.calls({CALL_read, CALL_write, CALL_pread64, CALL_pwrite64, CALL_readv, CALL_writev,
+                            CALL_preadv, CALL_pwritev, CALL_preadv2, CALL_pwritev2, CALL_fsync,
+                            CALL_fdatasync, CALL_syncfs, CALL_fallocate, CALL_ftruncate}) &&
              !sleeper.is_in({"handle_mm_fault", "try_to_free_"})) {
     device = device_under(sleeper.file_argument(0).follow("file.f_mapping").follow("address_space.host"));
   }

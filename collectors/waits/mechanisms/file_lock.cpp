@@ -1,6 +1,4 @@
 // flock, POSIX and OFD locks, and leases.
-#include <sys/syscall.h>
-
 #include "collectors/waits/mechanism.hpp"
 #include "collectors/waits/paths.hpp"
 
@@ -48,7 +46,7 @@ Holding file_lock_holders(const KernelObject& lock, Lookups& lookups) {
 
 std::optional<Wait> file_lock_wait(Sleeper& sleeper) {
   const bool breaks_lease = !sleeper.is(THREAD_BLOCKED) && sleeper.is_in({"__break_lease"});
-  if (!breaks_lease && !sleeper.calls({SYS_flock, SYS_fcntl})) return std::nullopt;
+  if (!breaks_lease && !sleeper.calls({CALL_flock, CALL_fcntl})) return std::nullopt;
   const std::vector<KernelObject> heads = sleeper.queue_heads();
   if (heads.size() != 1) return std::nullopt;
   const FileLockShape& shape = shape_of_file_locks(sleeper.memory);

@@ -63,7 +63,7 @@ std::optional<Wait> fuse_wait(Sleeper& sleeper) {
   if (!sleeper.is_in({"request_wait_answer", "fuse_simple_request", "__fuse_simple_request", "fuse_get_req"}))
     return std::nullopt;
   KernelMemory& memory = sleeper.memory;
-  memory.members().notice_modules();
+  memory.source().notice_modules();
   if (!memory.has("fuse_conn.mounts")) return wait_on_inode_in_use(sleeper);
   for (const KernelObject& head : sleeper.queue_heads()) {
     for (const KernelObject& connection : connections_behind(head, sleeper.record.task)) {

@@ -69,7 +69,7 @@ uint64_t find_lock(Sleeper& sleeper, const ListedLock& kind) {
     if (waiters == nullptr) continue;
     if (!memory.has(kind.wait_list)) {
       if (const uint64_t lock = lock_that_leads_to(sleeper, *waiters, kind)) return lock;
-    } else if (const auto& heads = sleeper.strangers(*waiters, kTaskAfterNode); heads.size() == 1) {
+    } else if (const auto& heads = sleeper.non_waiters(*waiters, kTaskAfterNode); heads.size() == 1) {
       return memory.at(heads[0]).container(kind.wait_list).address();
     }
   }
@@ -108,7 +108,7 @@ bool is_queueing_for_work(Sleeper& sleeper, uint32_t type) {
 }  // namespace
 
 Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type) {
-  const lock_identity identity = sleeper.memory.programs().identify(sleeper.record.task, address, type);
+  const lock_identity identity = sleeper.memory.source().identify(sleeper.record.task, address, type);
   const LabelPtr lock = sleeper.labels.lock(identity);
   const std::string& kind = KernelNames::type(identity.type)->name;
   // A writer holds a real-time rwsem's rt_mutex while it waits for the readers to leave.

@@ -1,7 +1,6 @@
 // A write to a full pipe.
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "collectors/waits/mechanism.hpp"
 
@@ -23,23 +22,25 @@ uint64_t read_so_far(const KernelObject& pipe) {
 
 KernelObject full_pipe(Sleeper& sleeper) {
   if (const Polled polled = polled_file(sleeper); polled.to_write && pipe_of(polled.file)) return polled.file;
-  if (sleeper.calls({SYS_write, SYS_writev, SYS_pwritev2, SYS_sendfile, SYS_vmsplice, SYS_tee, SYS_splice})) {
-    const KernelObject file = sleeper.file_argument(sleeper.calls({SYS_splice}) ? 2
-                                                    : sleeper.calls({SYS_tee})  ? 1
-                                                                                : 0);
+  if (sleeper.calls(
+          {CALL_write, CALL_writev, CALL_pwritev2, CALL_sendfile, CALL_vmsplice, CALL_tee, CALL_splice})) {
+    const KernelObject file = sleeper.file_argument(sleeper.calls({CALL_splice}) ? 2
+                                                    : sleeper.calls({CALL_tee})  ? 1
+                                                                                 : 0);
     if (sleeper.is_queued_on(pipe_of(file).member("pipe_inode_info.wr_wait"))) return file;
   }
   return sleeper.memory.at(0);
 }
 
-}  // namespace
-
 bool reads_empty_pipe(Sleeper& sleeper) {
-  return sleeper.calls({SYS_read, SYS_readv}) &&
+  return sleeper.calls({CALL_read, CALL_readv}) &&
          sleeper.is_queued_on(pipe_of(sleeper.file_argument(0)).member("pipe_inode_info.rd_wait"));
 }
 
+}  // namespace
+
 std::optional<Wait> pipe_wait(Sleeper& sleeper) {
+  sleeper.is_idle = reads_empty_pipe(sleeper);
   const KernelObject file = full_pipe(sleeper);
   if (!file || (file.number("file.f_flags") & O_ACCMODE) == O_RDONLY) return std::nullopt;
   const KernelObject pipe = pipe_of(file);

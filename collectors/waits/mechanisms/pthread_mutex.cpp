@@ -1,6 +1,5 @@
 // glibc's mutexes, and PI futexes.
 #include <linux/futex.h>
-#include <sys/syscall.h>
 
 #include "collectors/waits/mechanism.hpp"
 
@@ -69,8 +68,8 @@ class MutexLook {
     const KernelObject owner = thread_by_id(waiter_, tid);
     const bool is_sibling = owner.follow("task_struct.signal") == waiter_.follow("task_struct.signal");
     if (owner && (is_sibling || !is_private_)) last_.tasks = {owner.address()};
-    // Another process may have written a tid of another pid namespace, or have died and left its tid to a
-    // stranger.
+    // Another process may have written a tid of another pid namespace, or have died and left its tid to
+    // another.
     last_.certain = is_sibling || is_related(owner);
     const uint64_t mark = sleep_mark(owner);
     // A second look in one tick is given the same words.
@@ -111,7 +110,6 @@ class MutexLook {
 }  // namespace
 
 std::optional<Wait> pthread_mutex_wait(Sleeper& sleeper) {
-  if (!sleeper.calls({SYS_futex}) || sleeper.is(THREAD_BLOCKED)) return std::nullopt;
   const uint64_t address = sleeper.record.arguments[0];
   const std::string name = fmt::format("{:#x}", address);
   const uint64_t key =

@@ -1,16 +1,10 @@
 // A parent that waits for its vfork child to exec or exit.
-#include <sys/syscall.h>
-
 #include "collectors/waits/mechanism.hpp"
 
 namespace kerntop {
 
 std::optional<Wait> vfork_wait(Sleeper& sleeper) {
-#ifdef SYS_vfork
-  const bool forks = sleeper.calls({SYS_clone, SYS_clone3, SYS_vfork});
-#else
-  const bool forks = sleeper.calls({SYS_clone, SYS_clone3});
-#endif
+  const bool forks = sleeper.calls({CALL_clone, CALL_clone3, CALL_vfork});
   if (!forks && !(sleeper.is(THREAD_BLOCKED) && sleeper.is_in({"kernel_clone"}))) return std::nullopt;
   const uint64_t stack = sleeper.task().number("task_struct.stack");
   for (const KernelObject& child :

@@ -1,7 +1,6 @@
 // Which socket a thread waits on, and whether to read or to write.
 #include <netinet/in.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "collectors/waits/mechanism.hpp"
 
@@ -50,13 +49,13 @@ std::optional<Wait> socket_wait(Sleeper& sleeper) {
   if (const Polled polled = polled_file(sleeper); polled.file)
     return wait_on_socket(socket_of(polled.file), polled.to_write);
   const bool reads =
-      sleeper.calls({SYS_read, SYS_readv, SYS_preadv2, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg});
-  const bool connects = sleeper.calls({SYS_connect});
+      sleeper.calls({CALL_read, CALL_readv, CALL_preadv2, CALL_recvfrom, CALL_recvmsg, CALL_recvmmsg});
+  const bool connects = sleeper.calls({CALL_connect});
   if (!reads && !connects &&
-      !sleeper.calls({SYS_write, SYS_writev, SYS_pwritev2, SYS_sendto, SYS_sendmsg, SYS_sendmmsg,
-                      SYS_sendfile, SYS_splice}))
+      !sleeper.calls({CALL_write, CALL_writev, CALL_pwritev2, CALL_sendto, CALL_sendmsg, CALL_sendmmsg,
+                      CALL_sendfile, CALL_splice}))
     return std::nullopt;
-  const KernelObject socket = socket_of(sleeper.file_argument(sleeper.calls({SYS_splice}) ? 2 : 0));
+  const KernelObject socket = socket_of(sleeper.file_argument(sleeper.calls({CALL_splice}) ? 2 : 0));
   if (!socket) return std::nullopt;
   if (!connects && sleeper.is_queued_on(socket.member("socket.wq").member("socket_wq.wait")))
     return wait_on_socket(socket, !reads);

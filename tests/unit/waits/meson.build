@@ -1,1 +1,1 @@
-unit_sources += files('stuck_test.cpp')
+unit_sources += files('stuck_test.cpp', 'system_calls_test.cpp')

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+
+#include "base/flat_map.hpp"
+#include "bpf/waits/stuck.h"
+#include "collectors/userspace/user_space.hpp"
+
+namespace kerntop {
+
+// Where the kernel keeps a member of a structure. A structure itself has only a size, and a constant of an
+// enumeration has its value for an offset.
+struct Member {
+  uint32_t offset = 0;
+  uint32_t size = 0;
+};
+
+// All that the search for waits and their holders learns of the machine. BPF programs answer for the running
+// kernel, and a capture answers in tests. No call blocks for long, and each answer is of bounded size.
+class WaitSource {
+ public:
+  struct Question {
+    uint64_t key = 0;
+    int32_t tid = 0;
+    wish wanted = WISH_IF_WAITING;
+  };
+
+  WaitSource() = default;
+  WaitSource(const WaitSource&) = delete;
+  WaitSource& operator=(const WaitSource&) = delete;
+  virtual ~WaitSource() = default;
+
+  // By the hash of a name such as "file.f_inode", "file" or "PG_locked".
+  virtual const FlatMap<Member>& members() = 0;
+  // Adds the members from modules that have been loaded since.
+  virtual void notice_modules() = 0;
+  // How far apart two addresses in the kernel's mapping of all RAM can be.
+  virtual uint64_t memory_span() = 0;
+
+  // Up to PEEK_BYTES of the kernel's memory, valid until the next call; empty if they cannot be read.
+  virtual std::string_view peek(uint64_t address, size_t size) = 0;
+  // Replaces each address with the word there, or with 0.
+  virtual void gather(std::span<uint64_t> addresses) = 0;
+  virtual lock_identity identify(uint64_t waiter, uint64_t lock, uint32_t type) = 0;
+
+  // It may describe a few that were not asked for.
+  virtual std::vector<thread_record> threads(std::span<const Question> questions) = 0;
+  // The keys of threads that wake again and again within one wait, so that no long sleep gives them away.
+  virtual std::vector<uint64_t> retrying_threads() = 0;
+  // Walks over every descriptor on the machine. It takes up to MOST_WANTED_FILES keys.
+  virtual std::vector<opener_record> openers(std::span<const uint64_t> wanted) = 0;
+
+  // As UserSpace answers them.
+  virtual std::vector<std::optional<UserSpace::Words>> words(std::span<const UserSpace::Place> places) = 0;
+  virtual std::vector<std::string> variables(std::span<const UserSpace::Place> places) = 0;
+};
+
+}  // namespace kerntop
