@@ -8,7 +8,7 @@
 #include "cli/options.hpp"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/loading/hook_costs.hpp"
-#include "collectors/userspace/helpers.hpp"
+#include "collectors/userspace/helper/helpers.hpp"
 
 namespace kerntop {
 namespace {

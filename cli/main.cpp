@@ -7,7 +7,7 @@
 #include "cli/cgroup_name.hpp"
 #include "cli/modes.hpp"
 #include "cli/process.hpp"
-#include "collectors/userspace/helper_main.hpp"
+#include "collectors/userspace/helper/helper_main.hpp"
 
 namespace kerntop {
 namespace {

@@ -6,23 +6,23 @@
 
 namespace kerntop {
 
-void MemoryReads::receive(Flight& flight, int64_t deadline_ns, std::vector<MemoryAnswer>& answers) {
-  const Helpers::Progress progress = helpers_.collect(flight.ticket, deadline_ns);
+void MemoryReads::receive(Batch& batch, int64_t deadline_ns, std::vector<MemoryAnswer>& answers) {
+  const Helpers::Progress progress = helpers_.collect(batch.ticket, deadline_ns);
   for (const std::string& record : progress.records) {
     MemoryAnswer answer = decode_memory_answer(record);
-    flight.unanswered.erase(answer.pid);
+    batch.unanswered.erase(answer.pid);
     if (answer.error == EAGAIN) continue;
     silent_.erase(answer.pid);
     answers.push_back(std::move(answer));
   }
   if (!progress.ended) return;
-  for (const int32_t pid : std::exchange(flight.unanswered, {})) silent_[pid] = monotonic_ns() + 5 * kSecond;
+  for (const int32_t pid : std::exchange(batch.unanswered, {})) silent_[pid] = monotonic_ns() + 5 * kSecond;
 }
 
 std::vector<MemoryAnswer> MemoryReads::take_late() {
   std::vector<MemoryAnswer> answers;
-  for (Flight& flight : flights_) receive(flight, 0, answers);
-  flights_.remove_if([](const Flight& flight) { return flight.unanswered.empty(); });
+  for (Batch& batch : batches_) receive(batch, 0, answers);
+  batches_.remove_if([](const Batch& batch) { return batch.unanswered.empty(); });
   const int64_t long_ago = monotonic_ns() - 600 * kSecond;
   std::erase_if(silent_, [&](const auto& entry) { return entry.second < long_ago; });
   return answers;
@@ -30,10 +30,9 @@ std::vector<MemoryAnswer> MemoryReads::take_late() {
 
 bool MemoryReads::may_ask(int32_t pid) const {
   const auto silent = silent_.find(pid);
-  return flights_.size() < Helpers::kMostAlive &&
+  return batches_.size() < Helpers::kMostAlive &&
          (silent == silent_.end() || silent->second <= monotonic_ns()) &&
-         std::ranges::none_of(flights_,
-                              [&](const Flight& flight) { return flight.unanswered.contains(pid); });
+         std::ranges::none_of(batches_, [&](const Batch& batch) { return batch.unanswered.contains(pid); });
 }
 
 std::vector<MemoryAnswer> MemoryReads::ask(std::vector<MemoryAsk> asks, int64_t patience_ns) {
@@ -42,12 +41,12 @@ std::vector<MemoryAnswer> MemoryReads::ask(std::vector<MemoryAsk> asks, int64_t 
   if (asks.empty()) return {};
   const auto is_prompt = [&](int32_t pid) { return !silent_.contains(pid); };
   std::stable_partition(asks.begin(), asks.end(), [&](const MemoryAsk& each) { return is_prompt(each.pid); });
-  Flight& flight = flights_.emplace_back();
-  flight.ticket = helpers_.submit(ErrandKind::read_memory, encode_memory_asks(asks));
-  for (const MemoryAsk& each : asks) flight.unanswered.insert(each.pid);
+  Batch& batch = batches_.emplace_back();
+  batch.ticket = helpers_.submit(JobKind::read_memory, {.request = encode_memory_asks(asks)});
+  for (const MemoryAsk& each : asks) batch.unanswered.insert(each.pid);
   std::vector<MemoryAnswer> answers;
-  while (std::ranges::any_of(flight.unanswered, is_prompt) && monotonic_ns() < deadline)
-    receive(flight, deadline, answers);
+  while (std::ranges::any_of(batch.unanswered, is_prompt) && monotonic_ns() < deadline)
+    receive(batch, deadline, answers);
   return answers;
 }
 

@@ -3,12 +3,12 @@
 #include <map>
 #include <set>
 
-#include "collectors/userspace/helpers.hpp"
-#include "collectors/userspace/memory_errand.hpp"
+#include "collectors/userspace/helper/helpers.hpp"
+#include "collectors/userspace/helper/memory_job.hpp"
 
 namespace kerntop {
 
-// Sends memory errands, and keeps track of the processes that do not answer, so that each has at most one
+// Sends memory jobs, and keeps track of the processes that do not answer, so that each has at most one
 // reader and is waited for only once. For one thread at a time.
 class MemoryReads {
  public:
@@ -22,15 +22,15 @@ class MemoryReads {
   std::vector<MemoryAnswer> ask(std::vector<MemoryAsk> asks, int64_t patience_ns);
 
  private:
-  struct Flight {
+  struct Batch {
     Helpers::Ticket ticket;
     std::set<int32_t> unanswered;
   };
 
-  void receive(Flight& flight, int64_t deadline_ns, std::vector<MemoryAnswer>& answers);
+  void receive(Batch& batch, int64_t deadline_ns, std::vector<MemoryAnswer>& answers);
 
   Helpers& helpers_;
-  std::list<Flight> flights_;
+  std::list<Batch> batches_;
   std::map<int32_t, int64_t> silent_;  // processes that gave no answer, and when to try them again
 };
 

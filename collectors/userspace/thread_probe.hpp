@@ -6,7 +6,7 @@
 
 #include "bpf/waits/user_threads.h"
 #include "collectors/loading/bpf_object.hpp"
-#include "collectors/userspace/registers.hpp"
+#include "collectors/userspace/process/registers.hpp"
 #include "model/label.hpp"
 
 struct user_threads_bpf;

@@ -4,7 +4,7 @@
 
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/userspace/memory_reads.hpp"
-#include "collectors/userspace/target_memory.hpp"
+#include "collectors/userspace/process/proc_files.hpp"
 #include "collectors/userspace/user_stacks.hpp"
 
 namespace kerntop {
@@ -45,7 +45,7 @@ struct UserSpace::State {
   std::mutex mutex;
   MemoryReads memory{helpers};
   UserStacks stacks{helpers};
-  NameErrands variable_errands{helpers};
+  NameJobs variable_jobs{helpers};
   std::map<Address, Variable> variables;
   uint64_t variable_calls = 0;
   std::string words_caveat;
@@ -96,21 +96,21 @@ std::vector<std::string> UserSpace::variables(std::span<const Place> places, int
   State& state = *state_;
   const std::lock_guard lock(state.mutex);
   ++state.variable_calls;
-  state.variable_errands.finish(0);
+  state.variable_jobs.finish(0);
   for (const auto& [pid, ask] : by_process(places)) {
-    NameRequest request{pid, ask.tid};
+    NameRequest request{pid};
     for (const uint64_t address : ask.addresses) {
-      if (!state.variables.contains({pid, address}) && request.variables.size() < kMostPerErrand)
+      if (!state.variables.contains({pid, address}) && request.variables.size() < kMostPerJob)
         request.variables.push_back(address);
     }
-    if (request.variables.empty() || !state.variable_errands.obstacle(pid).empty()) continue;
-    state.variable_errands.send(request, [&state, request](NameAnswer& answer) {
+    if (request.variables.empty() || !state.variable_jobs.obstacle(pid).empty()) continue;
+    state.variable_jobs.ask(ask.tid, request, [&state, request](NameAnswer& answer) {
       for (size_t index = 0; index < request.variables.size(); ++index)
         state.variables[{request.pid, request.variables[index]}] = {answer.variables[index],
                                                                     state.variable_calls};
     });
   }
-  state.variable_errands.finish(deadline);
+  state.variable_jobs.finish(deadline);
 
   std::vector<std::string> names;
   for (const auto& [thread, address] : places) {

@@ -27,14 +27,14 @@ const UserFrames* UserStacks::best_frames(const ThreadState& state) const {
 
 void UserStacks::ask(const std::vector<const ThreadState*>& threads) {
   const Label& first = *threads.front()->task.thread;
-  NameRequest request{first.pid, first.tid};
+  NameRequest request{first.pid};
   std::vector<std::pair<uint64_t, Known>> asked;
   for (const ThreadState* state : threads) {
     const bool asleep = !state->on_cpu && state->state != 'R';
     request.stacks.push_back({state->task.thread->tid, state->runs, asleep, state->registers});
     asked.emplace_back(state->task.thread->key, Known{{}, state->runs, state->on_cpu, state->registers});
   }
-  errands_.send(request, [this, asked = std::move(asked)](NameAnswer& answer) {
+  jobs_.ask(first.tid, request, [this, asked = std::move(asked)](NameAnswer& answer) {
     for (size_t index = 0; index < asked.size(); ++index) {
       const auto& [key, then] = asked[index];
       Known& known = known_[key];
@@ -50,7 +50,7 @@ std::vector<UserFrames> UserStacks::name(std::span<const ThreadState> states, in
                                          std::string& caveat) {
   const int64_t deadline = monotonic_ns() + patience_ns;
   ++calls_;
-  errands_.finish(0);
+  jobs_.finish(0);
   std::vector<int32_t> pids;
   std::unordered_map<int32_t, std::vector<const ThreadState*>> missing;
   for (const ThreadState& state : states) {
@@ -59,19 +59,19 @@ std::vector<UserFrames> UserStacks::name(std::span<const ThreadState> states, in
     if (!may_have_user_stack(state) || is_current(state)) continue;
     std::vector<const ThreadState*>& threads = missing[state.task.thread->pid];
     if (threads.empty()) pids.push_back(state.task.thread->pid);
-    if (threads.size() < kMostPerErrand) threads.push_back(&state);
+    if (threads.size() < kMostPerJob) threads.push_back(&state);
   }
   for (const int32_t pid : pids) {
-    if (errands_.obstacle(pid).empty()) ask(missing[pid]);
+    if (jobs_.obstacle(pid).empty()) ask(missing[pid]);
   }
-  errands_.finish(deadline);
+  jobs_.finish(deadline);
 
   std::vector<UserFrames> results;
   for (const ThreadState& state : states) {
     const UserFrames* frames = best_frames(state);
     results.push_back(frames != nullptr ? *frames : UserFrames());
     if (frames != nullptr || !may_have_user_stack(state) || !caveat.empty()) continue;
-    if (const std::string why = errands_.obstacle(state.task.thread->pid); !why.empty())
+    if (const std::string why = jobs_.obstacle(state.task.thread->pid); !why.empty())
       caveat = missing_names_text("user stacks", state.task.thread->pid, why);
   }
   constexpr uint64_t kKeptCalls = 4;

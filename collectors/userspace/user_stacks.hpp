@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "collectors/userspace/name_errands.hpp"
+#include "collectors/userspace/symbols/name_jobs.hpp"
 #include "collectors/userspace/thread_probe.hpp"
 
 namespace kerntop {
@@ -10,7 +10,7 @@ namespace kerntop {
 // The user stacks of threads, each kept for as long as its thread does not run. For one thread at a time.
 class UserStacks {
  public:
-  explicit UserStacks(Helpers& helpers) : errands_(helpers) {}
+  explicit UserStacks(Helpers& helpers) : jobs_(helpers) {}
 
   // One result for each state. If some are missing for a reason, `caveat` is set to the first.
   std::vector<UserFrames> name(std::span<const ThreadState> states, int64_t patience_ns, std::string& caveat);
@@ -30,7 +30,7 @@ class UserStacks {
   [[nodiscard]] const UserFrames* best_frames(const ThreadState& state) const;
   void ask(const std::vector<const ThreadState*>& threads);
 
-  NameErrands errands_;
+  NameJobs jobs_;
   std::unordered_map<uint64_t, Known> known_;
   uint64_t calls_ = 0;
 };

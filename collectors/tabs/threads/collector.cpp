@@ -34,7 +34,7 @@ class ThreadsCollector : public Collector {
         labels_(kernel.part<KernelNames>()),
         user_(kernel),
         stacks_(kernel.part<Helpers>()),
-        sample_errands_(kernel.part<Helpers>()) {}
+        sample_jobs_(kernel.part<Helpers>()) {}
 
   [[nodiscard]] int64_t patience_ns() const override { return Profiler::kDrainEveryNs; }
 
@@ -55,9 +55,9 @@ class ThreadsCollector : public Collector {
     std::vector<UserFrames> frames = stacks_.name(threads, deadline - monotonic_ns(), caveat);
     for (size_t index = 0; index < threads.size(); ++index)
       add_thread(threads[index], targets[index], std::move(frames[index]), into);
-    sample_errands_.finish(deadline);
+    sample_jobs_.finish(deadline);
     add_samples(*profile, into);
-    if (const std::string why = sample_errands_.obstacle(profile->pid);
+    if (const std::string why = sample_jobs_.obstacle(profile->pid);
         caveat.empty() && !profile->named && !why.empty())
       caveat = missing_names_text("user stacks", profile->pid, why);
 
@@ -87,12 +87,12 @@ class ThreadsCollector : public Collector {
         std::ranges::find_if(threads, [](const ThreadState& each) { return each.state != 'Z'; });
     profile->named = samples.empty() || live == threads.end();
     if (profile->named) return profile;
-    NameRequest request{live->task.thread->pid, live->task.thread->tid};
+    NameRequest request{live->task.thread->pid};
     profile->pid = request.pid;
     for (Profiler::Sample& sample : samples) request.stacks.push_back(std::move(sample.user));
-    sample_errands_.finish(0);
-    if (!sample_errands_.obstacle(request.pid).empty()) return profile;
-    sample_errands_.send(request, [profile](NameAnswer& answer) {
+    sample_jobs_.finish(0);
+    if (!sample_jobs_.obstacle(request.pid).empty()) return profile;
+    sample_jobs_.ask(live->task.thread->tid, request, [profile](NameAnswer& answer) {
       profile->frames = std::move(answer.stacks);
       profile->named = true;
     });
@@ -139,7 +139,7 @@ class ThreadsCollector : public Collector {
   // Its own, so that no tab's frame waits behind this one's.
   UserSpace user_;
   UserStacks stacks_;
-  NameErrands sample_errands_;
+  NameJobs sample_jobs_;
   Profiler profiler_;
   uint64_t polls_ = 0;
   uint64_t takes_ = 0;

@@ -4,9 +4,9 @@
 #include <unordered_map>
 
 #include "base/units.hpp"
-#include "collectors/userspace/name_messages.hpp"
+#include "collectors/userspace/symbols/name_messages.hpp"
+#include "collectors/userspace/symbols/thread_sampler.hpp"
 #include "collectors/userspace/thread_probe.hpp"
-#include "collectors/userspace/thread_sampler.hpp"
 
 namespace kerntop {
 

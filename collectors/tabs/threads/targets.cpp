@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "collectors/sockets/socket_names.hpp"
 #include "collectors/tabs/threads/calls.hpp"
-#include "collectors/userspace/target_memory.hpp"
+#include "collectors/userspace/process/proc_files.hpp"
 
 namespace kerntop {
 namespace {

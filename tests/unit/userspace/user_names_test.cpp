@@ -8,9 +8,9 @@
 #include "base/text.hpp"
 #include "collectors/tabs/threads/targets.hpp"
 #include "collectors/userspace/commands.hpp"
-#include "collectors/userspace/mappings.hpp"
-#include "collectors/userspace/name_messages.hpp"
-#include "collectors/userspace/symbol_names.hpp"
+#include "collectors/userspace/process/mappings.hpp"
+#include "collectors/userspace/symbols/name_messages.hpp"
+#include "collectors/userspace/symbols/symbol_names.hpp"
 #include "tests/unit/test.hpp"
 
 #ifdef __x86_64__
@@ -107,13 +107,12 @@ TEST_CASE("x86-64's registers get their DWARF numbers") {
 #endif
 
 TEST_CASE("a parser's answer stays within its limits, whatever it sends") {
-  const std::string good = encode_name_answer({{{"read", std::string(5000, 'x')}, {}}, {"lock"}, "why", 7});
-  NameAnswer answer;
-  decode_name_answer(good, answer);
+  const std::string good = encode_name_answer({{{"read", std::string(5000, 'x')}, {}}, {"lock"}});
+  const NameAnswer answer = decode_name_answer(good, 2, 1);
   CHECK(answer.stacks == std::vector<UserFrames>{{"read", std::string(kLongestSymbol - 3, 'x') + "..."}, {}});
-  CHECK((answer.variables.at(0) == "lock" && answer.trouble == "why" && answer.cpu_ns == 7));
-  CHECK_THROWS_AS(decode_name_answer(encode_name_answer({std::vector<UserFrames>(kMostPerErrand)}), answer),
-                  Failure);
+  CHECK(answer.variables.at(0) == "lock");
+  CHECK_THROWS_AS(decode_name_answer(good, 1, 1), Failure);
+  CHECK_THROWS_AS(decode_name_answer(good, 2, 2), Failure);
 
   std::mt19937 random(1);
   int refused = 0;
@@ -122,7 +121,7 @@ TEST_CASE("a parser's answer stays within its limits, whatever it sends") {
     bad[random() % 16] = static_cast<char>(random());
     NameAnswer damaged;
     try {
-      decode_name_answer(bad, damaged);
+      damaged = decode_name_answer(bad, 2, 1);
     } catch (const Failure&) {
       ++refused;
     }

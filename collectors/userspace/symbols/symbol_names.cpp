@@ -1,0 +1,94 @@
+#include "collectors/userspace/symbols/symbol_names.hpp"
+
+#include <cxxabi.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/handles.hpp"
+#include "base/text.hpp"
+#include "collectors/userspace/process/mappings.hpp"
+#include "collectors/userspace/symbols/name_messages.hpp"
+
+namespace kerntop {
+namespace {
+
+// Rust's names are valid C++ ones that end in a hash, with escapes for what an identifier cannot hold.
+std::string without_rust_escapes(std::string name) {
+  constexpr size_t kHashBytes = 19;
+  const size_t hash = name.rfind("::h");
+  if (hash == std::string::npos || hash + kHashBytes != name.size() ||
+      name.find_first_not_of("0123456789abcdef", hash + 3) != std::string::npos)
+    return name;
+  name.resize(hash);
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kEscapes{{{"_$LT$", "<"},
+                                                                                    {"$LT$", "<"},
+                                                                                    {"$GT$", ">"},
+                                                                                    {"$LP$", "("},
+                                                                                    {"$RP$", ")"},
+                                                                                    {"$RF$", "&"},
+                                                                                    {"$BP$", "*"},
+                                                                                    {"$C$", ","},
+                                                                                    {"$u20$", " "},
+                                                                                    {"$u5b$", "["},
+                                                                                    {"$u5d$", "]"},
+                                                                                    {"_$u7b$", "{"},
+                                                                                    {"$u7b$", "{"},
+                                                                                    {"$u7d$", "}"},
+                                                                                    {"..", "::"}}};
+  for (const auto& [escape, text] : kEscapes) {
+    for (size_t at = 0; (at = name.find(escape, at)) != std::string::npos;)
+      name.replace(at, escape.size(), text);
+  }
+  return name;
+}
+
+void apply_perf_line(std::string_view line, AddressNames& names) {
+  const uint64_t start = take_hex(line);
+  const uint64_t size = take_hex(line);
+  if (line.empty()) return;
+  for (auto each = names.lower_bound(start); each != names.end() && each->first - start < size; ++each)
+    each->second = line;
+}
+
+}  // namespace
+
+std::string readable_symbol(std::string_view symbol) {
+  std::string plain(symbol.substr(0, symbol.find('@')));
+  if (!plain.starts_with("_Z")) return plain;
+  const Owned<char, free> demangled(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr));
+  return demangled ? shorten_symbol(without_rust_escapes(demangled.get()), kLongestSymbol) : plain;
+}
+
+bool is_better_alias(std::string_view one, std::string_view other) {
+  const auto rank = [](std::string_view name) {
+    return std::pair(name.find_first_not_of('_'), name.substr(0, name.find('@')).size());
+  };
+  return rank(one) < rank(other);
+}
+
+void read_perf_map(int file, AddressNames& names) {
+  constexpr size_t kLongestLine = 2 * kLongestSymbol;
+  std::array<char, 65536> block{};
+  // To read a file of any size would push others' pages out of the cache. The newest lines are at the end.
+  constexpr off_t kMostBytes = 64 << 20U;
+  const off_t start = std::max<off_t>(lseek(file, 0, SEEK_END) - kMostBytes, 0);
+  lseek(file, start, SEEK_SET);
+  std::string line;
+  bool whole = start == 0;
+  off_t left = kMostBytes;
+  for (ssize_t count = 0; left > 0 && (count = read(file, block.data(), block.size())) > 0; left -= count) {
+    for (std::string_view rest(block.data(), static_cast<size_t>(count));;) {
+      const size_t end = rest.find('\n');
+      line += rest.substr(0, std::min(end, kLongestLine - line.size()));
+      // A last line without its end is still being written.
+      if (end == std::string::npos) break;
+      if (std::exchange(whole, true)) apply_perf_line(line, names);
+      line.clear();
+      rest.remove_prefix(end + 1);
+    }
+  }
+}
+
+}  // namespace kerntop
