@@ -9,6 +9,7 @@ model_library = static_library(
   'filter.cpp',
   'histogram.cpp',
   'label.cpp',
+  'quiet.cpp',
   'snapshot.cpp',
   'spec.cpp',
   'totals.cpp',

@@ -17,6 +17,10 @@ std::optional<size_t> TabSpec::measure(std::string_view measure_id) const {
 }
 
 std::optional<std::vector<size_t>> TabSpec::resolve(const std::vector<std::string>& ids) const {
+  // Deeper descendants are listed side by side at the last level.
+  constexpr size_t kGenerations = 24;
+  if (const auto process = dimension(kProcess); process && ids.size() == 1 && ids[0] == kParent)
+    return std::vector<size_t>(kGenerations, *process);
   std::vector<size_t> indexes;
   for (const std::string& each : ids) {
     const auto index = dimension(each);
@@ -24,6 +28,23 @@ std::optional<std::vector<size_t>> TabSpec::resolve(const std::vector<std::strin
     indexes.push_back(*index);
   }
   return indexes;
+}
+
+bool TabSpec::is_family_tree(const std::vector<size_t>& indexes) const {
+  return indexes.size() > dimensions.size() && indexes == resolve({std::string(kParent)});
+}
+
+std::vector<std::string> TabSpec::level_ids(const std::vector<size_t>& indexes) const {
+  if (is_family_tree(indexes)) return {std::string(kParent)};
+  std::vector<std::string> ids;
+  ids.reserve(indexes.size());
+  for (const size_t index : indexes) ids.push_back(dimensions[index].id);
+  return ids;
+}
+
+std::optional<size_t> TabSpec::wait_measure() const {
+  if (!presentation.wait_measure.empty()) return measure(presentation.wait_measure);
+  return measures[main_measure()].unit == Unit::nanoseconds ? std::optional(main_measure()) : std::nullopt;
 }
 
 std::vector<std::string> TabSpec::dimension_ids() const {

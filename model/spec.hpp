@@ -64,6 +64,10 @@ constexpr std::string_view kThread = "thread";
 constexpr std::string_view kContainer = "container";
 constexpr std::string_view kUser = "user";
 
+// A grouping that is no dimension: processes under their parents. It resolves to the process's dimension,
+// once for each generation.
+constexpr std::string_view kParent = "parent";
+
 constexpr bool is_task_dimension(std::string_view id) {
   return id == kProcess || id == kComm || id == kCgroup || id == kThread || id == kContainer || id == kUser;
 }
@@ -103,6 +107,10 @@ struct Presentation {
   std::vector<std::string> report_levels;
   std::vector<SortKey> sort_keys;
   std::optional<Lookup> lookup;
+  // Where to find the kind and the age of a wait that a row is still in.
+  std::optional<Lookup> present_wait;
+  // The measure that holds time spent waiting, if that is not the default sort.
+  std::string wait_measure;
   // Its totals are large for each fact, so the live TUI keeps fewer of them.
   bool heavy_facts = false;
   // The tab that these modes collect unless they are told otherwise.
@@ -140,6 +148,10 @@ struct TabSpec {
   [[nodiscard]] std::vector<std::string> dimension_ids() const;
   // Nothing, unless the tab has them all.
   [[nodiscard]] std::optional<std::vector<size_t>> resolve(const std::vector<std::string>& ids) const;
+  // The reverse of resolve().
+  [[nodiscard]] std::vector<std::string> level_ids(const std::vector<size_t>& indexes) const;
+  [[nodiscard]] bool is_family_tree(const std::vector<size_t>& indexes) const;
+  [[nodiscard]] std::optional<size_t> wait_measure() const;
   [[nodiscard]] bool stacked() const;
   [[nodiscard]] bool same_columns(const TabSpec& other) const;
 };

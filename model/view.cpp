@@ -64,6 +64,33 @@ void sort_by_name(std::span<Item> items, const std::vector<LabelPtr>& table, uin
   }
 }
 
+// For each process, the refs from its oldest ancestor in the table down to itself.
+std::vector<std::vector<uint32_t>> lineages_of(const std::vector<LabelPtr>& processes, size_t most) {
+  // Pids that are used again, or a damaged file, can make a cycle.
+  constexpr size_t kLongestWalk = 256;
+  FlatMap<uint32_t> by_pid;
+  for (uint32_t ref = 1; ref < processes.size(); ++ref) {
+    uint32_t& known = by_pid[static_cast<uint64_t>(processes[ref]->pid)];
+    if (known == 0 || !processes[ref]->exited) known = ref;
+  }
+  const auto parent_of = [&](uint32_t ref) {
+    const auto* pid = processes[ref]->field<int64_t>("ppid");
+    const uint32_t* parent = pid != nullptr && *pid > 0 ? by_pid.find(static_cast<uint64_t>(*pid)) : nullptr;
+    return parent != nullptr ? *parent : 0;
+  };
+  std::vector<std::vector<uint32_t>> lineages(processes.size());
+  for (uint32_t ref = 1; ref < processes.size(); ++ref) {
+    std::vector<uint32_t>& line = lineages[ref];
+    for (uint32_t next = ref; next != 0 && line.size() < kLongestWalk && std::ranges::count(line, next) == 0;
+         next = parent_of(next))
+      line.push_back(next);
+    std::ranges::reverse(line);
+    line.resize(std::min(line.size(), most));
+    line.back() = ref;
+  }
+  return lineages;
+}
+
 }  // namespace
 
 std::optional<size_t> Preferences::sort_measure(const TabSpec& spec) const {
@@ -102,6 +129,9 @@ void View::reset(SnapshotPtr snapshot, Query query) {
   query_ = std::move(query);
   facts_ = query_.filter.select(*snapshot_);
   nodes_.assign(1, {0, 0, static_cast<uint32_t>(facts_.size()), {}, 0, false});
+  lineages_.clear();
+  if (spec().is_family_tree(query_.levels))
+    lineages_ = lineages_of(snapshot_->labels[query_.levels[0]], query_.levels.size());
   cached_values_.clear();
   histogram_row_ = UINT32_MAX;
 }
@@ -139,18 +169,18 @@ bool View::has_shown_children(Row row) const {
   if (nodes_[row].ref == kOtherRef) return false;
   for (const uint32_t fact : facts(row)) {
     for (size_t depth = nodes_[row].depth; depth < query_.levels.size(); ++depth) {
-      if (snapshot_->ref(fact, query_.levels[depth]) != 0) return true;
+      if (ref_at(fact, depth) != 0) return true;
     }
   }
   return false;
 }
 
 // Reorders the parent's facts to follow groups_, and leaves the end of each group's run in slots_.
-void View::lay_out(const Node& parent, size_t dimension) {
+void View::lay_out(const Node& parent) {
   uint32_t next = parent.begin;
   for (const Group& each : groups_) slots_[each.ref] = std::exchange(next, next + each.count);
   spare_facts_.assign(facts_.begin() + parent.begin, facts_.begin() + parent.end);
-  for (const uint32_t fact : spare_facts_) facts_[slots_[snapshot_->ref(fact, dimension)]++] = fact;
+  for (const uint32_t fact : spare_facts_) facts_[slots_[ref_at(fact, parent.depth)]++] = fact;
 }
 
 void View::sort_groups(const Node& parent, size_t dimension) {
@@ -185,19 +215,28 @@ void View::group(Row row) {
   groups_.clear();
   groups_.reserve(std::min<size_t>(parent.end - parent.begin, table.size()));
   for (const uint32_t fact : facts(row)) {
-    const uint32_t ref = snapshot_->ref(fact, dimension);
+    const uint32_t ref = ref_at(fact, parent.depth);
     if (slots_[ref]++ == 0) groups_.push_back({0, ref, 0});
   }
   for (Group& each : groups_) each.count = slots_[each.ref];
   if (groups_.size() > 1) {
-    lay_out(parent, dimension);
+    lay_out(parent);
     sort_groups(parent, dimension);
     // Where rows are cut, what was folded earlier joins them, so that there is one [other].
     if (query_.rows != 0 && groups_.size() > query_.rows) {
       std::stable_partition(groups_.begin(), groups_.end(),
                             [&](const Group& each) { return table[each.ref]->key != other_label()->key; });
     }
-    lay_out(parent, dimension);
+    if (!lineages_.empty())
+      std::ranges::stable_partition(groups_, [](const Group& each) { return each.ref != 0; });
+    lay_out(parent);
+  }
+  // In a family tree, a process's own facts count in its row, and get none below it.
+  uint32_t end = parent.end;
+  if (!lineages_.empty() && !groups_.empty() && groups_.back().ref == 0) {
+    end -= groups_.back().count;
+    slots_[0] = 0;
+    groups_.pop_back();
   }
 
   const size_t kept = query_.rows == 0 ? groups_.size() : std::min(groups_.size(), query_.rows);
@@ -209,7 +248,7 @@ void View::group(Row row) {
     nodes_.push_back({groups_[index].ref, begin, begin + groups_[index].count, {}, depth, false});
     begin += groups_[index].count;
   }
-  if (begin < parent.end) nodes_.push_back({kOtherRef, begin, parent.end, {}, depth, false});
+  if (begin < end) nodes_.push_back({kOtherRef, begin, end, {}, depth, false});
   nodes_[row].children = {first, static_cast<Row>(nodes_.size())};
   for (const Group& each : groups_) slots_[each.ref] = 0;
 }

@@ -25,6 +25,7 @@ struct Preferences {
   size_t rows = 0;
   size_t max_depth = 0;
   bool cumulative = false;
+  bool rows_given = false;  // so that text folds no quiet rows
 
   // The measure that `sort` names in that tab, by its id or its title, in any case.
   [[nodiscard]] std::optional<size_t> sort_measure(const TabSpec& spec) const;
@@ -97,9 +98,15 @@ class View {
     uint32_t count;
   };
 
+  // The fact's label at a level. In a family tree that is its ancestor of that generation, or 0 past its own.
+  [[nodiscard]] uint32_t ref_at(uint32_t fact, size_t level) const {
+    const uint32_t own = snapshot_->ref(fact, query_.levels[level]);
+    if (lineages_.empty()) return own;
+    return level < lineages_[own].size() ? lineages_[own][level] : 0;
+  }
   void group(Row row);
   void index_labels(size_t dimension);
-  void lay_out(const Node& parent, size_t dimension);
+  void lay_out(const Node& parent);
   void sort_groups(const Node& parent, size_t dimension);
   Value measure_of(std::span<const uint32_t> facts, size_t measure, const Histogram* merged = nullptr);
   [[nodiscard]] Value combine_facts(std::span<const uint32_t> facts, size_t measure) const;
@@ -113,7 +120,8 @@ class View {
   std::vector<uint32_t> facts_;
   std::vector<Node> nodes_;
   std::vector<std::vector<uint64_t>> keys_;  // by dimension and ref, for the levels that have been grouped
-  FlatMap<Value> cached_values_;             // of large rows
+  std::vector<std::vector<uint32_t>> lineages_;  // only in a family tree
+  FlatMap<Value> cached_values_;                 // of large rows
   Row histogram_row_ = UINT32_MAX;
   Histogram histogram_;
 

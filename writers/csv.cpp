@@ -59,7 +59,7 @@ class CsvWriter : public Writer {
     if (shown.empty()) return {};
     // The header stands for every frame, also those that another release appended.
     if (!spec_) spec_ = shown[0]->spec;
-    View view = view_of(shown[0]->spec->same_columns(*spec_) ? shown[0] : recast(*shown[0], spec_));
+    View view(shown[0]->spec->same_columns(*spec_) ? shown[0] : recast(*shown[0], spec_), flat_query(*spec_));
     if (header_.empty()) header_ = header(view);
     std::string text;
     const std::string start = format_utc(frame.time_ns) + "," + std::to_string(view.snapshot().interval_ns);

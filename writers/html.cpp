@@ -167,10 +167,8 @@ class HtmlWriter : public Writer {
     const std::vector<Measure>& measures = view.spec().measures;
     const size_t sort = view.query().sort;
     const bool has_shares = measures[sort].across_rows == Rule::sum;
-    std::vector<std::string> levels;
-    for (const size_t level : view.query().levels) {
-      if (levels.size() < depth) levels.push_back(view.spec().dimensions[level].id);
-    }
+    std::vector<std::string> levels = view.spec().level_ids(view.query().levels);
+    levels.resize(std::min(levels.size(), depth));
     std::string html = "<div class=\"scroll\"><table><tr><th>" + join(levels, " / ") + "</th>";
     for (const Measure& measure : measures)
       html += fmt::format("<th title=\"{}\">{}</th>", escaped(measure.help), escaped(measure.title));

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
@@ -10,11 +11,27 @@
 namespace kerntop {
 namespace {
 
+// Fields named "GROUP.NAME" become the members of one object.
+void write_nested(JsonText& out, const std::vector<Field>& fields) {
+  std::map<std::string, std::vector<Field>> groups;
+  for (const Field& field : fields) {
+    const size_t dot = field.name.find('.');
+    const bool nested = dot != std::string::npos;
+    groups[nested ? field.name.substr(0, dot) : ""].push_back(
+        {nested ? field.name.substr(dot + 1) : field.name, field.value});
+  }
+  for (const auto& [group, members] : groups) {
+    if (!group.empty()) out.key(group).open('{');
+    out.fields(members);
+    if (!group.empty()) out.close('}');
+  }
+}
+
 // Frames from trace files and early recordings have neither.
 void write_machine_and_events(JsonText& out, const Frame& frame) {
   if (!frame.machine.empty()) {
     out.key("machine").open('{');
-    out.fields(frame.machine);
+    write_nested(out, frame.machine);
     out.close('}');
   }
   const std::vector<Event> events = frame.events();

@@ -150,7 +150,7 @@ class PrometheusWriter : public Writer {
         family("kerntop_tab_degraded", "gauge", "whether the tab's numbers are known to be incomplete");
     std::string lost = family("kerntop_lost_events_total", "counter", "events that the tab lost");
     for (const SnapshotPtr& tab : shown_tabs(frame)) {
-      Query query = preferences_.query_for(*tab->spec);
+      Query query = flat_query(*tab->spec);
       if (preferences_.group_by.empty() || !tab->spec->resolve(preferences_.group_by))
         query.levels = tab->spec->resolve({std::string(kComm), std::string(kCgroup)}).value_or(query.levels);
       View view(tab, query);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
+#include "model/quiet.hpp"
 #include "writers/writer.hpp"
 
 namespace kerntop {
@@ -79,6 +80,16 @@ class TextWriter : public Writer {
            !view.has_shown_children(below.first);
   }
 
+  // A handful of rows is no noise, and the rows that were cut are many, however little each has.
+  bool is_folded(View& view, View::Row row, const std::vector<View::Rows>& path) const {
+    constexpr size_t kHandful = 3;
+    const View::Rows siblings =
+        view.shown_children(path.size() > 1 ? path[path.size() - 2].first : View::kRoot);
+    if (preferences_.rows_given || siblings.size() <= kHandful) return false;
+    const bool is_rest = view.key(row) == other_label()->key && row > siblings.first;
+    return is_quiet(view, is_rest ? row - 1 : row);
+  }
+
   std::string table(View& view) const {
     const std::vector<Measure>& measures = view.spec().measures;
     const size_t sort = view.query().sort;
@@ -87,11 +98,14 @@ class TextWriter : public Writer {
     for (const Measure& measure : measures) text += pad_left(measure.title, width_of(measure));
     if (has_shares) text += " SHARE";
     const std::string margin(text.size() + 2, ' ');
-    std::vector<std::string> levels;
-    for (const size_t level : view.query().levels) levels.push_back(upper(view.spec().dimensions[level].id));
-    text += "  " + join(levels, " / ") + "\n";
+    text += "  " + upper(join(view.spec().level_ids(view.query().levels), " / ")) + "\n";
 
+    bool any_folded = false;
     walk_shown(view, [&](View::Row row, const std::vector<View::Rows>& path) {
+      if (is_folded(view, row, path)) {
+        any_folded = any_folded || path.size() == 1;
+        return false;
+      }
       for (size_t index = 0; index < measures.size(); ++index)
         text +=
             pad_left(format_value(measures[index].unit, view.value(row, index)), width_of(measures[index]));
@@ -113,7 +127,7 @@ class TextWriter : public Writer {
       text += "\n";
       return !repeats_parent(view, row);
     });
-    return text;
+    return !any_folded ? text : text + margin + "(the rest have nothing to report; --rows lists them)\n";
   }
 };
 

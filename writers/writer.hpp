@@ -29,6 +29,12 @@ class Writer {
   [[nodiscard]] View view_of(const SnapshotPtr& tab) const {
     return {tab, preferences_.query_for(*tab->spec)};
   }
+  // For a format that has a column for each level, where a tree of any depth becomes its processes.
+  [[nodiscard]] Query flat_query(const TabSpec& spec) const {
+    Query query = preferences_.query_for(spec);
+    if (spec.is_family_tree(query.levels)) query.levels.resize(1);
+    return query;
+  }
   // The tabs to print. The findings come from all that the frame has.
   [[nodiscard]] std::vector<SnapshotPtr> shown_tabs(const Frame& frame) const {
     return preferences_.shown_tabs(frame);

@@ -147,6 +147,7 @@ static __always_inline void describe(struct task_struct* task, struct task_state
   record->global_tid = task->pid;
   record->tid = local_id(task);
   record->pid = local_id(leader);
+  record->parent_pid = local_id(READ((struct task_struct___parent*)leader, real_parent, group_leader));
   record->uid = user_of(leader);
   bpf_probe_read_kernel_str(record->comm, COMM_BYTES, new_comm ? new_comm : task->comm);
   if (task->pid == task->tgid) {

@@ -42,7 +42,9 @@ struct task_record {
   __s32 global_tid;
   __s32 tid;  // in kerntop's pid namespace, or 0
   __s32 pid;
+  __s32 parent_pid;
   __u32 uid;
+  __u32 padding;
   char comm[COMM_BYTES];
   char process_comm[COMM_BYTES];
 };

@@ -73,6 +73,30 @@ void MachineFigures::add_cpu_times(std::vector<Field>& fields) {
   add("steal_ns", {kSteal});
   add("iowait_ns", {kIowait});
   cpu_ticks_ = std::move(ticks);
+  add_each_cpu(statistics, fields);
+}
+
+void MachineFigures::add_each_cpu(const std::string& statistics, std::vector<Field>& fields) {
+  // A recording's list holds no more.
+  constexpr size_t kMostCpus = 1024;
+  std::vector<CpuTicks> now;
+  for (size_t at = 0;
+       now.size() < kMostCpus && (at = statistics.find("\ncpu", at + 1)) != std::string::npos;) {
+    const std::vector<std::string> words =
+        split(std::string_view(statistics).substr(at + 1, statistics.find('\n', at + 1) - at - 1), " ");
+    CpuTicks& cpu = now.emplace_back();
+    for (size_t state = 0; state < kCpuStates && state + 1 < words.size(); ++state)
+      (state == kIdle || state == kIowait ? cpu.idle : cpu.busy) +=
+          number_after(words[state + 1], "").value_or(0);
+  }
+  std::vector<int64_t> percents;
+  for (size_t cpu = 0; cpu < now.size() && now.size() == each_cpu_.size(); ++cpu) {
+    const int64_t busy = std::max<int64_t>(now[cpu].busy - each_cpu_[cpu].busy, 0);
+    percents.push_back(
+        100 * busy / std::max<int64_t>(busy + std::max<int64_t>(now[cpu].idle - each_cpu_[cpu].idle, 0), 1));
+  }
+  each_cpu_ = std::move(now);
+  fields.push_back({"cpu_busy_percents", std::move(percents)});
 }
 
 // A disk is listed before its partitions, none of which can be busier.

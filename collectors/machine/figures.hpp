@@ -25,11 +25,18 @@ class MachineFigures {
   static int64_t threads_in(const std::string& loadavg);
 
  private:
+  struct CpuTicks {
+    int64_t busy = 0;
+    int64_t idle = 0;
+  };
+
+  void add_each_cpu(const std::string& statistics, std::vector<Field>& fields);
   void add_cpu_times(std::vector<Field>& fields);
   void add_busiest_disk(std::vector<Field>& fields);
 
   Read read_;
   std::vector<int64_t> cpu_ticks_;
+  std::vector<CpuTicks> each_cpu_;
   std::map<std::string, int64_t> disk_busy_ms_;
   int64_t switches_ = 0;
   int64_t threads_ = 0;

@@ -112,6 +112,7 @@ void BpfTasks::apply(const task_record& record) {
   update.global_tid = record.global_tid;
   update.tid = record.tid;
   update.pid = record.pid;
+  update.parent_pid = record.parent_pid;
   update.comm = comm_text(record.comm);
   update.process_comm = comm_text(record.process_comm);
   update.cgroup = names_.cgroup(record.cgroup);

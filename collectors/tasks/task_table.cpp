@@ -5,7 +5,8 @@
 namespace kerntop {
 namespace {
 
-LabelPtr task_label(uint64_t key, const std::string& name, int32_t pid, int32_t tid, bool exited) {
+std::shared_ptr<Label> task_label(uint64_t key, const std::string& name, int32_t pid, int32_t tid,
+                                  bool exited) {
   auto label = std::make_shared<Label>(Label{key, name, pid, tid, exited, {}});
   if (pid == 0) label->fields.push_back({"outside", true});
   return label;
@@ -37,7 +38,9 @@ const Task& outside_task() {
 void TaskTable::update_process(Process& process, const TaskUpdate& update) {
   if (!process.label || process.label->name != update.process_comm) {
     const bool exited = process.label && process.label->exited;
-    process.label = task_label(update.process_key, update.process_comm, update.pid, 0, exited);
+    auto label = task_label(update.process_key, update.process_comm, update.pid, 0, exited);
+    if (update.parent_pid != 0) label->fields.push_back({"ppid", int64_t{update.parent_pid}});
+    process.label = std::move(label);
     if (!last_comm_ || last_comm_->name != update.process_comm) last_comm_ = named_label(update.process_comm);
     process.comm = last_comm_;
     process.admitted = filter_.admits_comm(update.process_comm);

@@ -31,6 +31,7 @@ struct TaskUpdate {
   bool lingers = false;  // with `exited`: it has only begun to exit, and let_go() will follow
   bool process_exited = false;
   Value peak_rss_bytes = kUnknown;
+  int32_t parent_pid = 0;  // 0 if it is unknown
 };
 
 struct ThreadInfo {

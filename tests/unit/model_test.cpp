@@ -228,6 +228,27 @@ TEST_CASE("values take at most six columns, and missing is not 0") {
   }
 }
 
+TEST_CASE("processes are grouped under their parents, whose rows include them") {
+  SnapshotBuilder builder(sched_spec());
+  // 8 and 9 are each other's parents, as only a damaged file has it.
+  for (const auto& [pid, parent] : {std::pair{1, 0}, {2, 1}, {3, 2}, {4, 1}, {5, 77}, {8, 9}, {9, 8}}) {
+    Task task = facts::task(pid, pid, "p" + std::to_string(pid));
+    auto process = std::make_shared<Label>(*task.process);
+    process->fields.push_back({"ppid", int64_t{parent}});
+    task.process = process;
+    builder.add(task, {}, {{"run_ns", pid}});
+  }
+  View view = facts::view(builder.finish(kSecond), {"parent"});
+  std::string tree;
+  walk_shown(view, [&](View::Row row, const std::vector<View::Rows>& path) {
+    tree += std::string(path.size(), '>') + view.label(row).name + "=" +
+            std::to_string(view.value(row, "run_ns"));
+    return true;
+  });
+  CHECK(tree == ">p1=10>>p2=5>>>p3=3>>p4=4>p8=9>>p9=9>p9=8>>p8=8>p5=5");
+  CHECK(view.spec().level_ids(view.query().levels) == std::vector<std::string>{"parent"});
+}
+
 TEST_CASE("the headline names the largest stall, or says that there is none") {
   const auto sentence = [](Value fault_ns) {
     SnapshotBuilder why(why_spec());

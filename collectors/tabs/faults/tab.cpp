@@ -17,6 +17,7 @@ SpecPtr faults_spec() {
   };
   spec->levels = {"file", "process"};
   spec->sort = "faults";
+  spec->presentation.wait_measure = "wait_ns";
   spec->open_levels = 1;
   spec->presentation.default_when_following = true;
   return spec;

@@ -24,6 +24,7 @@ SpecPtr sched_spec() {
   };
   spec->levels = {"process", "thread"};
   spec->sort = "run_ns";
+  spec->presentation.wait_measure = "runnable_ns";
   spec->histogram = "run-queue latency";
   spec->presentation.parts = {"run_ns", "runnable_ns", "sleep_ns", "uninterruptible_ns", "stopped_ns"};
   spec->presentation.idle_measures = {"threads", "sleep_ns"};

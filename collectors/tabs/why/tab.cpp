@@ -40,6 +40,7 @@ SpecPtr why_spec() {
                               "fault_wait_ns", "io_wait_ns",   "other_wait_ns"};
   spec->presentation.idle_measures = {"idle_ns"};
   spec->presentation.lookup = {"BECAUSE OF", "blame", "culprit"};
+  spec->presentation.present_wait = {"", "stuck", "type"};
   spec->presentation.looks_for_stalls = true;
   return spec;
 }
