@@ -83,6 +83,7 @@ struct Finding {
   std::string confirm;                // a read-only command; names in it go through shell_word()
   std::vector<std::string> evidence;  // lines that say more than the sentence
   Lead lead;
+  std::vector<int32_t> passes_through;  // the pids between the victims and the culprit
 
   [[nodiscard]] Severity severity() const;
   // Whether it is about one moment, and so has no length.

@@ -32,6 +32,7 @@ void Findings::date(std::vector<Finding>& findings, const Frame& frame) {
 }
 
 Report Findings::next(const Frame& frame, const Filter& filter) {
+  past_.rewind_to(frame.time_ns);
   Inquiry inquiry(frame, filter, past_);
   for (const auto rule : kRules) {
     for (Finding& finding : rule(inquiry)) inquiry.found.push_back(std::move(finding));

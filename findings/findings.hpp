@@ -9,6 +9,9 @@ namespace kerntop {
 // live run gave, and gains from the rules of later releases.
 class Findings {
  public:
+  explicit Findings(Past past = Past()) : past_(std::move(past)) {}
+
+  [[nodiscard]] const Past& past() const { return past_; }
   Report next(const Frame& frame, const Filter& filter);
 
  private:

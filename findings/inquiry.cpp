@@ -25,10 +25,13 @@ void Past::add(const Frame& frame) {
     if (tab->health.collected() && tab.use_count() > 0) entries_.push_back({frame.time_ns, tab});
   }
   std::erase_if(entries_, [&](const Entry& entry) {
-    return entry.time_ns > frame.time_ns ||
-           entry.time_ns <= frame.time_ns - look_back_ns(*entry.snapshot->spec);
+    return entry.time_ns <= frame.time_ns - look_back_ns(*entry.snapshot->spec);
   });
   while (entries_.size() > kMostEntries) entries_.pop_front();
+}
+
+void Past::rewind_to(int64_t time_ns) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.time_ns >= time_ns; });
 }
 
 std::vector<Past::Entry> Past::of(std::string_view tab) const {

@@ -36,6 +36,8 @@ class Past {
   };
 
   void add(const Frame& frame);
+  // Forgets that moment and all after it.
+  void rewind_to(int64_t time_ns);
   // Oldest first.
   [[nodiscard]] std::vector<Entry> of(std::string_view tab) const;
 

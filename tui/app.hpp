@@ -4,6 +4,7 @@
 
 #include "tui/banner.hpp"
 #include "tui/details.hpp"
+#include "tui/findings_pane.hpp"
 #include "tui/overlay.hpp"
 
 namespace kerntop {
@@ -45,6 +46,8 @@ class App {
     size_t tab_row = 0;
     std::vector<size_t> tab_ends;
     Timeline timeline;
+    size_t findings_row = 0;
+    size_t findings_rows = 0;
     std::optional<size_t> heading_row;
     std::vector<std::optional<size_t>> sort_columns;
     size_t first_entry = 0;
@@ -67,7 +70,9 @@ class App {
   void toggle_collecting();
   void toggle_details();
   void scroll_details(char32_t key);
-  void open_tab(size_t index);
+  void open_tab(char32_t key);
+  // Null unless the tab shows the findings, and one of them is selected.
+  const Finding* selected_finding();
   void explain_process();
   void save_settings();
 
@@ -80,6 +85,7 @@ class App {
   Abilities abilities_;
   Charset charset_;
   Details details_;
+  FindingsPane pane_;
   Layout layout_;
   std::optional<Prompt> prompt_;
   std::string message_;

@@ -13,14 +13,14 @@ using namespace key;  // NOLINT(google-build-using-namespace)
 // clang-format off
 const std::vector<App::Binding>& App::bindings() {
   static const std::vector<Binding> all{
-    {{'1', '2', '3', '4', '5', '6', '7', '8', '9'}, "1-9", "open that tab",
-     [](App& app, char32_t key) { app.open_tab(key - '1'); }, "1-9\topen a tab"},
+    {{'1', '2', '3', '4', '5', '6', '7', '8', '9', 'n'}, "1-9 n", "open that tab",
+     [](App& app, char32_t key) { app.open_tab(key); }, "1-9 n\topen a tab"},
     {{'\t', kBackTab}, "Tab Shift-Tab", "next or previous tab",
      [](App& app, char32_t key) {
        const size_t tabs = app.browser_.tabs().size();
-       app.open_tab((app.browser_.tab_index() + (key == '\t' ? 1 : tabs - 1)) % tabs);
+       app.browser_.open_tab((app.browser_.tab_index() + (key == '\t' ? 1 : tabs - 1)) % tabs);
      }},
-    {{kUp, kDown, 'k', 'j', kWheelUp, kWheelDown}, "Up Down k j", "move the selection",
+    {{kUp, kDown, 'k', 'j', kWheelUp, kWheelDown}, "Up Down k j", "move the selection; above the first row are the findings",
      [](App& app, char32_t key) { app.move_selection(key); }},
     {{kPageUp, kPageDown, kHome, kEnd}, "PgUp PgDn Home End", "move it by a page, or to either end",
      [](App& app, char32_t key) { app.move_selection(key); }},
@@ -29,10 +29,12 @@ const std::vector<App::Binding>& App::bindings() {
      [](App& app, char32_t) { app.browser_.tree().fold_or_ascend(); }},
     {{'*', 't', 'V', kF0 + 5}, "* t V F5", "unfold or fold all rows",
      [](App& app, char32_t) { app.browser_.tree().toggle_all(); }, "*\tunfold all"},
-    {{kEnter}, "Enter", "go to the row's culprits and on to the evidence, or else show its details",
+    {{kEnter}, "Enter", "show a finding's evidence; go to a row's culprits and on to the evidence, or else show its details",
      [](App& app, char32_t) { app.enter(); }, "Enter\tculprit, evidence"},
     {{kEscape, kBackspace}, "Esc Backspace", "close the details, go back, or clear the filters",
      [](App& app, char32_t) { app.escape(); }, "Esc\tgo back"},
+    {{'f'}, "f", "list all findings, and what could not be seen",
+     [](App& app, char32_t) { app.overlay_ = make_findings_menu(app.browser_); }, "f\tall findings"},
     {{'e'}, "e", "explain the row's process, on one page", [](App& app, char32_t) { app.explain_process(); }, "e\texplain a process"},
     {{'i'}, "i", "show or hide the details", [](App& app, char32_t) { app.toggle_details(); }, "i\tdetails"},
     {{'J', 'K'}, "J K", "scroll the details down or up", [](App& app, char32_t key) { app.scroll_details(key); }},
@@ -86,7 +88,7 @@ void App::handle(const KeyPress& press) {
   message_.clear();
   if (prompt_) return edit_prompt(press.key);
   if (overlay_) {
-    if (!overlay_->handle(press.key)) overlay_.reset();
+    if (!overlay_->handle(press.key)) overlay_ = overlay_->take_successor();
     return;
   }
   if (press.key == kClick) return click(press.column, press.row);
@@ -99,9 +101,15 @@ void App::handle(const KeyPress& press) {
       (plain ? std::string(1, static_cast<char>(press.key)) : "that key") + " does nothing; ? lists the keys";
 }
 
-void App::open_tab(size_t index) {
-  if (index >= browser_.tabs().size()) message_ = "there is no tab " + std::to_string(index + 1);
-  browser_.open_tab(index);
+void App::open_tab(char32_t key) {
+  for (size_t index = 0; index < browser_.tabs().size(); ++index) {
+    if (static_cast<char32_t>(browser_.key_of(index)) == key) return browser_.open_tab(index);
+  }
+  message_ = std::string("there is no tab ") + static_cast<char>(key);
+}
+
+const Finding* App::selected_finding() {
+  return layout_.findings_rows > 0 ? pane_.selected(browser_.report()) : nullptr;
 }
 
 void App::click(size_t column, size_t row) {
@@ -113,6 +121,8 @@ void App::click(size_t column, size_t row) {
   } else if (row == layout_.tab_row + 1 && column - timeline.first_column < timeline.columns) {
     const size_t begin = std::max(timeline.frame_at(column - timeline.first_column), browser_.feed().begin());
     browser_.seek_peak(begin, timeline.frame_at(column - timeline.first_column + 1));
+  } else if (row - layout_.findings_row < layout_.findings_rows) {
+    pane_.select_line(row - layout_.findings_row);
   } else if (row == layout_.heading_row) {
     if (column < layout_.sort_columns.size() && layout_.sort_columns[column])
       browser_.sort_by(*layout_.sort_columns[column]);
@@ -121,20 +131,30 @@ void App::click(size_t column, size_t row) {
     const size_t entry = layout_.first_entry + row - *layout_.heading_row - 1;
     if (entry < tree.entries().size() && entry == tree.selected()) tree.set_open(!tree.entries()[entry].open);
     tree.select(entry);
+    pane_.leave();
   }
 }
 
 void App::move_selection(char32_t key) {
+  const bool one_up = key == kUp || key == 'k';
+  const bool one_down = key == kDown || key == 'j';
+  if (selected_finding() != nullptr ? one_up || one_down
+                                    : one_up && browser_.tree().selected() == 0 && layout_.findings_rows > 0)
+    return pane_.move(browser_.report(), one_up);
+  pane_.leave();
   ptrdiff_t lines = 1;
   if (key == kWheelUp || key == kWheelDown) lines = 3;
   if (key == kPageUp || key == kPageDown) lines = static_cast<ptrdiff_t>(layout_.table_rows);
   if (key == kHome || key == kEnd) lines = INT_MAX;
-  browser_.tree().move(key == kUp || key == 'k' || key == kWheelUp || key == kPageUp || key == kHome ? -lines
-                                                                                                     : lines);
+  browser_.tree().move(one_up || key == kWheelUp || key == kPageUp || key == kHome ? -lines : lines);
   details_scroll_ = 0;
 }
 
 void App::enter() {
+  if (const Finding* finding = selected_finding()) {
+    overlay_ = make_finding_page(browser_, *finding);
+    return pane_.leave();
+  }
   if (browser_.explain_selection()) {
     message_ = "Esc goes back";
     return;
@@ -159,7 +179,11 @@ void App::scroll_details(char32_t key) {
 void App::explain_process() {
   Tree& tree = browser_.tree();
   LabelPtr process;
-  if (const auto row = tree.selected_row()) {
+  if (const Finding* finding = selected_finding()) {
+    const int32_t pid = finding->culprit.pid != 0 || finding->victims.empty() ? finding->culprit.pid
+                                                                              : finding->victims[0].pid;
+    process = find_process(*browser_.frame(), pid);
+  } else if (const auto row = tree.selected_row()) {
     // A row that is a task stands for its process, even where its facts are those of its victims.
     const int32_t pid = tree.view()->label(*row).pid;
     process = pid != 0 ? find_process(*browser_.frame(), pid) : shared_by_all(*tree.view(), *row, kProcess);
@@ -179,8 +203,7 @@ void App::save_settings() {
   now.preferences.cumulative = tab.cumulative && !spec.opens_cumulative;
   now.preferences.sort =
       tab.sort < Query::kByPid && tab.sort != spec.main_measure() ? spec.measures[tab.sort].id : "";
-  now.preferences.group_by.clear();
-  for (const size_t level : tab.levels) now.preferences.group_by.push_back(spec.dimensions[level].id);
+  now.preferences.group_by = spec.level_ids(tab.levels);
   if (now.preferences.group_by == spec.levels) now.preferences.group_by.clear();
   saving_ = {browser_.feed(), [now](FrameStore& /*store*/, std::string& outcome) {
                try {

@@ -31,7 +31,8 @@ void App::draw_table(Lines& lines, Size size) {
   const size_t end = lines.size() + size.height;
   if (tree.view() != nullptr && size.height > 0) {
     Table table(tree, *browser_.frame(),
-                {size.width, abilities_, browser_.max_depth(), !browser_.tab().cumulative});
+                {size.width, abilities_, browser_.max_depth(), !browser_.tab().cumulative,
+                 selected_finding() == nullptr});
     const bool has_legend = browser_.tab().spec->stacked() && size.height > 4;
     layout_.heading_row = lines.size();
     layout_.sort_columns = table.sort_columns();
@@ -77,16 +78,29 @@ Line App::draw_footer(size_t width) {
   const std::vector<Measure>& measures = browser_.tab().spec->measures;
   const bool leads_on = std::any_of(measures.begin(), measures.end(),
                                     [](const Measure& each) { return !each.explained_by.empty(); });
-  Hints hints{{"?", "Help"},    {"q", "Quit"},   {"/", "Search"},
-              {"< >", "Sort"},  {"g", "Group"},  {"Enter", leads_on ? "Why" : "Details"},
-              {"e", "Explain"}, {"[ ]", "Time"}, {"!", "Incidents"},
-              {"m", "Peak"},    {"p", "Pid"},    {"u", "User"}};
+  Hints hints{{"?", "Help"},
+              {"q", "Quit"},
+              {"/", "Search"},
+              {"f", "Findings"},
+              {"Enter", selected_finding() != nullptr ? "Evidence"
+                        : leads_on                    ? "Why"
+                                                      : "Details"},
+              {"e", "Explain"},
+              {"g", "Group"},
+              {"< >", "Sort"},
+              {"[ ]", "Time"},
+              {"!", "Incidents"},
+              {"m", "Peak"},
+              {"p", "Pid"},
+              {"u", "User"}};
   if (browser_.held() && browser_.feed().live()) hints.insert(hints.begin() + 2, {"l", "Live"});
   if (!browser_.held() && browser_.feed().live()) hints.emplace_back("Space", "Pause");
   hints.emplace_back("c", "Cumulative");
   if (leads_on) hints.emplace_back("i", "Details");
   if (overlay_ && overlay_->is_menu()) hints = {{"Up Down", "Select"}, {"Enter", "Go"}, {"Esc", "Close"}};
   if (overlay_ && !overlay_->is_menu()) hints = {{"Up Down PgUp PgDn", "Scroll for more"}, {"Esc", "Close"}};
+  if (overlay_ && overlay_->enter_hint() != nullptr)
+    hints.insert(hints.begin(), {"Enter", overlay_->enter_hint()});
   for (const auto& [keys, action] : hints) {
     const Line hint = Line(fmt::format(" {}", keys), Style::key).add(fmt::format(" {} ", action));
     if (line.width() + hint.width() > width + 1) break;
@@ -100,8 +114,12 @@ Lines App::draw(Size size) {
   Lines lines{draw_header(browser_, size.width, charset_)};
   const auto room = [&] { return size.height - std::min(size.height, lines.size() + 1); };
   const auto append = [&](const Lines& more) { lines.insert(lines.end(), more.begin(), more.end()); };
-  if (!overlay_ && !settings_.hides_machine && browser_.frame() && size.height >= 16)
+  if (!overlay_ && !settings_.hides_machine && browser_.frame() && size.height >= 16) {
     append(draw_machine(*browser_.frame(), size.width, charset_));
+    // Each ten lines beyond the usual screen give the CPUs one.
+    append(draw_cpus(*browser_.frame(), {size.width, (size.height - std::min<size_t>(size.height, 20)) / 10},
+                     charset_));
+  }
   TabBar tab_bar = draw_tab_bar(browser_, size.width);
   layout_.tab_row = lines.size();
   layout_.tab_ends = std::move(tab_bar.ends);
@@ -114,6 +132,12 @@ Lines App::draw(Size size) {
     // Live, the time that matters is now, unless there is room to spare.
     if (size.height >= (browser_.feed().live() && !browser_.held() ? 30 : 20))
       lines.push_back(layout_.timeline.axis);
+    if (browser_.tab().spec->presentation.looks_for_stalls && browser_.frame()) {
+      layout_.findings_row = lines.size();
+      append(pane_.draw(browser_.report(), browser_.frame()->time_ns,
+                        {size.width, std::min(room() * 3 / 5, std::max<size_t>(room() / 3, 10))}, charset_));
+      layout_.findings_rows = lines.size() - layout_.findings_row;
+    }
     size_t from_top = 0;
     append(window(draw_messages(browser_, size.width, charset_), from_top, room() / 2));
     shows_details_ = wants_details_.value_or(size.width >= 120 && size.height >= 40);

@@ -1,6 +1,6 @@
 #include "tui/banner.hpp"
 
-#include "tui/headline_lines.hpp"
+#include "tui/findings_pane.hpp"
 
 #include <fmt/core.h>
 
@@ -14,6 +14,11 @@ namespace {
 
 Line draw_modes(Browser& browser, Charset charset) {
   Line line;
+  // A tab that has no room for the findings says that there are some.
+  const std::vector<Finding>& findings = browser.report().findings;
+  if (!browser.tab().spec->presentation.looks_for_stalls && !findings.empty() &&
+      findings[0].severity() > Severity::note)
+    line.add(severity_mark(findings[0].severity(), charset)).add(std::to_string(findings.size()));
   const Filter& filter = browser.typed_filter();
   const auto add_filter = [&](const std::string& raw) {
     line.add(" " + ellipsize(printable(raw, charset), 28, charset), Style::warning);
@@ -99,14 +104,17 @@ TabBar draw_tab_bar(Browser& browser, size_t width) {
   // Where the titles do not fit, they close up, and then go.
   const bool roomy = full_width <= width;
   const bool titled = full_width - tabs.size() + 1 <= width;
+  const bool tight = !titled && full_width - 2 * tabs.size() + 2 <= width;
   TabBar bar;
   for (size_t index = 0; index < tabs.size(); ++index) {
     const std::string& title = tabs[index].spec->title;
     if (index == browser.tab_index()) {
-      bar.line.add(fmt::format("[{} {}]", index + 1, title), Style::sorted);
+      bar.line.add(fmt::format("[{} {}]", browser.key_of(index), title), Style::sorted);
     } else {
-      bar.line.add(fmt::format(" {}", index + 1), Style::key);
-      bar.line.add(titled ? " " + title + (roomy ? " " : "") : " ",
+      bar.line.add(fmt::format(" {}", browser.key_of(index)), Style::key);
+      bar.line.add(titled  ? " " + title + (roomy ? " " : "")
+                   : tight ? title
+                           : " ",
                    browser.feed().collecting(index) ? Style::plain : Style::faint);
     }
     bar.ends.push_back(bar.line.width());
@@ -139,6 +147,11 @@ Timeline draw_timeline(Browser& browser, size_t width, Charset charset) {
   if (browser.tab().total_is_counter) floor = 0;
   const size_t position =
       browser.held() && !browser.tab().cumulative ? browser.shown_position().value_or(SIZE_MAX) : SIZE_MAX;
+  const TabSpec& spec = *browser.tab().spec;
+  // A tab of waits is green only while nothing is wrong.
+  const std::vector<Finding>& findings = browser.report().findings;
+  const bool troubled = !findings.empty() && findings[0].severity() > Severity::note;
+  const Style usual = troubled && spec.wait_measure() == spec.main_measure() ? Style::warning : Style::bar;
   timeline.line.add(" ");
   for (size_t column = 0; column < levels.size(); ++column) {
     bool has_events = false;
@@ -147,7 +160,7 @@ Timeline draw_timeline(Browser& browser, size_t width, Charset charset) {
     const bool here = position >= timeline.frame_at(column) && position < timeline.frame_at(column + 1);
     const double part = levels[column] < 0 ? -1 : (levels[column] - floor) / std::max(peak - floor, 1e-9);
     timeline.line.add(has_events ? "!" : spark(part, charset),
-                      here ? Style::marker : (has_events ? Style::error : Style::bar));
+                      here ? Style::marker : (has_events ? Style::error : usual));
   }
   timeline.axis = draw_axis(browser.feed(), timeline, charset);
   timeline.line.pad_to(width - std::min(width, modes.width() + 1)).add(modes);
@@ -156,14 +169,16 @@ Timeline draw_timeline(Browser& browser, size_t width, Charset charset) {
 
 Lines draw_messages(Browser& browser, size_t width, Charset charset) {
   Lines lines;
-  const Browser::Tab& tab = browser.tab();
-  if (tab.spec->presentation.looks_for_stalls)
-    lines = headline_lines(browser.report().headline, width, charset);
+  const std::vector<Finding>& findings = browser.report().findings;
+  const bool shows_findings = browser.tab().spec->presentation.looks_for_stalls;
   constexpr size_t kMostEvents = 2;
   const std::span events(browser.recent_events());
   for (const Event& event : events.last(std::min(events.size(), kMostEvents))) {
-    // While the headline tells of it, that is enough.
-    if (lines.empty() || !browser.report().headline.starts_with(event.sentence))
+    // While a finding tells of it, that is enough.
+    const auto tells = [&](const Finding& finding) {
+      return finding.is_momentary() && std::abs(finding.since_ns - event.time_ns) < kSecond;
+    };
+    if (!shows_findings || std::ranges::none_of(findings, tells))
       add_wrapped(lines, format_local(event.time_ns, "%T ") + event.sentence + ".", width, charset,
                   Style::error);
   }

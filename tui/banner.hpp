@@ -11,6 +11,8 @@ Line draw_header(Browser& browser, size_t width, Charset charset);
 
 // Nothing for a frame without the machine's figures.
 Lines draw_machine(const Frame& frame, size_t width, Charset charset);
+// A bar for each CPU. Nothing unless they all fit.
+Lines draw_cpus(const Frame& frame, Size room, Charset charset);
 
 struct TabBar {
   Line line;
@@ -34,7 +36,7 @@ struct Timeline {
 };
 Timeline draw_timeline(Browser& browser, size_t width, Charset charset);
 
-// The headline, recent events, and whatever is wrong with the tab or the feed.
+// Recent events, and whatever is wrong with the tab or the feed.
 Lines draw_messages(Browser& browser, size_t width, Charset charset);
 
 }  // namespace kerntop

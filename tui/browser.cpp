@@ -1,7 +1,7 @@
 #include "tui/browser.hpp"
 
 #include "base/units.hpp"
-#include "tui/row_text.hpp"
+#include "tui/evidence.hpp"
 
 namespace kerntop {
 
@@ -22,7 +22,8 @@ Browser::Browser(Feed& feed, const TuiSettings& settings)
     added.sort = query.sort;
     added.total_is_counter = spec->measures[spec->main_measure()].is_counter();
     added.cumulative = settings.preferences.cumulative || (spec->opens_cumulative && !settings.from_start);
-    added.tree.reset(spec->open_levels);
+    added.tree.reset(spec->is_family_tree(added.levels) ? static_cast<int>(added.levels.size())
+                                                        : spec->open_levels);
   }
   if (settings.from_start) held_ = feed.begin();
   open_tab(first);
@@ -82,7 +83,23 @@ const FramePtr& Browser::frame() {
 
 const Report& Browser::report() {
   refresh();
-  if (!report_) report_ = frame_ ? findings_.next(*frame_, filter()) : Report();
+  const std::optional<size_t> index = frames_.index();
+  const bool is_interval = frame_ && index && !tab().cumulative;
+  // After a jump, the rules lack the frames before this one until those have been unpacked.
+  const bool follows_on = reported_ && index >= reported_ && (!held_ || index <= *reported_ + 1);
+  if (is_interval && !follows_on) {
+    findings_ = Findings();
+    past_ = frames_.past_before(*index);
+  }
+  if (past_.result() != nullptr) {
+    findings_ = Findings(*std::exchange(past_, {}).result());
+    report_.reset();
+  }
+  reported_ = is_interval ? index : std::nullopt;
+  if (!report_)
+    report_ = is_interval ? findings_.next(*frame_, filter())
+              : frame_    ? report_on(*frame_, filter())
+                          : Report();
   return *report_;
 }
 
@@ -147,67 +164,51 @@ bool Browser::sort_by_key(char key) {
 void Browser::group_by(std::vector<size_t> levels) {
   Tab& shown = tab();
   shown.levels = std::move(levels);
+  if (shown.spec->is_family_tree(shown.levels)) {
+    shown.tree.reset(static_cast<int>(shown.levels.size()));
+    return invalidate();
+  }
   shown.tree.reset(shown.levels == shown.spec->resolve(shown.spec->levels) ? shown.spec->open_levels : 0);
   invalidate();
 }
 
 void Browser::set_typed_filter(Filter filter) {
   typed_ = std::move(filter);
-  if (!typed_.focus) trail_.clear();
+  if (!typed_.focus && typed_.pids.empty()) trail_.clear();
   report_.reset();
-  findings_ = {};
+  findings_ = Findings(findings_.past());
   invalidate();
 }
 
-std::vector<std::string> Browser::explaining_tabs(View::Row row) {
-  View& view = *tree().view();
-  // A label may know better than the spec where its evidence is.
-  for (size_t dimension = 0; dimension < view.spec().dimensions.size(); ++dimension) {
-    const LabelPtr label = of_largest_fact(view, row, dimension);
-    if (const auto* ids = label->field<std::vector<std::string>>("explained_by")) return *ids;
-  }
-  std::vector<std::string> ids;
-  Value most = 0;
-  for (size_t measure = 0; measure < view.spec().measures.size(); ++measure) {
-    if (view.spec().measures[measure].explained_by.empty() || view.value(row, measure) <= most) continue;
-    most = view.value(row, measure);
-    ids = view.spec().measures[measure].explained_by;
-  }
-  return ids;
+bool Browser::follow(const Lead& lead) {
+  const auto target = std::ranges::find_if(tabs_, [&](const Tab& each) { return each.spec->id == lead.tab; });
+  if (target == tabs_.end()) return false;
+  target->cumulative = tab().cumulative || (target->spec->opens_cumulative && !held_);
+  target->sort = target->spec->wait_measure().value_or(target->sort);
+  target->descending = true;
+  std::vector<std::pair<size_t, Filter>> trail = trail_;
+  trail.emplace_back(current_, typed_);
+  set_typed_filter(lead.filter);
+  trail_ = std::move(trail);
+  open_tab(static_cast<size_t>(target - tabs_.begin()));
+  return true;
 }
 
 bool Browser::explain_selection() {
-  if (!tree().selected_row()) return false;
-  const View& view = *tree().view();
-  const View::Row row = *tree().selected_row();
-  Filter focused = typed_;
-  focused.search.clear();
-  focused.focus = {view.dimension(row).id, view.shared_label(row)};
-  // The first of those tabs that has something on the row, or else the last.
-  std::optional<size_t> target;
-  for (const std::string& id : explaining_tabs(row)) {
-    const auto found =
-        std::find_if(tabs_.begin(), tabs_.end(), [&](const Tab& each) { return each.spec->id == id; });
-    if (found == tabs_.end()) continue;
-    target = found - tabs_.begin();
-    if (const SnapshotPtr facts = frame_->tab(id); facts && !focused.select(*facts).empty()) break;
-  }
-  if (!target) return false;
+  const std::optional<View::Row> row = tree().selected_row();
+  if (!row) return false;
+  const Lead lead = lead_from(*frame_, *tree().view(), *row, typed_);
   tree().pin();
-  tabs_[*target].cumulative = tab().cumulative || (tabs_[*target].spec->opens_cumulative && !held_);
-  trail_.emplace_back(current_, typed_.focus);
-  set_typed_filter(std::move(focused));
-  open_tab(*target);
-  return true;
+  return follow(lead);
 }
 
 bool Browser::go_back() {
   if (trail_.empty()) return false;
-  Filter earlier = typed_;
-  earlier.focus = trail_.back().second;
-  open_tab(trail_.back().first);
-  trail_.pop_back();
-  set_typed_filter(std::move(earlier));
+  std::vector<std::pair<size_t, Filter>> trail = trail_;
+  open_tab(trail.back().first);
+  set_typed_filter(trail.back().second);
+  trail.pop_back();
+  trail_ = std::move(trail);
   return true;
 }
 
@@ -219,7 +220,6 @@ void Browser::toggle_hold() {
 void Browser::seek(size_t index) {
   if (!position()) return;
   held_ = std::clamp(index, feed_.begin(), feed_.end() - 1);
-  findings_ = {};
   // Totals are those of the whole capture, so they would not move.
   for (Tab& each : tabs_) {
     if (std::exchange(each.cumulative, false)) each.cumulative_when_live = feed_.live();

@@ -27,6 +27,10 @@ class Browser {
   Feed& feed() { return feed_; }
   [[nodiscard]] const std::vector<Tab>& tabs() const { return tabs_; }
   [[nodiscard]] size_t tab_index() const { return current_; }
+  // A digit, or beyond the ninth tab the first letter of its id.
+  [[nodiscard]] char key_of(size_t index) const {
+    return index < 9 ? static_cast<char>('1' + index) : tabs_[index].spec->id[0];
+  }
   Tab& tab() { return tabs_[current_]; }
   [[nodiscard]] size_t max_depth() const { return max_depth_; }
 
@@ -34,6 +38,7 @@ class Browser {
   Tree& tree();
   const FramePtr& frame();
   const Report& report();
+  [[nodiscard]] const Past& past() const { return findings_.past(); }
   const std::vector<Event>& recent_events();
   [[nodiscard]] std::optional<double> totals_progress() const { return frames_.totals_progress(); }
   // The filter of the command line, with the user's on top.
@@ -55,7 +60,9 @@ class Browser {
   void set_typed_filter(Filter filter);
   // Opens the tab that explains the selected row. False if there is none.
   bool explain_selection();
-  // Undoes explain_selection(). False if there is nothing to undo.
+  // Opens the lead's tab through its filter. False if there is no such tab.
+  bool follow(const Lead& lead);
+  // Undoes either of those. False if there is nothing to undo.
   bool go_back();
 
   // The frame that has been asked for, if there is any, and the one that is shown until it has come.
@@ -72,8 +79,6 @@ class Browser {
 
  private:
   void refresh();
-  // The tabs that say more about the row, the best first.
-  std::vector<std::string> explaining_tabs(View::Row row);
 
   Feed& feed_;
   Filter base_;
@@ -81,13 +86,15 @@ class Browser {
   size_t max_depth_;
   std::vector<Tab> tabs_;
   size_t current_ = 0;
-  std::vector<std::pair<size_t, std::optional<Filter::Focus>>> trail_;  // the tabs and rows that led here
+  std::vector<std::pair<size_t, Filter>> trail_;  // the tabs and filters that led here
   std::optional<size_t> held_;
   bool stale_ = true;
   bool has_news_ = false;
   Frames frames_;
   FramePtr frame_;
   Findings findings_;
+  std::optional<size_t> reported_;  // the frame that it had last
+  Pending<Past> past_;
   std::optional<Report> report_;
 };
 

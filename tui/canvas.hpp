@@ -86,7 +86,7 @@ inline const char* glyph(Charset charset, const char* utf8, const char* ascii) {
 void add_wrapped(Lines& lines, const std::string& raw, size_t width, Charset charset,
                  Style style = Style::plain);
 // A bar that fills `part` of `width` columns.
-Line draw_bar(double part, size_t width, Charset charset);
+Line draw_bar(double part, size_t width, Charset charset, Style style = Style::bar);
 // One column of a sparkline. A negative part is a gap.
 const char* spark(double part, Charset charset);
 

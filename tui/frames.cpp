@@ -66,6 +66,20 @@ std::optional<double> Frames::totals_progress() const {
   return next_totals_.waiting() && !totals_ ? std::optional(next_totals_.progress()) : std::nullopt;
 }
 
+Pending<Past> Frames::past_before(size_t index) {
+  constexpr size_t kMostFrames = 120;
+  size_t first = std::min(index, feed_.end());
+  const size_t end = first;
+  for (int64_t age_ns = 0; first > feed_.begin() && end - first < kMostFrames && age_ns < Past::kLongestNs;
+       --first)
+    age_ns = saturating_sum(age_ns, feed_.summary(first - 1).interval_ns);
+  if (first == end) return {};
+  return {feed_, [first, end, next = first](FrameStore& store, Past& past) mutable {
+            if (const FramePtr frame = store.frame(next++, {})) past.add(*frame);
+            return static_cast<double>(next - first) / static_cast<double>(end - first);
+          }};
+}
+
 const std::vector<Event>& Frames::events_up_to(size_t index) {
   constexpr size_t kMostFrames = 4;
   std::vector<size_t> wanted;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "findings/inquiry.hpp"
 #include "model/feed.hpp"
 
 namespace kerntop {
@@ -22,6 +23,9 @@ class Frames {
   void drop_live_totals();
   // The events of the minute up to that frame, oldest first.
   const std::vector<Event>& events_up_to(size_t index);
+
+  // What the findings' rules may look back over from that frame.
+  Pending<Past> past_before(size_t index);
 
   // The part of the totals that has been added up, while that takes a noticeable time.
   [[nodiscard]] std::optional<double> totals_progress() const;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "findings/incidents.hpp"
+#include "tui/findings_pane.hpp"
 #include "tui/overlay.hpp"
 
 namespace kerntop {
@@ -27,6 +28,7 @@ class GroupingMenu : public Overlay {
       if (id != kThread || spec.dimensions[usual[0]].id != kProcess)
         choices_.back().levels.push_back(usual[0]);
     }
+    if (const auto tree = spec.resolve({std::string(kParent)})) choices_.push_back({'P', *tree});
   }
 
  private:
@@ -39,12 +41,13 @@ class GroupingMenu : public Overlay {
     const TabSpec& spec = *browser_.tab().spec;
     Lines all{Line(" Group by", Style::strong)};
     for (const Choice& choice : choices_) {
-      std::vector<std::string> ids;
-      for (const size_t level : choice.levels) ids.push_back(spec.dimensions[level].id);
+      const std::vector<std::string> ids = spec.level_ids(choice.levels);
+      const std::string help = spec.is_family_tree(choice.levels)
+                                   ? "processes as a tree, each under its parent"
+                                   : spec.dimensions[choice.levels[0]].help;
       all.push_back(
           Line(fmt::format("  {}  ", choice.letter), Style::key).add(pad_right(join(ids, " / "), 28)));
-      all.back().add(" " + (all.size() == 2 ? "as usual" : spec.dimensions[choice.levels[0]].help),
-                     Style::faint);
+      all.back().add(" " + (all.size() == 2 ? "as usual" : help), Style::faint);
     }
     return all;
   }
@@ -80,7 +83,33 @@ std::function<double(FrameStore&, std::vector<Incident>&)> listing_incidents(con
   };
 }
 
-class IncidentMenu : public Overlay {
+// A menu of sentences, each wrapped beside a lead so that its culprit is in sight.
+class SentenceMenu : public Overlay {
+ protected:
+  void begin(const std::string& title) {
+    lines_ = {Line(title, Style::strong)};
+    ends_.clear();
+  }
+
+  void add(Line lead, const std::string& sentence, size_t width, Charset charset) {
+    constexpr size_t kMostLines = 4;
+    const size_t indent = lead.width();
+    for (const std::string& text :
+         fit_sentence(sentence, {width - std::min(width, indent), kMostLines}, charset))
+      lines_.push_back(std::exchange(lead, Line()).pad_to(indent).add(text));
+    ends_.push_back(lines_.size());
+  }
+
+  Lines lines_;
+
+ private:
+  [[nodiscard]] size_t choices() const final { return ends_.size(); }
+  [[nodiscard]] size_t line_of(size_t choice) const final { return choice == 0 ? 1 : ends_[choice - 1]; }
+
+  std::vector<size_t> ends_;
+};
+
+class IncidentMenu : public SentenceMenu {
  public:
   explicit IncidentMenu(Browser& browser)
       : browser_(browser),
@@ -89,32 +118,59 @@ class IncidentMenu : public Overlay {
 
  private:
   Lines lines(size_t width, Charset charset) override {
-    if (search_.waiting())
+    if (search_.result() == nullptr)
       return {Line(fmt::format(" Looking for incidents: {:.0f}%", search_.progress() * 100), Style::warning)};
-    found_ = *search_.result();
-    Lines all{Line(found_.empty() ? " There is no incident in these frames." : " Incidents", Style::strong)};
-    for (const Incident& incident : found_) {
-      Line line(format_local(incident.began_ns, "  %b %e %T"), Style::key);
-      line.add(fmt::format(" {:>6}  ", format_duration(incident.length_ns)));
-      all.push_back(line.add(
-          ellipsize(printable(incident.sentence, charset), width - std::min(width, line.width()), charset)));
+    const std::vector<Incident>& found = *search_.result();
+    begin(found.empty() ? " There is no incident in these frames." : " Incidents");
+    for (const Incident& incident : found) {
+      const std::string others =
+          incident.processes > 1 ? fmt::format(" It had {} victims in all.", incident.processes) : "";
+      add(severity_mark(incident.severity, charset)
+              .add(format_local(incident.began_ns, "%b %e %T"), Style::key)
+              .add(fmt::format(" {:>6}  ", incident.length_ns > 0 ? format_age(incident.length_ns) : "")),
+          incident.sentence + others, width, charset);
     }
-    return all;
+    return lines_;
   }
 
-  [[nodiscard]] size_t choices() const override { return found_.size(); }
-  void choose(size_t choice) override { browser_.seek(first_frame_ + found_[choice].worst_frame); }
+  void choose(size_t choice) override {
+    browser_.seek(first_frame_ + search_.result()->at(choice).worst_frame);
+  }
 
   Browser& browser_;
   size_t first_frame_;
   Pending<std::vector<Incident>> search_;
-  std::vector<Incident> found_;  // as last drawn
+};
+
+// It keeps the findings that it opened with, so that none moves under the selection.
+class FindingsMenu : public SentenceMenu {
+ public:
+  explicit FindingsMenu(Browser& browser) : browser_(browser), report_(browser.report()) {}
+
+ private:
+  Lines lines(size_t width, Charset charset) override {
+    begin(report_.findings.empty() ? " This frame has no finding." : " Findings");
+    for (const Finding& finding : report_.findings)
+      add(severity_mark(finding.severity(), charset), finding.sentence, width, charset);
+    for (const std::string& gap : report_.blind)
+      add_wrapped(lines_, "Not seen: " + gap + ".", width, charset, Style::warning);
+    return lines_;
+  }
+
+  void choose(size_t choice) override { successor_ = make_finding_page(browser_, report_.findings[choice]); }
+
+  Browser& browser_;
+  Report report_;
 };
 
 }  // namespace
 
 std::unique_ptr<Overlay> make_grouping_menu(Browser& browser) {
   return std::make_unique<GroupingMenu>(browser);
+}
+
+std::unique_ptr<Overlay> make_findings_menu(Browser& browser) {
+  return std::make_unique<FindingsMenu>(browser);
 }
 
 std::unique_ptr<Overlay> make_incident_menu(Browser& browser) {

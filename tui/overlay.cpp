@@ -15,8 +15,10 @@ Lines Overlay::draw(Size size, Charset charset) {
   Lines all = lines(size.width, charset);
   if (!is_menu()) return window(all, place_, size.height);
   place_ = std::min(place_, choices() - 1);
-  all[place_ + 1].pad_to(size.width).restyle(Style::selected);
-  size_t scroll = place_ + 2 - std::min(place_ + 2, height_);
+  const size_t end = line_of(place_ + 1);
+  for (size_t line = line_of(place_); line < end; ++line)
+    all[line].pad_to(size.width).restyle(Style::selected);
+  size_t scroll = end - std::min(end, height_);
   return window(all, scroll, size.height);
 }
 
@@ -32,6 +34,7 @@ bool Overlay::handle(char32_t key) {
   } else {
     if (const auto choice = shortcut(key)) choose(*choice);
     if (key == kEnter && is_menu()) choose(std::min(place_, choices() - 1));
+    if (key == kEnter && enter_hint() != nullptr) choose(0);
     return false;
   }
   return true;

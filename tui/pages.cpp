@@ -2,6 +2,7 @@
 
 #include "findings/explanation.hpp"
 #include "tui/app.hpp"
+#include "tui/findings_pane.hpp"
 
 namespace kerntop {
 namespace {
@@ -15,8 +16,9 @@ class HelpPage : public Overlay {
   Lines lines(size_t width, Charset charset) override {
     Lines all;
     for (const Browser::Tab& tab : browser_.tabs()) {
-      all.push_back(Line(pad_right(fmt::format(" {} {}", all.size() + 1, tab.spec->title), 11), Style::key)
-                        .add(tab.spec->help));
+      all.push_back(
+          Line(pad_right(fmt::format(" {} {}", browser_.key_of(all.size()), tab.spec->title), 11), Style::key)
+              .add(tab.spec->help));
     }
     all.emplace_back();
     add_brief_keys(all, width);
@@ -76,7 +78,7 @@ class ExplanationPage : public Overlay {
       explained_ = frame;
       const LabelPtr latest = find_process(*frame, process_->pid);
       if (latest && latest->key == process_->key) process_ = latest;
-      if (process_ == latest || page_.empty()) page_ = explanation(*frame, process_);
+      if (process_ == latest || page_.empty()) page_ = explanation(*frame, process_, {}, browser_.past());
     }
     Lines all;
     for (const Section& section : page_) {
@@ -98,7 +100,45 @@ class ExplanationPage : public Overlay {
   std::vector<Section> page_;
 };
 
+// A finding's evidence, from which Enter goes on to its rows.
+class FindingPage : public Overlay {
+ public:
+  FindingPage(Browser& browser, Finding finding) : browser_(browser), finding_(std::move(finding)) {}
+
+  [[nodiscard]] const char* enter_hint() const override {
+    return finding_.lead.tab.empty() ? nullptr : "Its rows";
+  }
+
+ private:
+  Lines lines(size_t width, Charset charset) override {
+    constexpr size_t kIndent = 12;
+    // The page outlasts its finding.
+    for (const Finding& latest : browser_.report().findings) {
+      if (latest.id == finding_.id) finding_ = latest;
+    }
+    Lines all{
+        severity_mark(finding_.severity(), charset)
+            .add(fmt::format("{}, {}", name_of(finding_.severity()), name_of(finding_.kind)), Style::key)};
+    add_wrapped(all, finding_.sentence, width, charset, Style::strong);
+    all.emplace_back();
+    for (auto [name, value] : particulars(finding_)) {
+      for (const std::string& text : wrap(printable(value, charset), width - std::min(width, kIndent)))
+        all.push_back(Line(pad_right("   " + std::exchange(name, ""), kIndent), Style::key).add(text));
+    }
+    return all;
+  }
+
+  void choose(size_t /*choice*/) override { browser_.follow(finding_.lead); }
+
+  Browser& browser_;
+  Finding finding_;
+};
+
 }  // namespace
+
+std::unique_ptr<Overlay> make_finding_page(Browser& browser, Finding finding) {
+  return std::make_unique<FindingPage>(browser, std::move(finding));
+}
 
 std::unique_ptr<Overlay> make_help_page(Browser& browser) { return std::make_unique<HelpPage>(browser); }
 

@@ -37,6 +37,24 @@ std::string place_of_use(const View& view, View::Row row) {
   return {};
 }
 
+// Whether the row is a culprit or an owner, or stands below one with no victim in between.
+bool is_about_a_culprit(const View& view, View::Row row) {
+  for (size_t level = view.level(row) + 1; level-- > 0;) {
+    const Dimension& dimension = view.spec().dimensions[view.query().levels[level]];
+    if (is_task_dimension(dimension.id)) return false;
+    if (dimension.kind == Kind::process || dimension.kind == Kind::thread) return true;
+  }
+  return false;
+}
+
+// The filter for other tabs' facts about the row.
+Filter about(const View& view, View::Row row) {
+  Filter filter = view.query().filter;
+  filter.search.clear();
+  filter.focus = {view.dimension(row).id, view.shared_label(row)};
+  return filter;
+}
+
 }  // namespace
 
 LabelPtr shared_by_all(const View& view, View::Row row, std::string_view dimension) {
@@ -59,11 +77,16 @@ LabelPtr of_largest_fact(const View& view, View::Row row, size_t dimension) {
   return largest != facts.end() ? snapshot.label(*largest, dimension) : nullptr;
 }
 
+std::string identity_of(const View& view, View::Row row, std::string_view dimension) {
+  if (is_about_a_culprit(view, row)) return view.label(row).text(dimension);
+  const LabelPtr label = shared_by_all(view, row, dimension);
+  return label && is_named(*label) ? label->name : "";
+}
+
 std::string command_of(const View& view, View::Row row) {
-  const LabelPtr process =
-      view.dimension(row).kind == Kind::process ? view.shared_label(row) : shared_by_all(view, row, kProcess);
-  const auto* command = process ? process->field<std::string>("command") : nullptr;
-  return command != nullptr ? *command : "";
+  const bool has_own = view.dimension(row).kind == Kind::process || is_about_a_culprit(view, row);
+  const LabelPtr process = has_own ? view.shared_label(row) : shared_by_all(view, row, kProcess);
+  return process ? process->text("command") : "";
 }
 
 std::string row_name(View& view, View::Row row, View::Row parent, size_t max_depth) {
@@ -85,13 +108,22 @@ std::optional<size_t> largest_part(View& view, View::Row row) {
   return largest;
 }
 
+std::optional<PresentWait> present_wait(const Frame& frame, View& view, View::Row row) {
+  const auto& lookup = view.spec().presentation.present_wait;
+  const Value stall_ns = std::min(view.value(row, view.spec().main_measure()), view.snapshot().interval_ns);
+  if (!lookup || stall_ns <= 0) return std::nullopt;
+  std::optional<View> waits = view_of(frame, lookup->tab, about(view, row), {lookup->level});
+  if (!waits || waits->children(View::kRoot).empty()) return std::nullopt;
+  const View::Row oldest = waits->children(View::kRoot).first;
+  const Value age_ns = waits->value(oldest, waits->query().sort);
+  if (age_ns < stall_ns / 2) return std::nullopt;
+  return PresentWait{is_named(waits->label(oldest)) ? waits->label(oldest).name : "blocked", age_ns};
+}
+
 std::vector<Answer> look_up(const Frame& frame, const View& view, View::Row row, size_t most) {
   const auto& lookup = view.spec().presentation.lookup;
   if (!lookup) return {};
-  Filter about_row = view.query().filter;
-  about_row.search.clear();
-  about_row.focus = {view.dimension(row).id, view.shared_label(row)};
-  std::optional<View> answers = view_of(frame, lookup->tab, about_row, {lookup->level});
+  std::optional<View> answers = view_of(frame, lookup->tab, about(view, row), {lookup->level});
   if (!answers) return {};
   const auto value = [&](View::Row each) {
     return static_cast<double>(answers->value(each, answers->query().sort));

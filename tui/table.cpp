@@ -35,12 +35,11 @@ std::string Table::title_of(size_t measure) const {
 }
 
 Line Table::heading(size_t rows_above, size_t rows_below) const {
-  std::vector<std::string> levels;
-  for (const size_t level : view_.query().levels) levels.push_back(upper(view_.spec().dimensions[level].id));
+  const std::string levels = upper(join(view_.spec().level_ids(view_.query().levels), " / "));
   const std::string mark =
       view_.query().sort == Query::kByPid ? " PID" + sort_mark(Query::kByPid) : sort_mark(Query::kByName);
   const size_t room = name_width_ - std::min(name_width_, display_width(mark));
-  Line line(pad_right(ellipsize(" " + join(levels, " / "), room, charset_) + mark, name_width_),
+  Line line(pad_right(ellipsize(" " + levels, room, charset_) + mark, name_width_),
             mark.empty() ? Style::heading : Style::sorted);
   for (const Column& column : columns_) {
     line.add(
@@ -126,7 +125,7 @@ Line Table::row(size_t entry) {
   if (row == View::kRoot) {
     const char* fold = tree_.entries()[entry].open ? glyph(charset_, "▾", "-") : glyph(charset_, "▸", "+");
     return Line(fmt::format(" {} {} more with nothing to report", fold, tree_.idle_rows()),
-                entry == tree_.selected() ? Style::selected : Style::faint);
+                options_.has_selection && entry == tree_.selected() ? Style::selected : Style::faint);
   }
   Line line = name(entry);
   for (const Column& column : columns_) {
@@ -147,11 +146,13 @@ Line Table::row(size_t entry) {
     line.add(
         pad_left(format_percent(value, view_.value(tree_.parent_row(entry), bar_measure_)), share_width_),
         Style::faint);
-  if (entry == tree_.selected()) line.restyle(Style::selected);
+  if (options_.has_selection && entry == tree_.selected()) line.restyle(Style::selected);
   if (bar_width_ == 0) return line;
   const auto total = static_cast<double>(std::max<Value>(view_.value(View::kRoot, bar_measure_), 1));
-  return line.add(" ").add(stacked_ ? stacked_bar(row)
-                                    : draw_bar(static_cast<double>(value) / total, bar_width_ - 1, charset_));
+  return line.add(" ").add(
+      stacked_ ? stacked_bar(row)
+               : draw_bar(static_cast<double>(value) / total, bar_width_ - 1, charset_,
+                          view_.spec().wait_measure() == bar_measure_ ? Style::warning : Style::bar));
 }
 
 Line Table::legend() const {

@@ -15,6 +15,7 @@ class Table {
     Abilities abilities;
     size_t max_depth;
     bool rates;  // counts and bytes per second
+    bool has_selection = true;
   };
 
   // The tree must have a view, which is of a tab of that frame.
@@ -44,6 +45,7 @@ class Table {
   // Each adds a column, if there is room.
   bool add(Column column);
   bool add_measure(size_t measure);
+  void add_largest_part();
   void add_measures();
   void add_identity(std::string_view dimension, size_t width);
   void add_lookup();

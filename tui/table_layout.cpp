@@ -29,11 +29,32 @@ bool Table::is_part(size_t measure) const {
   return std::count(parts.begin(), parts.end(), view_.spec().measures[measure].id) != 0;
 }
 
+// Under a stacked bar, the sort column has the amount. A row that is still waiting says for what, and for how
+// long.
+void Table::add_largest_part() {
+  const size_t width = std::clamp<size_t>(spare_, 9, stacked_ && options_.width >= 100 ? 21 : 15);
+  add({Place::largest_part, "MOSTLY", width, {}, [this, width](View::Row row) {
+         if (const std::optional<PresentWait> wait = present_wait(frame_, view_, row)) {
+           const std::string age = " " + format_age(wait->age_ns);
+           return ellipsize(printable(wait->kind, charset_), width - std::min(width, age.size() + 2),
+                            charset_) +
+                  age;
+         }
+         const auto part = largest_part(view_, row);
+         if (!part) return std::string();
+         const Measure& measure = view_.spec().measures[*part];
+         return measure.title + (stacked_ ? "" : " " + format_value(measure.unit, view_.value(row, *part)));
+       }});
+}
+
 void Table::add_measures() {
   const std::vector<Measure>& measures = view_.spec().measures;
   std::vector<size_t> by_rank(measures.size());
   std::iota(by_rank.begin(), by_rank.end(), 0);
   std::erase(by_rank, bar_measure_);
+  // A kind of stall that nobody has had would be a column of zeros.
+  std::erase_if(by_rank,
+                [&](size_t measure) { return stacked_ && is_part(measure) && !tree_.has_told(measure); });
   std::stable_sort(by_rank.begin(), by_rank.end(),
                    [&](size_t left, size_t right) { return measures[left].rank < measures[right].rank; });
 
@@ -43,17 +64,9 @@ void Table::add_measures() {
     needed += width_for(title_of(measure));
     parts_fit = parts_fit && (needed <= spare_ || !is_part(measure));
   }
-  if (!parts_fit) {
-    // Under a stacked bar, the sort column has the amount.
-    add({Place::largest_part, "MOSTLY", stacked_ ? size_t{9} : size_t{15}, {}, [this](View::Row row) {
-           const auto part = largest_part(view_, row);
-           if (!part) return std::string();
-           const Measure& measure = view_.spec().measures[*part];
-           return measure.title + (stacked_ ? "" : " " + format_value(measure.unit, view_.value(row, *part)));
-         }});
-    // Some of a stacked bar's parts would be columns of zeros beside a total that they do not explain.
-    if (stacked_) return;
-  }
+  if (!parts_fit && !stacked_) add_largest_part();
+  // Some of a stacked bar's parts would be columns of zeros beside a total that they do not explain.
+  if (!parts_fit && stacked_) return;
   for (const size_t measure : by_rank) {
     if (!add_measure(measure)) return;
   }
@@ -66,8 +79,7 @@ void Table::add_identity(std::string_view dimension, size_t width) {
       std::count(levels.begin(), levels.end(), *index) != 0)
     return;
   add({Place::identity, upper(std::string(dimension)), width, {}, [this, dimension](View::Row row) {
-         const LabelPtr label = shared_by_all(view_, row, dimension);
-         return label && is_named(*label) ? label->name : "";
+         return identity_of(view_, row, dimension);
        }});
 }
 
@@ -88,9 +100,11 @@ void Table::add_lookup() {
 void Table::add_command() {
   constexpr size_t kLeastWidth = 16;
   if (!tree_.has_commands() || spare_ < kLeastWidth) return;
-  add({Place::command, "COMMAND", std::max(spare_ * 3 / 4, kLeastWidth), {}, [this](View::Row row) {
-         return command_of(view_, row);
-       }});
+  add({Place::command,
+       "COMMAND",
+       std::max({spare_ * 3 / 4, std::min(spare_, options_.width / 4), kLeastWidth}),
+       {},
+       [this](View::Row row) { return command_of(view_, row); }});
 }
 
 void Table::lay_out() {
@@ -98,18 +112,23 @@ void Table::lay_out() {
   const bool narrow = width < 60;
   // A stacked tab's rows are processes, whose names are short, and its columns tell more.
   name_width_ = std::min(
-      width, narrow ? 14 : (stacked_ ? std::max<size_t>(21, width / 7) : std::max<size_t>(26, width / 5)));
-  bar_width_ = narrow ? 0 : (stacked_ && width >= 100 ? 20 : 10) + 1;
+      width, narrow ? 14 : (stacked_ ? std::max<size_t>(20, width / 7) : std::max<size_t>(26, width / 5)));
+  bar_width_ = narrow ? 0 : (!stacked_ ? 10 : width >= 120 ? 20 : width >= 90 ? 10 : 6) + 1;
   share_width_ =
       width >= 72 && !stacked_ && view_.spec().measures[bar_measure_].across_rows == Rule::sum ? 5 : 0;
   spare_ = width - name_width_ - bar_width_ - share_width_;
 
   add_measure(bar_measure_);
   if (width >= 70) add_lookup();
-  const size_t container_width = width >= 160 ? 24 : 15;
+  const size_t container_width = width >= 160 ? 26 : width >= 110 ? 21 : 15;
   const bool container_first = width >= (stacked_ ? 80 : 120);
   if (container_first) add_identity(kContainer, container_width);
+  if (stacked_) add_largest_part();
+  // On a wide screen, the command line is worth more than the last of the measures.
+  const size_t for_command = tree_.has_commands() && width >= 160 ? std::min(spare_, width / 4) : 0;
+  spare_ -= for_command;
   add_measures();
+  spare_ += for_command;
   if (!container_first) add_identity(kContainer, container_width);
   add_identity(kUser, 10);
   add_command();

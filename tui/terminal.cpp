@@ -64,8 +64,14 @@ struct Look {
   attr_t without;
 };
 
-// A terminal with eight colours shows it as red.
 constexpr short kOrange = 209;
+// Unlike yellow, it can be read on a light background too.
+constexpr short kAmber = 172;
+
+short nearest_colour(short colour) {
+  if (colour < COLORS) return colour;
+  return colour == kAmber ? COLOR_YELLOW : COLOR_RED;
+}
 
 // In the order of Style.
 constexpr std::array<Look, static_cast<size_t>(Style::part) + kPartStyles> kLooks{{
@@ -77,10 +83,10 @@ constexpr std::array<Look, static_cast<size_t>(Style::part) + kPartStyles> kLook
     {COLOR_CYAN, -1, A_REVERSE, A_REVERSE},
     {COLOR_CYAN, -1, A_BOLD, A_BOLD},
     {COLOR_GREEN, -1, A_NORMAL, A_NORMAL},
-    {COLOR_YELLOW, -1, A_NORMAL, A_BOLD},
+    {kAmber, -1, A_NORMAL, A_BOLD},
     {COLOR_RED, -1, A_BOLD, A_BOLD},
     {COLOR_WHITE, COLOR_BLUE, A_BOLD, A_BOLD | A_UNDERLINE},
-    {COLOR_YELLOW, -1, A_NORMAL, A_NORMAL},
+    {kAmber, -1, A_NORMAL, A_NORMAL},
     {COLOR_MAGENTA, -1, A_NORMAL, A_NORMAL},
     {COLOR_RED, -1, A_NORMAL, A_NORMAL},
     {COLOR_CYAN, -1, A_NORMAL, A_NORMAL},
@@ -178,8 +184,7 @@ Terminal::Terminal(int stop_fd)
   abilities_.colours = (no_colour == nullptr || *no_colour == '\0') && has_colors() && start_color() == OK &&
                        use_default_colors() == OK;
   for (size_t style = 1; abilities_.colours && style < kLooks.size(); ++style)
-    init_pair(static_cast<short>(style),
-              static_cast<short>(kLooks.at(style).foreground % std::max(COLORS, 8)),
+    init_pair(static_cast<short>(style), nearest_colour(kLooks.at(style).foreground),
               kLooks.at(style).background);
   const sigset_t set = terminal_signals();
   signals_ = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);

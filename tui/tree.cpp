@@ -1,4 +1,5 @@
 #include "tui/tree.hpp"
+#include "model/quiet.hpp"
 
 namespace kerntop {
 namespace {
@@ -21,6 +22,7 @@ void Tree::show(SnapshotPtr snapshot, Query query) {
   } else {
     view_.emplace(std::move(snapshot), std::move(query));
   }
+  note_telling_measures();
   flatten();
 }
 
@@ -48,33 +50,34 @@ uint64_t Tree::identity(size_t entry) const {
 
 std::vector<bool> Tree::find_idle_rows() {
   View& view = *view_;
-  const TabSpec& spec = view.spec();
   const View::Rows top = view.shown_children(View::kRoot);
   std::vector<bool> idle(top.last);
+  // The screen keeps a few rows even when all are quiet, so that it is seen to be alive.
+  constexpr size_t kLeastShown = 3;
   idle_rows_ = 0;
-  // Whoever searches for a row, or sorts so that these come first, wants to see them.
-  const Query& query = view.query();
-  const std::vector<std::string>& idle_measures = spec.presentation.idle_measures;
-  const auto is_idle = [&](size_t measure) {
-    return std::count(idle_measures.begin(), idle_measures.end(), spec.measures[measure].id) != 0;
-  };
-  if (idle_measures.empty() || query.sort >= Query::kByPid || !query.descending || is_idle(query.sort) ||
-      !query.filter.search.empty() || !query.filter.pids.empty() || query.filter.focus)
-    return idle;
-  std::vector<size_t> telling;
-  for (size_t measure = 0; measure < spec.measures.size(); ++measure) {
-    if (!is_idle(measure)) telling.push_back(measure);
+  for (View::Row row = top.first; row < top.last; ++row) {
+    idle[row] = is_quiet(view, row);
+    idle_rows_ += idle[row] ? 1 : 0;
   }
-  for (View::Row end = top.last; end > top.first && view.value(end - 1, query.sort) <= 0; --end) {
-    idle[end - 1] = std::none_of(telling.begin(), telling.end(),
-                                 [&](size_t measure) { return view.value(end - 1, measure) > 0; });
-    if (idle[end - 1]) ++idle_rows_;
+  if (idle_rows_ == top.size()) {
+    for (View::Row row = top.first; row < std::min<size_t>(top.last, top.first + kLeastShown);
+         ++row, --idle_rows_)
+      idle[row] = false;
   }
-  if (idle_rows_ < 2 || idle_rows_ == top.size()) {
+  if (idle_rows_ < 2) {
     idle_rows_ = 0;
     idle.assign(top.last, false);
   }
   return idle;
+}
+
+void Tree::note_telling_measures() {
+  const TabSpec& spec = view_->spec();
+  told_.resize(spec.measures.size());
+  for (const std::string& id : spec.presentation.parts) {
+    const auto measure = spec.measure(id);
+    if (measure && !told_[*measure]) told_[*measure] = view_->value(View::kRoot, *measure) >= kMillisecond;
+  }
 }
 
 void Tree::flatten() {

@@ -27,6 +27,8 @@ class Tree {
   // Nothing if there is no row, or the selection is on the line for those with nothing to report.
   [[nodiscard]] std::optional<View::Row> selected_row() const;
   [[nodiscard]] size_t idle_rows() const { return idle_rows_; }
+  // Whether one of the tab's parts has had a value in any view so far.
+  [[nodiscard]] bool has_told(size_t measure) const { return measure < told_.size() && told_[measure]; }
   // Whether any process in the snapshot has a command line.
   [[nodiscard]] bool has_commands() const { return has_commands_; }
   [[nodiscard]] View::Row parent_row(size_t entry) const {
@@ -46,6 +48,7 @@ class Tree {
 
  private:
   void flatten();
+  void note_telling_measures();
   // Marks the top-level rows that have nothing to report, if there are several, and counts them.
   std::vector<bool> find_idle_rows();
   [[nodiscard]] uint64_t identity(size_t entry) const;
@@ -58,6 +61,7 @@ class Tree {
   size_t selected_ = 0;
   size_t top_ = 0;
   size_t idle_rows_ = 0;
+  std::vector<bool> told_;
   bool has_commands_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "model/totals.hpp"
 #include "writers/writer.hpp"
 
 namespace kerntop {
@@ -11,19 +12,33 @@ class ExplanationWriter : public Writer {
  public:
   using Writer::Writer;
 
-  [[nodiscard]] Takes takes() const override { return Takes::whole_run; }
+  // It keeps the totals itself, so that rules can look back over the intervals.
+  [[nodiscard]] Takes takes() const override { return Takes::intervals; }
 
   std::string render(const Frame& frame) override {
-    const int32_t pid = preferences_.filter.pids.at(0);
-    const LabelPtr process = find_process(frame, pid);
-    if (!process) fail("nothing was seen of process {}", pid);
+    totals_.add(frame);
+    past_.add(frame);
+    return {};
+  }
+
+  std::string postscript() override {
+    if (totals_.empty()) return {};
+    const Frame frame = totals_.peek();
+    const std::vector<int32_t>& pids = preferences_.filter.pids;
+    const LabelPtr process = pids.empty() ? nullptr : find_process(frame, pids[0]);
+    if (!pids.empty() && !process) fail("nothing was seen of process {}", pids[0]);
     std::string text;
-    for (const Section& section : explanation(frame, process)) {
+    for (const Section& section : process ? explanation(frame, process, pids, past_)
+                                          : machine_explanation(frame, preferences_.filter, past_)) {
       text += (text.empty() ? "" : "\n") + printable(section.title) + "\n";
       for (const std::string& line : section.lines) text += "  " + printable(line) + "\n";
     }
     return text;
   }
+
+ private:
+  Totals totals_;
+  Past past_;
 };
 
 }  // namespace

@@ -11,14 +11,14 @@
 namespace kerntop {
 namespace {
 
-// Fields named "GROUP.NAME" become the members of one object.
+// Fields named "GROUP__NAME" become the members of one object.
 void write_nested(JsonText& out, const std::vector<Field>& fields) {
   std::map<std::string, std::vector<Field>> groups;
   for (const Field& field : fields) {
-    const size_t dot = field.name.find('.');
-    const bool nested = dot != std::string::npos;
-    groups[nested ? field.name.substr(0, dot) : ""].push_back(
-        {nested ? field.name.substr(dot + 1) : field.name, field.value});
+    const size_t joint = field.name.find("__");
+    const bool nested = joint != std::string::npos;
+    groups[nested ? field.name.substr(0, joint) : ""].push_back(
+        {nested ? field.name.substr(joint + 2) : field.name, field.value});
   }
   for (const auto& [group, members] : groups) {
     if (!group.empty()) out.key(group).open('{');

@@ -72,7 +72,7 @@ struct Format {
 const std::vector<Format>& formats();
 // It must be one of those.
 const Format& format_named(std::string_view name);
-// The page of --explain, about the one pid in the filter.
+// The page of --explain, about the pids in the filter, or else about the machine.
 const Format& explanation_format();
 
 // Calls visit(rows) for each row without children, with the rows from the top level down to it.

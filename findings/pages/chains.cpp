@@ -46,7 +46,14 @@ Section explain_hang(const Inquiry& inquiry, const Hang& hang) {
 
 std::vector<Section> pages::chains(const Inquiry& inquiry) {
   constexpr size_t kMostChains = 10;
-  const std::vector<Hang> hangs = hangs_in(inquiry, true);
+  std::vector<Hang> hangs = hangs_in(inquiry, true);
+  // A brief wait that a tick happened to catch would draw the eye from the one that took the time.
+  constexpr Value kBriefDivisor = 10;
+  std::optional<View> why = inquiry.view(tabs::kWhy, {});
+  const Value stalled_ns = why ? std::min(why->value(View::kRoot, "stall_ns"), inquiry.frame.interval_ns) : 0;
+  std::erase_if(hangs, [&](const Hang& hang) {
+    return hang.age_ns < std::min(stalled_ns / kBriefDivisor, kSecond) && !hang.root_is_halted();
+  });
   std::vector<Section> sections;
   for (size_t index = 0; index < std::min(hangs.size(), kMostChains); ++index)
     sections.push_back(explain_hang(inquiry, hangs[index]));

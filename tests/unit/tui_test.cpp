@@ -5,7 +5,7 @@
 #include "tests/unit/test.hpp"
 #include "tests/unit/tui_rig.hpp"
 #include "tui/escape_sequences.hpp"
-#include "tui/headline_lines.hpp"
+#include "tui/findings_pane.hpp"
 
 namespace kerntop {
 namespace {
@@ -62,8 +62,10 @@ TEST_CASE("sorting shows the top unless a row has been chosen, and says what is 
 }
 
 TEST_CASE("a row shows its largest part at any width, and rows with nothing to report fold away") {
-  const Frame frame =
-      jobs_frame({{1, "busy", 900, 0}, {2, "stopped", 0, kSecond}, {3, "sleeper", 0, 0}, {4, "dozer", 0, 0}});
+  const Frame frame = jobs_frame({{1, "busy", 900 * kMillisecond, 0},
+                                  {2, "stopped", 0, kSecond},
+                                  {3, "sleeper", 0, 0},
+                                  {4, "dozer", 0, 0}});
   for (const size_t width : {40U, 60U, 80U})
     CHECK_THAT(rig::screen_after({frame}, U"", {width, 24}),
                Has("PHASE8 1.0s") && Has("2 more with nothing") && !Has("dozer"));
@@ -114,22 +116,6 @@ TEST_CASE("an event stays on the screen for a minute, and is marked on the spark
   CHECK_THAT(rig::screen_after(frames, U""), Has("the mail room burned.") && Has("\n !"));
   frames.push_back(queues::frame(62, {}));
   CHECK_THAT(rig::screen_after(frames, U""), !Has("burned") && Has("\n !"));
-}
-
-TEST_CASE("the table stays where it is, however long the headline") {
-  const auto heading_row = [](const std::string& name) {
-    const std::string screen = rig::screen_after({made_up::slow(1, {{name, kSecond}})}, U"");
-    return std::count(screen.begin(), screen.begin() + static_cast<ptrdiff_t>(screen.find("CULPRIT /")),
-                      '\n');
-  };
-  CHECK(heading_row("a") == heading_row(std::string(500, 'a')));
-}
-
-TEST_CASE("a headline that is too long keeps its end") {
-  const Lines lines =
-      headline_lines("victim waits " + std::string(300, 'x') + " held by backup 7.", 40, Charset::ascii);
-  CHECK(lines.size() == 3);
-  CHECK_THAT(rig::text_of(lines), Has(" victim waits") && Has("\n ... held by backup 7."));
 }
 
 TEST_CASE("stacks of one name are told apart, and a bare address says where it is taken") {

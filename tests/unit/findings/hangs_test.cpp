@@ -5,8 +5,6 @@
 namespace kerntop::made_up {
 namespace {
 
-constexpr Value kTenMinutes = 600 * kSecond;
-
 Finding told(const Stuck& hang) { return findings_in({stuck({hang})}).at(0); }
 
 Blamed throttled(int32_t pid, const std::string& name) {

@@ -9,6 +9,8 @@
 // Frames with troubles that are made by hand.
 namespace kerntop::made_up {
 
+constexpr Value kTenMinutes = 600 * kSecond;
+
 inline Task process(int32_t pid, const std::string& name, const std::string& cgroup = "/",
                     const std::string& container = {}) {
   Task task = facts::task(pid, pid, name, cgroup);
