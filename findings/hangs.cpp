@@ -23,6 +23,11 @@ std::string placed_member(const Inquiry& inquiry, const Hang& hang, size_t index
   return member.words(remark);
 }
 
+std::string member_condition(const Hang& hang, size_t index) {
+  const std::vector<std::string>& conditions = hang.thread->texts("chain_conditions");
+  return index < conditions.size() ? conditions[index] : "";
+}
+
 std::string remark_on_root(const Label& owner) {
   if (owner.flag("deadlock")) return {};
   std::vector<std::string> remarks{owner.text("condition"), owner.flag("certain") ? "" : "a guess"};
@@ -116,11 +121,12 @@ std::string tell_chain(const Inquiry& inquiry, const Hang& hang, const std::stri
     }
     text += (step == 0 ? "" : ", which waits ") + steps[step];
     if (member_name(hang, step + 1).empty()) continue;
-    text +=
-        (steps[step].starts_with("on ")   ? " for "
-         : steps[step].ends_with(" from") ? " "
-                                          : ", held by ") +
-        placed_member(inquiry, hang, step + 1, step + 1 == steps.size() ? remark_on_root(*hang.owner) : "");
+    text += (steps[step].starts_with("on ")   ? " for "
+             : steps[step].ends_with(" from") ? " "
+                                              : ", held by ") +
+            placed_member(
+                inquiry, hang, step + 1,
+                step + 1 == steps.size() ? remark_on_root(*hang.owner) : member_condition(hang, step + 1));
   }
   return text + chain_ending(hang);
 }

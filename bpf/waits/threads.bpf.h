@@ -21,6 +21,12 @@ static __always_inline char state_letter(struct task_struct* task, unsigned int 
   return bits & TASK_INTERRUPTIBLE ? 'S' : 'R';
 }
 
+// Its registers are still those of the call that the signal ended.
+static __always_inline bool is_dumping_core(struct task_struct* task) {
+  enum { DUMPING_CORE = 0x200 };
+  return BPF_CORE_READ((struct task_struct___waits*)task, flags) & DUMPING_CORE;
+}
+
 static __always_inline void read_syscall(struct task_struct* task, struct thread_record* record) {
 #if defined(__TARGET_ARCH_x86)
   enum { COMPAT = 2 };
@@ -129,7 +135,7 @@ int threads(struct bpf_iter__task* context) {
   record.flags = flags_of(task, state, bits);
   record.stack_end = user_registers(task);
   note_hooked_lock(&record, state->lock.address, state->lock.type, task->on_cpu ? state->spin_address : 0);
-  if (!(record.flags & THREAD_OF_KERNEL)) read_syscall(task, &record);
+  if (!(record.flags & THREAD_OF_KERNEL) && !is_dumping_core(task)) read_syscall(task, &record);
   judge_thread(&record);
   if (wish != WISH_ALWAYS && !(record.flags & THREAD_MAY_WAIT)) return 0;
 

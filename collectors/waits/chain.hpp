@@ -14,12 +14,15 @@ struct ChainLink {
   std::string type;
   LabelPtr lock;
   std::string phrase;  // what follows "waits"
+  std::string name;    // the thread's, or a better one that a mechanism knows
 };
 
 // From a stuck thread to the root, which is its last link unless it ends in something that is no task.
 struct Chain {
   std::vector<std::shared_ptr<const ChainLink>> links;
-  Culprit end;     // unknown if the root is a task, or cannot be found
+  size_t left_out = 0;  // the links of a very long chain, before its last two
+  Culprit end;          // unknown if the root is a task, or cannot be found
+  std::string end_condition;
   Culprit beyond;  // the disk that a root which is a task waits for
   bool certain = false;
   bool deadlock = false;

@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'blockers.cpp',
   'chains.cpp',
   'flow_watch.cpp',
   'kernel_memory.cpp',
@@ -7,10 +8,13 @@ collectors_sources += files(
   'member_table.cpp',
   'paths.cpp',
   'sleeper.cpp',
+  'stall_judge.cpp',
+  'task_ids.cpp',
   'thread_tracker.cpp',
   'wait_finder.cpp',
   'wait_graph.cpp',
   'wait_probe.cpp',
   'wait_programs.cpp',
+  'wait_survey.cpp',
 )
 bpf_programs += ['waits/stuck']

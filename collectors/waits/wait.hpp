@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "model/culprit.hpp"
 #include "model/wait_kinds.hpp"
@@ -8,6 +9,14 @@
 namespace kerntop {
 
 class Lookups;
+
+// What a wait has turned out to be, once it was looked into.
+struct WaitIdentity {
+  const WaitKind* kind = &waits::nameless;
+  std::string name;  // of the lock
+  std::string phrase;
+  std::string confirm;  // a read-only command that shows the same, if there is a better one than ps
+};
 
 // Who keeps a wait from ending, at one moment.
 struct Holding {
@@ -20,6 +29,18 @@ struct Holding {
   uint64_t progress = 0;    // changes when a peer takes some of what it was sent
   bool in_doubt = false;    // that nothing is owed, so it is to be asked again
   std::string symbol;       // a better name for the lock
+  // More that may be the one, by their pids or tids in the waiter's pid namespace.
+  std::vector<int32_t> ids;
+  // It may well be meant to last, and is a stall only if a holder is itself stuck, or all are stopped.
+  bool only_if_holder_is_stuck = false;
+  std::string condition;  // what is to be said of the holder or the culprit, such as "idle in a transaction"
+  // The holder will go on only when its client says so, and the chain goes on to that client.
+  bool holder_awaits_client = false;
+  // What the program calls the two threads. The waiter's counts only if the wait's `object` is its alone.
+  std::string holder_name;
+  std::string waiter_name;
+  // It replaces what the wait was recognised as, until a later look gives another.
+  std::optional<WaitIdentity> identity;
 };
 
 // What a thread waits for. It stays the same until the thread wakes.

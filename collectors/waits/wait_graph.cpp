@@ -4,35 +4,69 @@
 
 namespace kerntop {
 
-WaitGraph::Chain WaitGraph::follow(uint64_t waiter) {
-  constexpr size_t kLongest = 256;
-  Chain chain{{waiter}};
-  std::vector<uint64_t>& tasks = chain.tasks;
-  while (tasks.size() < kLongest) {
-    const Wait* wait = waits_.find(tasks.back());
-    if (wait == nullptr) break;
-    const auto repeated = std::find(tasks.begin(), tasks.end(), wait->holder);
-    if (repeated == tasks.end()) {
-      chain.certain = chain.certain && wait->certain;
-      tasks.push_back(wait->holder);
-      continue;
-    }
-    // The reader that an rwsem remembers may have let go and now be among its waiters, so a cycle with a
-    // guess in it is not called a deadlock.
-    chain.deadlock =
-        std::all_of(repeated, tasks.end(), [&](uint64_t member) { return waits_.find(member)->certain; });
-    chain.certain = chain.certain && chain.deadlock;
-    const auto root = std::min_element(repeated, tasks.end(), [&](uint64_t left, uint64_t right) {
-      return waits_.find(left)->tid < waits_.find(right)->tid;
-    });
-    // The root's own chain goes once round.
-    if (root == tasks.begin()) {
-      tasks.push_back(waiter);
+void WaitGraph::add_wait(uint64_t waiter, int32_t tid, uint64_t holder, bool certain) {
+  edges_[waiter] = {holder, tid, certain};
+  routes_.clear();
+}
+
+uint64_t WaitGraph::break_cycle(uint64_t member) {
+  uint64_t root = member;
+  // The reader that an rwsem remembers may have let go and now be among its waiters, so a cycle with a guess
+  // in it is not called a deadlock.
+  bool certain = true;
+  uint64_t task = member;
+  do {
+    const Edge& edge = *edges_.find(task);
+    certain = certain && edge.certain;
+    if (edge.tid < edges_.find(root)->tid) root = task;
+    task = edge.holder;
+  } while (task != member);
+  routes_[root] = {.root = root, .certain = certain, .deadlock = certain};
+  return root;
+}
+
+std::vector<uint64_t> WaitGraph::walk_to_known(uint64_t task) {
+  std::vector<uint64_t> path{task};
+  FlatMap<bool> passed;
+  while (routes_.find(path.back()) == nullptr) {
+    const Edge* edge = edges_.find(path.back());
+    if (edge == nullptr) {
+      routes_[path.back()] = {.root = path.back()};
+    } else if (passed.insert(path.back()).second) {
+      path.push_back(edge->holder);
     } else {
-      tasks.erase(root + 1, tasks.end());
+      const uint64_t root = break_cycle(path.back());
+      path.erase(std::ranges::find(path, root) + 1, path.end());
     }
-    break;
   }
+  return path;
+}
+
+WaitGraph::Route WaitGraph::one_step_before(Route route, uint64_t waiter) const {
+  if (route.steps++ == 0) route.last_waiter = waiter;
+  route.certain = route.certain && edges_.find(waiter)->certain;
+  return route;
+}
+
+WaitGraph::Route WaitGraph::route_from(uint64_t task) {
+  const std::vector<uint64_t> path = walk_to_known(task);
+  Route route = *routes_.find(path.back());
+  for (auto waiter = path.rbegin() + 1; waiter != path.rend(); ++waiter)
+    routes_[*waiter] = route = one_step_before(route, *waiter);
+  return route;
+}
+
+WaitGraph::Chain WaitGraph::follow(uint64_t waiter) {
+  const Edge* edge = edges_.find(waiter);
+  if (edge == nullptr) return {{waiter}};
+  // Going by its holder takes the root of a cycle once round.
+  const Route route = one_step_before(route_from(edge->holder), waiter);
+  Chain chain{.certain = route.certain, .deadlock = route.deadlock};
+  const size_t leading = std::min(route.steps - 1, kMostTasks - 2);
+  chain.left_out = route.steps - 1 - leading;
+  for (uint64_t task = waiter; chain.tasks.size() < leading; task = edges_.find(task)->holder)
+    chain.tasks.push_back(task);
+  chain.tasks.insert(chain.tasks.end(), {route.last_waiter, route.root});
   return chain;
 }
 

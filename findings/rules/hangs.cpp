@@ -99,6 +99,19 @@ FindingKind kind_of(const Hang& first, Harm harm) {
   return harm == Harm::slows ? FindingKind::stall : FindingKind::hang;
 }
 
+// The processes that stand between a hang's victim and its root.
+void add_go_betweens(const Inquiry& inquiry, const Hang& hang, std::vector<int32_t>& into) {
+  constexpr size_t kMostGoBetweens = 64;
+  const auto& tids = hang.thread->field_or_empty<std::vector<int64_t>>("chain");
+  const auto& pids = hang.thread->field_or_empty<std::vector<int64_t>>("chain_pids");
+  for (size_t step = 1; step < std::min(hang.steps().size(), tids.size()); ++step) {
+    const int32_t pid =
+        step < pids.size() ? static_cast<int32_t>(pids[step]) : inquiry.party_of_thread(tids[step], {}).pid;
+    if (pid != 0 && into.size() < kMostGoBetweens && std::ranges::find(into, pid) == into.end())
+      into.push_back(pid);
+  }
+}
+
 Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
   constexpr size_t kMostEvidence = 10;
   const Hang& first = queue[0];
@@ -117,6 +130,7 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
       .lead = {std::string(tabs::kStuck), {.focus = Filter::Focus{"owner", first.owner}}}};
   for (const Hang& hang : queue) {
     finding.add_victim(inquiry.party(*hang.process));
+    add_go_betweens(inquiry, hang, finding.passes_through);
     finding.lost_ns = saturating_sum(finding.lost_ns, hang.lost_ns);
     finding.since_ns = std::min(finding.since_ns, std::max<int64_t>(inquiry.frame.time_ns - hang.age_ns, 1));
     finding.lead.filter.pids.push_back(hang.process->pid);

@@ -61,6 +61,21 @@ TEST_CASE("chains end at their root, and a cycle at its lowest tid") {
   CHECK_FALSE(graph.follow(4).deadlock);
 }
 
+TEST_CASE("a chain of any length has its root, and keeps its ends") {
+  constexpr uint64_t kRoot = 100000;
+  WaitGraph graph;
+  for (uint64_t task = 1; task < kRoot; ++task)
+    graph.add_wait(task, static_cast<int32_t>(task), task + 1, true);
+  uint64_t whole = 0;
+  for (uint64_t task = 1; task < kRoot; task += 7) {
+    const WaitGraph::Chain chain = graph.follow(task);
+    whole += chain.tasks.front() == task && chain.tasks.back() == kRoot &&
+             chain.tasks.end()[-2] == kRoot - 1 && chain.tasks.size() <= WaitGraph::kMostTasks &&
+             chain.tasks.size() + chain.left_out == kRoot - task + 1;
+  }
+  CHECK(whole == (kRoot + 5) / 7);
+}
+
 TEST_CASE("dead tasks are reclaimed, also before their time in a storm") {
   synthetic::Tasks tasks;
   const uint64_t survivor = tasks.start(1, "init").key;

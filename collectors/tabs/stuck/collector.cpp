@@ -18,7 +18,7 @@ const Texts& frames_of(const ChainLink& link) { return *link.stack->field<Texts>
 FieldValue text_or_null(const std::string& text) { return text.empty() ? FieldValue() : FieldValue(text); }
 
 // An owner that is no task.
-LabelPtr bracketed_owner(const Culprit& culprit, bool certain) {
+LabelPtr bracketed_owner(const Culprit& culprit, bool certain, const std::string& condition) {
   const std::string name = culprit.row_name();
   return keyed_label(culprit.is_known() ? mix(hash_text(name), certain ? 1 : 0) : unknown_label()->key, name,
                      {{"certain", certain},
@@ -28,7 +28,7 @@ LabelPtr bracketed_owner(const Culprit& culprit, bool certain) {
                       {"frames", Texts()},
                       {"deadlock", false},
                       {"user_frames", Texts()},
-                      {"condition", {}},
+                      {"condition", text_or_null(condition)},
                       {"wait", {}}});
 }
 
@@ -55,9 +55,10 @@ class ChainLabels {
                              chain.certain ? 1 : 0);
     LabelPtr& known = owners_[key];
     if (known) return known;
-    if (!chain.ends_in_task()) return known = bracketed_owner(chain.end, chain.certain);
+    if (!chain.ends_in_task()) return known = bracketed_owner(chain.end, chain.certain, chain.end_condition);
     auto label = std::make_shared<Label>(*root.task.thread);
     label->key = key;
+    label->name = root.name;
     const std::string wait =
         chain.beyond.is_known() ? root.phrase + " on " + chain.beyond.words() : root.phrase;
     label->fields.insert(label->fields.end(),
@@ -77,7 +78,9 @@ class ChainLabels {
 
   LabelPtr thread(const Chain& chain) {
     std::vector<int64_t> tids;
+    std::vector<int64_t> pids;
     Texts names;
+    Texts conditions;
     Texts waits;
     Texts kernel_stacks;
     Texts user_stacks;
@@ -85,7 +88,9 @@ class ChainLabels {
     for (size_t index = 0; index < chain.links.size(); ++index) {
       const ChainLink& link = *chain.links[index];
       tids.push_back(link.task.thread->tid);
-      names.push_back(link.task.thread->name);
+      pids.push_back(link.task.thread->pid);
+      names.push_back(link.name);
+      conditions.push_back(link.condition);
       if (index < waiters) waits.push_back(link.phrase);
       if (index == 0 || index >= waiters) continue;
       kernel_stacks.push_back(join(frames_of(link), " < "));
@@ -93,7 +98,7 @@ class ChainLabels {
     }
     const ChainLink& own = *chain.links.front();
     auto label = std::make_shared<Label>(*own.task.thread);
-    label->fields.reserve(label->fields.size() + 8);
+    label->fields.reserve(label->fields.size() + 11);
     label->fields.push_back({"frames", frames_of(own)});
     label->fields.push_back({"chain", std::move(tids)});
     label->fields.push_back({"user_frames", user_frames(own)});
@@ -102,6 +107,9 @@ class ChainLabels {
     label->fields.push_back({"between_stacks", std::move(kernel_stacks)});
     label->fields.push_back({"between_user_stacks", std::move(user_stacks)});
     label->fields.push_back({"found_age_ns", chain.found_age_ns});
+    label->fields.push_back({"chain_conditions", std::move(conditions)});
+    label->fields.push_back({"chain_pids", std::move(pids)});
+    label->fields.push_back({"chain_left_out", static_cast<int64_t>(chain.left_out)});
     return label;
   }
 
