@@ -24,11 +24,15 @@ constexpr std::array kCulprits{
     CulpritRow{memory_high, CulpritType::limit, "memory.high", "memory.high", true},
     CulpritRow{io_max, CulpritType::limit, "io.max", "io.max", true},
     CulpritRow{io_cost, CulpritType::limit, "io.cost", "io.cost", true},
+    CulpritRow{io_latency, CulpritType::limit, "io.latency", "io.latency", true},
+    CulpritRow{memory_shortage, CulpritType::limit, "memory", "the machine's shortage of memory"},
     CulpritRow{dirty_limit, CulpritType::limit, "dirty limit", "the limit on dirty pages"},
     CulpritRow{frozen_file_system, CulpritType::device, "fsfreeze", "a frozen file system"},
     CulpritRow{interrupts, CulpritType::device, "interrupts", "interrupts"},
     CulpritRow{hypervisor, CulpritType::device, "hypervisor", "the hypervisor"},
     CulpritRow{disk, CulpritType::device, "disk", "disk"},
+    CulpritRow{raid_sync, CulpritType::device, "raid", "the RAID"},
+    CulpritRow{volume_upkeep, CulpritType::device, "upkeep", "a volume manager's own copying on"},
     CulpritRow{network, CulpritType::endpoint, "network", "network"},
 };
 

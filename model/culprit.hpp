@@ -20,11 +20,15 @@ struct Culprit {
     memory_high,
     io_max,
     io_cost,
+    io_latency,
+    memory_shortage,  // of the whole machine
     dirty_limit,
     frozen_file_system,
     interrupts,
     hypervisor,
     disk,
+    raid_sync,      // a resync, a recovery, a check or a reshape
+    volume_upkeep,  // other requests that a stacked device makes up, such as those of pvmove
     network,
   };
 

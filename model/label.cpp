@@ -58,6 +58,7 @@ std::string shorten_path(const std::string& path, size_t max_depth) {
 std::string caption(const Label& label, size_t max_depth) {
   const auto* backing = label.field<std::string>("backing");
   std::string text = backing != nullptr ? shorten_path(label.name, max_depth) : label.name;
+  if (const auto* alias = label.field<std::string>("alias")) text = fmt::format("{} ({})", *alias, text);
   if (label.pid != 0) text += fmt::format(" {}", label.tid != 0 ? label.tid : label.pid);
   if (const auto* state = label.field<std::string>("task_state")) text += fmt::format(" [{}]", *state);
   if (const auto* type = label.field<std::string>("type")) text += fmt::format(" ({})", *type);
