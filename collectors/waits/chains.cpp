@@ -1,7 +1,7 @@
 #include "collectors/waits/chains.hpp"
 
 #include "collectors/stacks/kernel_names.hpp"
-#include "collectors/waits/stall_judge.hpp"
+#include "collectors/waits/wait_judge.hpp"
 
 namespace kerntop {
 namespace {
@@ -112,7 +112,7 @@ void ChainFinder::find(const std::vector<uint64_t>& waiting, Waits& into) {
   std::vector<uint64_t> in_order = waiting;
   std::ranges::sort(in_order);
   WaitSurvey survey(tools_, tick_ns_, in_order);
-  StallJudge(tools_, tick_ns_, blockers_).judge(survey.waiters());
+  WaitJudge(tools_, tick_ns_, blockers_).judge(survey.waiters());
   for (const Waiter& waiter : survey.waiters()) {
     if (waiter.is_stalled()) add_step(waiter);
   }

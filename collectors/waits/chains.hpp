@@ -7,7 +7,7 @@
 
 namespace kerntop {
 
-// One tick's work. WaitSurvey reads who may wait for whom, StallJudge picks out the stalls, Blockers gives
+// One tick's work. WaitSurvey reads who may wait for whom, WaitJudge picks out the stalls, Blockers gives
 // each its next step, and this strings the steps into chains.
 class ChainFinder {
  public:

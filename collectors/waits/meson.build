@@ -8,7 +8,7 @@ collectors_sources += files(
   'member_table.cpp',
   'paths.cpp',
   'sleeper.cpp',
-  'stall_judge.cpp',
+  'wait_judge.cpp',
   'task_ids.cpp',
   'thread_tracker.cpp',
   'wait_finder.cpp',

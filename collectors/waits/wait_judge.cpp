@@ -1,4 +1,4 @@
-#include "collectors/waits/stall_judge.hpp"
+#include "collectors/waits/wait_judge.hpp"
 
 namespace kerntop {
 namespace {
@@ -9,7 +9,7 @@ bool all_halted(const std::vector<Holder*>& holders) {
 
 }  // namespace
 
-void StallJudge::note_nothing_owed(const Waiter& waiter) {
+void WaitJudge::note_nothing_owed(const Waiter& waiter) {
   if (!waiter.sighting->settled || waiter.holding().in_doubt) return;
   waiter.thread->content_ns = tick_ns_;
   waiter.thread->found_age_ns = -1;
@@ -18,7 +18,7 @@ void StallJudge::note_nothing_owed(const Waiter& waiter) {
     tools_.tracker.set_aside(waiter.key(), waiter.sighting->tripwire_value);
 }
 
-bool StallJudge::flow_has_stopped(Waiter& waiter) {
+bool WaitJudge::flow_has_stopped(Waiter& waiter) {
   const Wait& wait = *waiter.wait;
   // Another thread may have sent the request long after this one began to wait for replies.
   waiter.since_ns = std::max(waiter.since_ns, waiter.thread->content_ns);
@@ -33,7 +33,7 @@ bool StallJudge::flow_has_stopped(Waiter& waiter) {
   return tick_ns_ - waiter.since_ns >= static_cast<int64_t>(STUCK_AFTER_NS);
 }
 
-Waiter::Standing StallJudge::by_own_evidence(Waiter& waiter) {
+Waiter::Standing WaitJudge::by_own_evidence(Waiter& waiter) {
   using enum Waiter::Standing;
   if (waiter.wait->for_work) return idle;
   if (!waiter.holding().owed) {
@@ -47,7 +47,7 @@ Waiter::Standing StallJudge::by_own_evidence(Waiter& waiter) {
   return waiter.wait->flow == Wait::Flow::none || flow_has_stopped(waiter) ? stalled : needs_sign;
 }
 
-bool StallJudge::has_second_sign(Waiter& waiter) {
+bool WaitJudge::has_second_sign(Waiter& waiter) {
   if (tick_ns_ - waiter.since_ns < static_cast<int64_t>(STUCK_AFTER_NS)) return false;
   if (all_halted(waiter.sighting->holders)) return true;
   if (!waiter.holding().only_if_holder_is_stuck) return false;
@@ -57,7 +57,7 @@ bool StallJudge::has_second_sign(Waiter& waiter) {
   return cause != nullptr;
 }
 
-void StallJudge::declare_stalled(Waiter& waiter) {
+void WaitJudge::declare_stalled(Waiter& waiter) {
   waiter.standing = Waiter::Standing::stalled;
   for (Holder* holder : waiter.part_of) {
     blockers_.reconsider(*holder);
@@ -65,7 +65,7 @@ void StallJudge::declare_stalled(Waiter& waiter) {
   }
 }
 
-void StallJudge::spread() {
+void WaitJudge::spread() {
   for (; !newly_stuck_.empty(); newly_stuck_.pop_front()) {
     const Holder& holder = *newly_stuck_.front();
     queued_.erase(&holder);
@@ -78,7 +78,7 @@ void StallJudge::spread() {
   }
 }
 
-void StallJudge::judge(std::deque<Waiter>& waiters) {
+void WaitJudge::judge(std::deque<Waiter>& waiters) {
   for (Waiter& waiter : waiters) waiter.standing = by_own_evidence(waiter);
   for (Waiter& waiter : waiters) {
     if (waiter.standing == Waiter::Standing::needs_sign && has_second_sign(waiter)) declare_stalled(waiter);

@@ -6,9 +6,9 @@ namespace kerntop {
 
 // Decides which of a survey's waits are stalls. Most are so by their own evidence. The others look just like
 // waits that are meant, and need a second sign.
-class StallJudge {
+class WaitJudge {
  public:
-  StallJudge(const ChainTools& tools, int64_t tick_ns, Blockers& blockers)
+  WaitJudge(const ChainTools& tools, int64_t tick_ns, Blockers& blockers)
       : tools_(tools), tick_ns_(tick_ns), blockers_(blockers) {}
 
   // Sets each one's `standing` and `since_ns`.
