@@ -158,11 +158,11 @@ void LiveRun::attach(const std::vector<PlannedTab>& tabs, Capture capture) {
     live.push_back({tab.entry.spec, [this, entry = tab.entry] { return make_collector(entry); }, tab.wanted});
     entries.push_back(tab.entry);
   }
-  cost_.emplace(options_, entries);
+  cost_.emplace(options_, entries, *kernel_);
   sampler_.emplace(
       live,
       Clock::Pace{options_.interval_ns, options_.batch ? 0 : kFirstScreenIntervalNs, options_.duration_ns},
-      [this](Frame& frame, const std::vector<int64_t>& hook_ns) { finish_frame(frame, hook_ns); });
+      [this](Frame& frame) { finish_frame(frame); });
 }
 
 void LiveRun::retreat_if_memory_is_short() {
@@ -173,13 +173,11 @@ void LiveRun::retreat_if_memory_is_short() {
   if (is_short) sampler_->stop_streaming("it was stopped, because " + shortage_text(left));
 }
 
-void LiveRun::finish_frame(Frame& frame, const std::vector<int64_t>& hook_ns) {
+void LiveRun::finish_frame(Frame& frame) {
   // Loading, and large tables that come and go, leave holes in the heap that would stay resident.
   constexpr int64_t kTrimEveryNs = 10 * kSecond;
   figures_.fill(frame);
-  if (const auto pause = cost_->measure(frame, hook_ns, *kernel_, figures_)) {
-    for (const size_t tab : pause->tabs) sampler_->pause(tab, pause->reason, CostCeiling::kPauseNs);
-  }
+  cost_->measure(frame);
   retreat_if_memory_is_short();
   if (trimmed_ns_ != 0 && monotonic_ns() - trimmed_ns_ < kTrimEveryNs) return;
   kernel_->release_types();

@@ -54,7 +54,7 @@ class LiveRun {
  private:
   void fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capture);
   std::unique_ptr<Collector> make_collector(const TabEntry& entry);
-  void finish_frame(Frame& frame, const std::vector<int64_t>& hook_ns);
+  void finish_frame(Frame& frame);
   void retreat_if_memory_is_short();
 
   const Options& options_;
@@ -67,9 +67,9 @@ class LiveRun {
   std::string no_room_to_stream_;
   std::optional<FirstToBeKilled> while_attaching_;
   MachineFigures figures_;
-  std::optional<CostMeter> cost_;
   int64_t trimmed_ns_ = 0;
   std::optional<Kernel> kernel_;
+  std::optional<CostMeter> cost_;
   std::optional<Sampler> sampler_;
 };
 

@@ -21,7 +21,6 @@ class WithCommands : public Collector {
   [[nodiscard]] int wake_fd() const override { return inner_->wake_fd(); }
   [[nodiscard]] int64_t patience_ns() const override { return inner_->patience_ns(); }
   void poll() override { inner_->poll(); }
-  int64_t take_hook_ns() override { return inner_->take_hook_ns(); }
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
     // Long enough for a new process's command as a rule. One that takes longer comes with a later frame.

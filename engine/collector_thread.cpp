@@ -34,13 +34,6 @@ void CollectorThread::stop_because(std::string reason) {
   set_wanted(false);
 }
 
-void CollectorThread::pause(std::string reason, int64_t until_ns) {
-  const std::lock_guard lock(mutex_);
-  pause_reason_ = std::move(reason);
-  paused_until_ns_ = until_ns;
-  wakeup_.signal();
-}
-
 void CollectorThread::set_wanted(bool wanted) {
   wanted_ = wanted;
   wakeup_.signal();
@@ -86,26 +79,19 @@ void CollectorThread::switch_to(bool on) {
 SnapshotPtr CollectorThread::collect(int64_t tick_ns) {
   SnapshotBuilder builder(tab_.spec, recent_facts_ + recent_facts_ / 16);
   const int64_t reached_ns = std::max(collector_->take(tick_ns, builder), reached_ns_);
-  hook_ns_ += collector_->take_hook_ns();
   recent_facts_ = builder.peek().size();
   return builder.finish(reached_ns - std::exchange(reached_ns_, reached_ns));
 }
 
-SnapshotPtr CollectorThread::excuse() {
-  const std::lock_guard lock(mutex_);
-  if (!failure_.empty()) return empty_snapshot(tab_.spec, State::unavailable, failure_);
-  return wanted_ && !pause_reason_.empty() ? empty_snapshot(tab_.spec, State::degraded, pause_reason_)
-                                           : empty_snapshot(tab_.spec, State::off);
-}
-
 void CollectorThread::take_turn() {
-  const bool wanted = wanted_ && monotonic_ns() >= paused_until_ns_;
+  const bool wanted = wanted_;
   if (restarting_.exchange(false) || on_ != wanted) switch_to(wanted);
   if (const Tick tick = latest_tick(); tick.number != seen_) {
     seen_ = tick.number;
     SnapshotPtr snapshot;
     if (collector_) guard([&] { snapshot = collect(tick.monotonic_ns); });
-    if (!snapshot) snapshot = excuse();
+    if (!snapshot)
+      snapshot = empty_snapshot(tab_.spec, failure_.empty() ? State::off : State::unavailable, failure_);
     // With the queue full, snapshots merge, so that nothing is lost however long the reader is away.
     backlog_ = {tick, backlog_ ? merge({backlog_->snapshot, snapshot}) : snapshot};
   }

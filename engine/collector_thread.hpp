@@ -38,9 +38,6 @@ class CollectorThread {
   void tick(const Tick& tick);
   // Ends the collector, and makes the tab unavailable until it is wanted anew.
   void stop_because(std::string reason);
-  // Ends the collector for a while, in which the tab is degraded.
-  void pause(std::string reason, int64_t until_ns);
-  int64_t take_hook_ns() { return hook_ns_.exchange(0); }
 
   // These are safe from any thread, and take no lock.
   void set_wanted(bool wanted);
@@ -56,8 +53,6 @@ class CollectorThread {
   void take_turn();
   Tick latest_tick();
   void switch_to(bool on);
-  // For a tab that has no collector.
-  SnapshotPtr excuse();
   SnapshotPtr collect(int64_t tick_ns);
   // Runs `action`. If that throws, the tab turns unavailable.
   void guard(const std::function<void()>& action);
@@ -70,13 +65,10 @@ class CollectorThread {
   std::atomic<bool> switching_;
   std::atomic<bool> restarting_{false};
   std::atomic<bool> exiting_{false};
-  std::atomic<int64_t> hook_ns_{0};
-  std::atomic<int64_t> paused_until_ns_{0};
 
-  std::mutex mutex_;  // for the next three
+  std::mutex mutex_;  // for the next two
   Tick latest_;
   std::string stop_reason_;
-  std::string pause_reason_;
 
   // Only the thread itself touches these.
   std::unique_ptr<Collector> collector_;

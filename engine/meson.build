@@ -1,7 +1,7 @@
 engine_sources = files(
   'clock.cpp',
   'collector_thread.cpp',
-  'cost_ceiling.cpp',
+  'cost_budget.cpp',
   'engine.cpp',
   'library.cpp',
   'outlet.cpp',

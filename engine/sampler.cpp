@@ -71,10 +71,6 @@ bool Sampler::stop_streaming(const std::string& reason) {
   return any;
 }
 
-void Sampler::pause(size_t tab, const std::string& reason, int64_t length_ns) {
-  if (lanes_[tab].thread) lanes_[tab].thread->pause(reason, monotonic_ns() + length_ns);
-}
-
 void Sampler::issue_tick(bool last) {
   issued_ = {++ticks_, monotonic_ns(), wall_ns(), last};
   for (const Lane& lane : lanes_) {
@@ -140,9 +136,7 @@ FramePtr Sampler::emit() {
   frame->tick = gathering_.number;
   frame->time_ns = std::max<int64_t>(gathering_.wall_ns, 0);
   frame->interval_ns = gathering_.monotonic_ns - emitted_.monotonic_ns;
-  std::vector<int64_t> hook_ns;
   for (Lane& lane : lanes_) {
-    hook_ns.push_back(lane.thread ? lane.thread->take_hook_ns() : 0);
     if (!lane.thread) {
       frame->tabs.push_back(empty_snapshot(lane.spec, State::unavailable, lane.why_no_thread));
       continue;
@@ -157,7 +151,7 @@ FramePtr Sampler::emit() {
     }
   }
   emitted_ = gathering_;
-  finisher_(*frame, hook_ns);
+  finisher_(*frame);
   return frame;
 }
 

@@ -8,8 +8,8 @@ namespace kerntop {
 // The source of live frames. It ticks the collectors' threads, and joins their snapshots.
 class Sampler {
  public:
-  // Adds to each frame what no tab has, given the estimated time in each collector's own hooks.
-  using Finisher = std::function<void(Frame& frame, const std::vector<int64_t>& hook_ns)>;
+  // Adds to each frame what no tab has.
+  using Finisher = std::function<void(Frame& frame)>;
 
   // A tab for which there can be no thread is unavailable.
   Sampler(const std::vector<LiveTab>& tabs, const Clock::Pace& pace, Finisher finisher);
@@ -25,8 +25,6 @@ class Sampler {
   void run(const TakeFrame& take, int stop_fd, int other_stop_fd = -1);
   // For the finisher: ends the collectors of the tabs that stream. Returns whether there were any.
   bool stop_streaming(const std::string& reason);
-  // For the finisher too: ends a tab's collector for that long.
-  void pause(size_t tab, const std::string& reason, int64_t length_ns);
 
   // These are safe from any thread, and take no lock.
   // Ends the interval now. Returns the least Frame::tick of a frame that reaches this moment.

@@ -157,6 +157,7 @@ void SnapshotBuilder::absorb_health(const Health& next) {
   Health& sum = health();
   sum.lost = saturating_sum(sum.lost, next.lost);
   sum.note = next.note;
+  sum.sampled = sum.sampled || next.sampled;
   if (snapshot_.interval_ns == 0) {
     sum.state = next.state;
     sum.reason = next.reason;

@@ -21,7 +21,7 @@ class Collector {
   // Adds all that has happened since the last call, and returns the time that this reaches: the tick's,
   // as a rule. What the first call adds is thrown away.
   virtual int64_t take(int64_t tick_ns, SnapshotBuilder& into) = 0;
-  // Estimated time in the hooks that only this collector uses, since the last call.
+  // Estimated time in the hooks that come and go with this collector, since the last call. See in_turns().
   virtual int64_t take_hook_ns() { return 0; }
 };
 

@@ -19,6 +19,9 @@ struct Health {
   std::string reason;  // why the state is not ok, and the remedy
   std::string note;    // advice that leaves the numbers right
   int64_t lost = 0;
+  // Hooks were off for some or all of the time, so figures come from the kernel's own counters and from
+  // samples.
+  bool sampled = false;
 
   [[nodiscard]] bool collected() const { return state == State::ok || state == State::degraded; }
   // Keeps the first few distinct reasons.

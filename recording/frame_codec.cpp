@@ -7,6 +7,8 @@ namespace {
 
 constexpr uint64_t kMostLabels = 4'000'000;  // per tab and chunk
 constexpr uint64_t kLargest = INT64_MAX;
+// A tab's section may end in a number of flags, which a reader that does not know of them passes over.
+constexpr uint64_t kSampledFlag = 1;
 
 // An idle thread's row is all zeros and one whole interval, so it reads the same in every frame.
 enum Code : uint64_t { kZero, kWholeInterval, kNull, kFirstNumber };
@@ -79,6 +81,7 @@ std::string FrameEncoder::encode_tab(Tab& tab, const Snapshot& snapshot) {
   }
   encode_facts(out, snapshot);
   encode_events(out, snapshot.events);
+  if (snapshot.health.sampled) out.number(kSampledFlag);
 
   std::string section;
   ByteWriter head(section);
@@ -155,6 +158,7 @@ SnapshotPtr FrameDecoder::decode_facts(const Tab& tab, ByteReader& in) const {
     }
   }
   if (version_ > 1) snapshot->events = decode_events(in);
+  if (version_ > 1 && in.left() > 0) snapshot->health.sampled = (in.number() & kSampledFlag) != 0;
   return snapshot;
 }
 

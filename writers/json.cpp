@@ -131,6 +131,7 @@ class JsonWriter : public Writer {
       if (!health.note.empty()) out.key("note")(health.note);
       out.key("interval_ns")(tab->interval_ns);
       out.key("lost")(health.lost);
+      out.key("sampled")(health.sampled);
       View view = view_of(tab);
       write_rows(out.key("rows"), view, View::kRoot);
       out.close('}');

@@ -148,6 +148,8 @@ class PrometheusWriter : public Writer {
     std::string up = family("kerntop_tab_up", "gauge", "whether the tab is being collected");
     std::string degraded =
         family("kerntop_tab_degraded", "gauge", "whether the tab's numbers are known to be incomplete");
+    std::string sampled =
+        family("kerntop_tab_sampled", "gauge", "whether the tab's latest numbers are estimates");
     std::string lost = family("kerntop_lost_events_total", "counter", "events that the tab lost");
     for (const SnapshotPtr& tab : shown_tabs(frame)) {
       Query query = flat_query(*tab->spec);
@@ -161,9 +163,10 @@ class PrometheusWriter : public Writer {
       up += fmt::format("kerntop_tab_up{{tab=\"{}\"}} {:d}\n", id, tab->health.collected());
       degraded +=
           fmt::format("kerntop_tab_degraded{{tab=\"{}\"}} {:d}\n", id, tab->health.state == State::degraded);
+      sampled += fmt::format("kerntop_tab_sampled{{tab=\"{}\"}} {:d}\n", id, tab->health.sampled);
       lost += fmt::format("kerntop_lost_events_total{{tab=\"{}\"}} {}\n", id, series.lost());
     }
-    text += up + degraded + lost + findings_series(report_on(frame));
+    text += up + degraded + sampled + lost + findings_series(report_on(frame));
     if (frame.cost_ns == kUnknown) return text;
     cost_ns_ = saturating_sum(cost_ns_, frame.cost_ns);
     return text +

@@ -62,7 +62,8 @@ class TextWriter : public Writer {
 
   [[nodiscard]] std::string section(const SnapshotPtr& tab) const {
     const Health& health = tab->health;
-    std::string text = fmt::format("[{}] {}\n", tab->spec->id, tab->spec->help);
+    std::string text =
+        fmt::format("[{}] {}{}\n", tab->spec->id, tab->spec->help, health.sampled ? " (sampled)" : "");
     if (health.state != State::ok)
       text += fmt::format("{}: {}\n", state_name(health.state), printable(health.reason));
     if (health.lost > 0) text += fmt::format("lost: {} events\n", health.lost);

@@ -19,6 +19,19 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define CONTAINER_OF(pointer, type, field) \
   ((type*)((char*)(pointer)-__builtin_preserve_field_info(((type*)0)->field, BPF_FIELD_BYTE_OFFSET)))
 
+// The compiler would join the reads of two branches into one, by an offset that this kernel may lack.
+#define KEEP_IN_BRANCH(value)                         \
+  ({                                                  \
+    typeof((value) + 0) kept = (value);               \
+    asm volatile("" : "+r"(kept) : "i"(__COUNTER__)); \
+    kept;                                             \
+  })
+
+// A field that only refines an answer, or else `fallback`, so that a kernel without it still loads the
+// program.
+#define FIELD_OR(pointer, field, fallback) \
+  (bpf_core_field_exists((pointer)->field) ? KEEP_IN_BRANCH((pointer)->field) : (fallback))
+
 enum task_state_bit {
   TASK_INTERRUPTIBLE = 0x1,
   TASK_UNINTERRUPTIBLE = 0x2,
@@ -114,15 +127,17 @@ struct pglist_data { struct zone node_zones[1]; int nr_zones; };
 
 struct cfs_rq { struct rq *rq; int throttle_count; __u64 throttled_clock_pelt; __u64 throttled_clock_pelt_time;
                 __u64 throttled_clock_self; __u64 throttled_clock_self_time; };
+struct cfs_rq___early { __u64 throttled_clock_task; __u64 throttled_clock_task_time; };
 struct rq { raw_spinlock_t __lock; struct cfs_rq cfs; __u64 clock; __u64 clock_task; __u64 clock_pelt;
             unsigned long lost_idle_time; int cpu; __u64 prev_steal_time; __u64 prev_steal_time_rq; };
-struct sched_entity { __u64 exec_start; struct cfs_rq *cfs_rq; };
+struct sched_entity { __u64 exec_start, sum_exec_runtime; struct cfs_rq *cfs_rq; };
 
 struct upid { int nr; void *ns; };
 struct pid { unsigned int level; struct upid numbers[1]; };
 struct signal_struct { atomic_t live; int nr_threads; unsigned long maxrss; };
 struct sighand_struct { spinlock_t siglock; };
-struct task_io_accounting { __u64 read_bytes; };
+struct task_io_accounting { __u64 read_bytes, rchar, wchar, syscr, syscw; };
+struct sched_info { __u64 run_delay, last_queued; };
 struct thread_info { unsigned long flags; __u32 status; __u32 cpu; };
 struct task_struct {
   struct thread_info thread_info; unsigned int __state; int exit_state; unsigned int on_cpu; struct sched_entity se;
@@ -131,7 +146,7 @@ struct task_struct {
   __u64 start_time; unsigned long min_flt; unsigned long maj_flt; char comm[16]; struct files_struct *files;
   struct signal_struct *signal; struct sighand_struct *sighand; struct task_io_accounting ioac;
   struct css_set *cgroups; int pagefault_disabled; unsigned int flags; __u64 utime, stime; void *reclaim_state;
-  void *stack;
+  void *stack; struct sched_info sched_info;
 };
 struct task_struct___early { long state; unsigned int cpu; };
 

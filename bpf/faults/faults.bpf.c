@@ -18,6 +18,7 @@ enum { VM_SHARED = 8 };
 
 static __always_inline int enter(struct task_struct* task, enum fault_mode mode,
                                  struct SAVED_REGISTERS* registers) {
+  charge(PRICE_OF_FAULT);
   // The kernel gives such a fault up at once.
   if (mode == FAULT_FROM_KERNEL && READ(task, pagefault_disabled)) return 0;
   struct task_state* state = mode == FAULT_FROM_USER ? watched_or_outsider(task) : watched_state(task);
@@ -50,6 +51,7 @@ int on_any_fault(void* context) {
 // User space attaches this to block requests, and to the beginnings of reclaim.
 SEC("raw_tp")
 int on_sign_of_fault(void* context) {
+  charge(PRICE_OF_GLANCE);
   struct task_struct* task = current_task();
   struct task_state* state = is_outside_system_call(task) ? watched_state(task) : 0;
   if (state) notice_fault(task, state);
@@ -59,6 +61,7 @@ int on_sign_of_fault(void* context) {
 // User space attaches this only while the scheduler's programs, which do the same, are not loaded.
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_sleep, bool preempt, struct task_struct* task) {
+  charge(PRICE_OF_GLANCE);
   const unsigned int bits = preempt ? 0 : state_bits(task);
   if (!(bits & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)) || !is_outside_system_call(task)) return 0;
   struct task_state* state = watched_state(task);
@@ -69,6 +72,7 @@ int BPF_PROG(on_sleep, bool preempt, struct task_struct* task) {
 // A fault that ends in SIGSEGV or SIGBUS is never counted as finished.
 SEC("tp_btf/signal_deliver")
 int on_signal(void* context) {
+  charge(PRICE_OF_GLANCE);
   struct task_state* state = watched_state(current_task());
   if (state) state->fault_open = FAULT_CLOSED;
   return 0;
@@ -76,6 +80,7 @@ int on_signal(void* context) {
 
 SEC("tp_btf/mm_filemap_add_to_page_cache")
 int BPF_PROG(on_fill, void* folio) {
+  charge(PRICE_OF_GLANCE);
   struct task_struct* task = current_task();
   struct task_state* state = watched_or_outsider(task);
   if (state && notice_fault(task, state) && !state->fault_filled)
@@ -121,6 +126,7 @@ static __always_inline void locate(struct task_struct* task, const struct task_s
 
 SEC("perf_event")
 int on_major_fault(struct bpf_perf_event_data* context) {
+  charge(PRICE_OF_MAJOR_FAULT);
   struct task_struct* task = current_task();
   struct task_state* state = watched_or_outsider(task);
   if (!state) return 0;

@@ -48,12 +48,14 @@ enum { TABLE_FULL = -7 };  // E2BIG
 enum success { ALWAYS, IF_ZERO, IF_TRUE };
 
 static __always_inline int acquire(__u64* context, enum lock_type type, enum success success) {
+  charge(PRICE_OF_GLANCE);
   __u64 result = 0;
   if (success != ALWAYS &&
       (bpf_get_func_ret(context, &result) != 0 || ((__u32)result == 0) != (success == IF_ZERO)))
     return 0;
   struct hold_key key = {};
   if (!own_hold(context, &key)) return 0;
+  charge(PRICE_OF_LOCK_HOLD);
   struct hold hold = {.stack = save_stack(context)};
   count(&key, hold.stack, type, -1);
   if (type == LOCK_RWLOCK) return 0;

@@ -145,6 +145,7 @@ VERIFIED_ONCE int count_wait(__u64 waiter, const struct lock_wait* wait, __u64 n
 // This attaches first, so that no wait is left open. An end whose beginning was not seen is dropped.
 SEC("tp_btf/contention_end")
 int BPF_PROG(on_end, void* lock) {
+  charge(PRICE_OF_LOCK_WAIT);
   const __u64 address = (__u64)lock;
   struct task_struct* task = current_task();
   struct task_state* state = READ(task, pid) ? state_of(task) : 0;
@@ -211,6 +212,7 @@ static __noinline __u32 pid_of(struct file_lock___blocked* lock) {
 // Notes who is in the way of a file lock, for waits that are over before anything else looks at them.
 static __always_inline int note_file_lock(struct file_lock___blocked* lock, int result) {
   enum { FILE_LOCK_DEFERRED = 1, MOST_WAITERS_AHEAD = 4 };
+  charge(PRICE_OF_GLANCE);
   struct task_state* state = lock && result == FILE_LOCK_DEFERRED ? watched_state(current_task()) : 0;
   if (!state) return 0;
   state->file_lock_holder = 0;

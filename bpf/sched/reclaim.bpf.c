@@ -2,6 +2,7 @@
 #include "bpf/tasks/task_state.bpf.h"
 
 static __always_inline int begin(bool compaction) {
+  charge(PRICE_OF_RECLAIM);
   struct task_struct* task = current_task();
   struct task_state* state = watched_state(task);
   if (!state || state->reclaim_depth++ != 0) return 0;

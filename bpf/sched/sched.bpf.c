@@ -1,7 +1,7 @@
 // Keeps each watched thread's clock: which state it is in, and why.
 #include "bpf/sched/sched_evidence.bpf.h"
-#include "bpf/sched/sched_quota.bpf.h"
-#include "bpf/sched/sched_sleeps.bpf.h"
+#include "bpf/sched/sched_sleepers.bpf.h"
+#include "bpf/sched/sched_survey.bpf.h"
 
 // Final readings of threads that have exited.
 struct {
@@ -9,56 +9,9 @@ struct {
   __uint(max_entries, 2 << 20);
 } exits SEC(".maps");
 
-// Threads that a walk found still asleep, by tid. Most threads are, and reaching a task's own state takes
-// several trips to memory. One whose slot another has taken just goes the long way.
-enum { SLEEPER_SLOTS = 32768 };
-
-struct sleeper {
-  __u64 mark;
-  __u64 key;
-};
-
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, SLEEPER_SLOTS);
-  __type(key, __u32);
-  __type(value, struct sleeper);
-} sleepers SEC(".maps");
-
 __u64 previous_sample_ns = 0;
-// While this is set, a walk only stops each thread's clock.
-bool stopping_clocks = false;
 // Switches and wake-ups that the programs did not see, as the next event showed.
 __u64 missed_events = 0;
-
-_Static_assert((TIME_KINDS & (TIME_KINDS - 1)) == 0, "the verifier can bound a mask, but not a remainder");
-
-// The length of the current stretch up to `now`. This starts a clock that has yet to run.
-static __always_inline __u64 stretch_until(struct thread_clock* clock, __u64 now) {
-  if (!clock->since_ns) clock->first_ns = clock->since_ns = now;
-  return now > clock->since_ns ? now - clock->since_ns : 0;
-}
-
-// Books the current stretch, which is not a wait for a CPU, and returns its length.
-static __always_inline __u64 book(struct thread_clock* clock, __u32 kind, __u64 now) {
-  const __u64 length = stretch_until(clock, now);
-  clock->time_ns[kind % TIME_KINDS] += length;
-  if (length) clock->since_ns = now;
-  return length;
-}
-
-// The same for a stretch of any kind.
-static __always_inline __u64 advance(struct thread_clock* clock, const struct task_state* state, __u64 now) {
-  const __u32 kind = clock->kind;
-  if (kind != TIME_RUNNABLE) return book(clock, kind, now);
-  const __u64 length = stretch_until(clock, now);
-  const __u64 throttled = throttled_part(state, length);
-  clock->time_ns[TIME_RUNNABLE] += length - throttled;
-  clock->time_ns[TIME_THROTTLED] += throttled;
-  if (length > clock->max_runnable_ns) clock->max_runnable_ns = length;
-  if (length) clock->since_ns = now;
-  return length;
-}
 
 static __always_inline void read_totals(struct task_struct* task, const struct task_state* state,
                                         struct thread_sample* sample) {
@@ -81,7 +34,6 @@ static __always_inline void report_exit(struct task_struct* task, struct task_st
   const bool urgent =
       bpf_ringbuf_query(&exits, BPF_RB_AVAIL_DATA) * 4 > bpf_ringbuf_query(&exits, BPF_RB_RING_SIZE);
   struct thread_sample* sample = bpf_ringbuf_reserve(&exits, sizeof *sample, 0);
-  state->watched = false;
   if (!sample) return count_lost();
   sample->key = state->key;
   sample->blocked_ns = sample->unbroken_ns = 0;
@@ -97,7 +49,12 @@ static __always_inline struct task_state* followed(struct task_struct* task) {
 static __always_inline void leave_cpu(struct task_struct* task, struct task_state* state, unsigned int bits,
                                       __u64 now) {
   struct thread_clock* clock = &state->clock;
-  if (clock->kind != TIME_RUN) __sync_fetch_and_add(&missed_events, 1);
+  if (clock->kind != TIME_RUN) {
+    __sync_fetch_and_add(&missed_events, 1);
+    // The latest walk still found it asleep, which it may have been for hours.
+    if (clock->kind >= TIME_STOPPED && clock->since_ns)
+      book(clock, clock->kind, previous_sample_ns > survey_ns ? previous_sample_ns : survey_ns);
+  }
   clock->kind = TIME_RUN;
   book(clock, TIME_RUN, now);
   state->spin_address = 0;
@@ -107,6 +64,7 @@ static __always_inline void leave_cpu(struct task_struct* task, struct task_stat
     note_queue(state, task);
   } else if (bits & TASK_DEAD) {
     clock->switches[SWITCH_OTHER]++;
+    state->watched = false;
     report_exit(task, state);
   } else {
     const __u32 kind = sleep_kind(task, state, bits, true);
@@ -131,6 +89,7 @@ static __always_inline void enter_cpu(struct task_state* state, __u32 cpu, __u64
     __sync_fetch_and_add(&missed_events, 1);
   }
   clock->kind = TIME_RUN;
+  clock->surveyed = false;
 }
 
 // `now` is 0 if nothing has needed the time yet.
@@ -201,21 +160,20 @@ int BPF_PROG(on_first_wakeup, struct task_struct* task) {
   return 0;
 }
 
-// Starts the clock of a thread that has not passed through the scheduler since it became watched. Inlined,
-// it would leave too little of the stack for report_thread().
-static __noinline void start_clock(struct task_struct* task, struct task_state* state) {
-  const unsigned int bits = state_bits(task) & ~TASK_WAKING;
-  __u32 kind = bits ? sleep_kind(task, state, bits, false) : TIME_RUNNABLE;
-  if (task->on_cpu) kind = TIME_RUN;
-  if (kind == TIME_RUNNABLE) note_queue(state, task);
-  if (IS_BLOCKED_TIME(kind) && bpf_core_field_exists(task->se.cfs_rq) && task->se.exec_start) {
-    const __s64 since_it_ran = task->se.cfs_rq->rq->clock_task - task->se.exec_start;
-    state->blocked_before_ns = since_it_ran > 0 ? since_it_ran : 0;
-  }
-  const __u64 now = bpf_ktime_get_ns();
-  if (!CLAIM(&state->clock.first_ns, now)) return;
-  state->clock.kind = kind;
-  state->clock.since_ns = now;
+// While switches are not hooked, this stands in for a thread's last one. A thread that then hangs in its exit
+// gets a new clock from the next walk.
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_surveyed_exit, struct task_struct* task) {
+  struct task_state* state = surveying ? state_of(task) : 0;
+  if (!state) return 0;
+  const struct kernel_counts counts = counts_of(task, queue_clock_of(task));
+  note_runner(cpu_of(task), state, counts.run_ns);
+  if (!state->watched || !state->clock.since_ns) return 0;
+  book_counts(state, &counts, TIME_RUN, bpf_ktime_get_ns());
+  state->clock.switches[SWITCH_OTHER]++;
+  report_exit(task, state);
+  stop_clock(state);
+  return 0;
 }
 
 static __always_inline bool is_consistent(const struct thread_clock* clock) {
@@ -228,11 +186,6 @@ static __always_inline bool is_consistent(const struct thread_clock* clock) {
 // A switch writes these two fields in the other order.
 static __always_inline bool is_still_asleep(const volatile struct thread_clock* clock) {
   return clock->kind == TIME_SLEEP && clock->since_ns < previous_sample_ns;
-}
-
-// Changes as soon as a sleeping task is woken, stopped or frozen, and never changes back.
-static __always_inline __u64 sleep_mark(struct task_struct* task) {
-  return mix(mix(task->start_time, task->nvcsw + task->nivcsw), state_bits(task) << 1 | (task->on_cpu != 0));
 }
 
 static __always_inline int report_sleeper(struct seq_file* output, __u64 key) {
@@ -252,7 +205,7 @@ static __noinline int report_thread(struct seq_file* output, struct task_struct*
   if (!sample.clock.since_ns) return 0;
   sample.unbroken_ns = advance(&sample.clock, state, sample_ns);
   read_totals(task, state, &sample);
-  if (sample.clock.kind == TIME_RUN) add_turn_so_far(task, &sample);
+  if (sample.clock.kind == TIME_RUN && !surveying) add_turn_so_far(task, &sample);
   // A record that does not fit is asked for again.
   if (bpf_seq_write(output, &sample, sizeof sample) == 0) state->clock.max_runnable_ns = 0;
   return 0;
@@ -260,7 +213,7 @@ static __noinline int report_thread(struct seq_file* output, struct task_struct*
 
 static __noinline void report_unfinished_wait(struct task_struct* task, struct task_state* state) {
   const __u64 now = bpf_ktime_get_ns();
-  if (state->clock.kind == TIME_RUNNABLE) return report_queued(task, state, now);
+  if (state->clock.kind == TIME_RUNNABLE && !surveying) return report_queued(task, state, now);
   const __u64 since = state->clock.since_ns;
   const __u64 begin = since > state->sampled_until_ns ? since : state->sampled_until_ns;
   if (!is_stalled_sleep(state->clock.kind) || begin >= now) return;
@@ -272,25 +225,22 @@ SEC("iter/task")
 int sample(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task || task->exit_state || state_bits(task) & TASK_NEW) return 0;
-  const __u32 slot = (__u32)task->pid % SLEEPER_SLOTS;
-  struct sleeper* sleeper = bpf_map_lookup_elem(&sleepers, &slot);
+  struct sleeper* sleeper = sleeper_slot(task);
   if (!sleeper) return 0;
-  if (stopping_clocks) {
-    struct task_state* stale = state_of(task);
-    if (stale) stop_clock(stale);
-    sleeper->mark = 0;
-    return 0;
-  }
   const __u64 mark = sleep_mark(task);
   if (sleeper->mark == mark) return report_sleeper(context->meta->seq, sleeper->key);
 
   struct task_state* state = state_of(task);
   if (!state) return 0;
-  if (task->on_cpu) adopt_cpu(task, state->key);
+  if (task->on_cpu && !surveying) adopt_cpu(task, state->key);
   if (!state->watched) return 0;
-  if (!state->clock.since_ns) start_clock(task, state);
+  if (!state->clock.since_ns) start_clock(task, state, present_kind(task, state));
   if (is_still_asleep(&state->clock)) {
-    if (state_bits(task) & (TASK_INTERRUPTIBLE | TASK_NOLOAD)) *sleeper = (struct sleeper){mark, state->key};
+    if (state_bits(task) & (TASK_INTERRUPTIBLE | TASK_NOLOAD)) {
+      // Surveys will pass over it from now on, so it needs its counts in case they begin.
+      state->counted = counts_of(task, 0);
+      *sleeper = (struct sleeper){mark, state->key};
+    }
     return report_sleeper(context->meta->seq, state->key);
   }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/sched/sched_evidence.h"
-#include "bpf/tasks/task_state.bpf.h"
+#include "bpf/sched/sched_quota.bpf.h"
 
 // Only turns that span a multiple of 2^GRID_SHIFT ns are kept, and only those instants are asked about. So
 // the ring reaches back 33 ms at least, however often tasks switch.
@@ -26,6 +26,10 @@ struct cpu {
   __u64 interrupt_since_ns;
   __u32 interrupt_depth;
   __u32 next_turn;
+  // The softirqs that are pending only because that task asked for them, a bit for each.
+  __u64 raiser;
+  __u32 raised_by_task;
+  __u32 raised_by_interrupts;
   struct turn turns[TURNS];
 };
 
@@ -38,6 +42,8 @@ struct {
 } cpus SEC(".maps");
 
 bool following_cpus = false;
+// Whether switches are not hooked, so that surveys keep the clocks; see sched_survey.bpf.h.
+bool surveying = false;
 
 static __always_inline struct cpu* followed_cpu(__u32 number) {
   return following_cpus ? bpf_map_lookup_elem(&cpus, &number) : 0;
@@ -45,7 +51,7 @@ static __always_inline struct cpu* followed_cpu(__u32 number) {
 
 // The scheduler's own count where it keeps one, and otherwise that of the timer tick.
 static __always_inline __u64 steal_clock(struct task_struct* task) {
-  if (!bpf_core_field_exists(task->se.cfs_rq)) return 0;
+  if (!has_queues()) return 0;
   struct rq* queue = task->se.cfs_rq->rq;
   if (bpf_core_field_exists(queue->prev_steal_time_rq)) return queue->prev_steal_time_rq;
   return bpf_core_field_exists(queue->prev_steal_time) ? queue->prev_steal_time : 0;
@@ -128,7 +134,11 @@ static __always_inline int leave_interrupt(bool outermost) {
   struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
   if (!cpu || cpu->interrupt_depth == 0) return 0;
   if (outermost || cpu->interrupt_depth == 1) {
-    cpu->interrupted_ns += bpf_ktime_get_ns() - cpu->interrupt_since_ns;
+    const __u64 length = bpf_ktime_get_ns() - cpu->interrupt_since_ns;
+    // No switch will hand it to the task.
+    struct task_state* state = surveying ? watched_state(current_task()) : 0;
+    if (state) state->cpu_stall_ns[CPU_INTERRUPTS] += length;
+    cpu->interrupted_ns += length;
     asm volatile("" ::: "memory");
     cpu->interrupt_depth = 0;
   } else {
@@ -143,8 +153,36 @@ int on_irq_entry(void* context) { return enter_interrupt(); }
 SEC("raw_tp")
 int on_irq_exit(void* context) { return leave_interrupt(false); }
 
+static __always_inline __u32 softirq_bit(const struct bpf_raw_tracepoint_args* context) {
+  return 1U << context->args[0] % 32;
+}
+
 SEC("raw_tp")
-int on_softirq_entry(void* context) { return enter_interrupt(); }
+int on_softirq_raise(struct bpf_raw_tracepoint_args* context) {
+  struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
+  if (!cpu) return 0;
+  if (cpu->interrupt_depth) {
+    cpu->raised_by_interrupts |= softirq_bit(context);
+    return 0;
+  }
+  const __u64 task = bpf_get_current_pid_tgid();
+  cpu->raised_by_task = (cpu->raiser == task ? cpu->raised_by_task : 0) | softirq_bit(context);
+  cpu->raiser = task;
+  return 0;
+}
+
+// A softirq that a task raised itself, as to deliver what it sends over loopback, is a part of its own work.
+SEC("raw_tp")
+int on_softirq_entry(struct bpf_raw_tracepoint_args* context) {
+  struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
+  if (!cpu) return 0;
+  const __u32 bit = softirq_bit(context);
+  const bool own =
+      cpu->raised_by_task & ~cpu->raised_by_interrupts & bit && cpu->raiser == bpf_get_current_pid_tgid();
+  cpu->raised_by_task &= ~bit;
+  cpu->raised_by_interrupts &= ~bit;
+  return own ? 0 : enter_interrupt();
+}
 
 SEC("raw_tp")
 int on_softirq_exit(void* context) { return leave_interrupt(true); }

@@ -5,6 +5,9 @@
 
 enum user_lock { USER_LOCK_FILE, USER_LOCK_PRIVATE_MUTEX, USER_LOCK_SHARED_MUTEX };
 
+// What a walk over the threads is for, while or just after switches are not hooked.
+enum survey_task { SURVEY_CATCH_UP, SURVEY_TAKE_OVER };
+
 struct sampled_wait {
   __u64 victim;
   __u64 begin_ns;

@@ -47,7 +47,13 @@ static __always_inline bool is_held_mutex(__u64 address) {
   return mutex.owner - 1 < MOST_PIDS && mutex.users - 1 < MOST_USERS && mutex.kind <= KIND_BITS;
 }
 
-// For an interruptible sleep. Only the running task's memory can be read.
+// Only the running task's memory can be read. Another is taken to do what it did when that was last possible.
+static __always_inline bool waits_on_mutex(struct task_state* state, __u64 address, bool is_current) {
+  if (is_current) state->waits_on_mutexes = is_held_mutex(address);
+  return state->waits_on_mutexes;
+}
+
+// For an interruptible sleep.
 static __always_inline __u32 kind_of_call(struct task_struct* task, struct task_state* state,
                                           struct system_call call, bool is_current) {
   // An io_uring worker has a copy of the registers of the call that made it.
@@ -55,8 +61,8 @@ static __always_inline __u32 kind_of_call(struct task_struct* task, struct task_
   const __u32 command = call.arguments[1];
   if (call.number == CALL_futex) {
     const __u32 operation = command & FUTEX_COMMAND;
-    const bool on_mutex = operation == FUTEX_WAIT ? is_current && (__u32)call.arguments[2] == 2 &&
-                                                        is_held_mutex(call.arguments[0])
+    const bool on_mutex = operation == FUTEX_WAIT ? (__u32)call.arguments[2] == 2 &&
+                                                        waits_on_mutex(state, call.arguments[0], is_current)
                                                   : operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2;
     if (!on_mutex) return TIME_SLEEP;
     state->user_lock = command & FUTEX_PRIVATE ? USER_LOCK_PRIVATE_MUTEX : USER_LOCK_SHARED_MUTEX;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/common/portable.bpf.h"
+#include "bpf/common/prices.h"
 #include "bpf/tasks/tasks.h"
 #include "bpf/tasks/thread_clock.h"
 
@@ -17,6 +18,14 @@ struct lock_wait {
 };
 
 enum wait_class { WAITS_FOR_CPU, WAITS_ASLEEP, WAIT_CLASSES };
+
+// The scheduler's own totals for a task.
+struct kernel_counts {
+  __u64 run_ns;
+  __u64 queued_ns;
+  __u32 sleeps;
+  __u32 preemptions;
+};
 
 struct task_state {
   __u64 key;
@@ -55,6 +64,12 @@ struct task_state {
   __u8 user_lock;          // enum user_lock, while it sleeps on one
   bool compacts_on_request;
   bool announced_as_writer;
+
+  // For surveys: how much of those totals is on its clock, and the last that was seen of it asleep and awake.
+  struct kernel_counts counted;
+  __u8 surveyed_sleep;    // enum time_kind, or 0
+  __u8 surveyed_stall;    // enum cpu_stall plus 1, or 0
+  bool waits_on_mutexes;  // whether the futex was a lock's, when it last slept on one that looked so
 
   __u64 blocked_before_ns;  // time in D state before it was first followed, at least
   __u64 watched_since_ns;
@@ -131,21 +146,29 @@ static __always_inline void drop_state(struct task_struct* task) {}
 
 #endif
 
-// Events that this object had to drop.
+// By enum tally.
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1);
+  __uint(max_entries, TALLIES);
   __type(key, __u32);
   __type(value, __u64);
-} lost SEC(".maps");
+} tallies SEC(".maps");
 
 // Whether tasks outside kerntop's pid namespace, which no iterator reaches, are to be counted.
 const volatile bool count_outsiders = false;
 
+// For an event that this object had to drop.
 static __always_inline void count_lost(void) {
-  const __u32 zero = 0;
-  __u64* count = bpf_map_lookup_elem(&lost, &zero);
+  const __u32 which = TALLY_LOST;
+  __u64* count = bpf_map_lookup_elem(&tallies, &which);
   if (count) __sync_fetch_and_add(count, 1);
+}
+
+// Each leased hook pays for its events with this, whether or not the task is watched.
+static __always_inline void charge(enum hook_price price) {
+  const __u32 which = TALLY_PRICES;
+  __u64* sum = bpf_map_lookup_elem(&tallies, &which);
+  if (sum) *sum += price;
 }
 
 static __always_inline struct task_state* watched_state(struct task_struct* task) {
@@ -200,7 +223,8 @@ static __always_inline __u64 cpu_clock(const struct task_state* state, enum cpu_
 }
 
 static __always_inline void begin_cpu_stall(struct task_state* state, enum cpu_stall stall, __u64 now) {
-  state->cpu_mark_ns[stall] = state->clock.since_ns ? cpu_clock(state, stall, now) : 0;
+  const bool followed = state->clock.since_ns && state->clock.kind == TIME_RUN && !state->clock.surveyed;
+  state->cpu_mark_ns[stall] = followed ? cpu_clock(state, stall, now) : 0;
 }
 
 // A mark of 0 means that the scheduler hooks did not follow the task when the stall began.

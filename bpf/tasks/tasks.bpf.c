@@ -280,3 +280,31 @@ int sizes(struct bpf_iter__task* context) {
   bpf_seq_write(context->meta->seq, &size, sizeof size);
   return 0;
 }
+
+__u32 loose_end = 0;
+
+// For after a hook has come off: the event that would have ended a stretch will not be seen.
+SEC("iter/task")
+int forget(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  struct task_state* state = task ? state_of(task) : 0;
+  if (!state) return 0;
+  if (loose_end == LOOSE_LOCK_WAIT)
+    state->lock.address = state->spin_address = state->cpu_mark_ns[CPU_LOCK] = 0;
+  if (loose_end == LOOSE_RECLAIM) state->cpu_mark_ns[CPU_RECLAIM] = state->reclaim_depth = 0;
+  return 0;
+}
+
+SEC("iter/task")
+int counters(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  const struct task_state* state = task ? watched_state(task) : 0;
+  if (!state) return 0;
+  const struct counter_record record = {
+      state->key,
+      task->start_time,
+      {task->maj_flt, FIELD_OR(task, ioac.syscr, ~0ULL), FIELD_OR(task, ioac.syscw, ~0ULL),
+       FIELD_OR(task, ioac.rchar, ~0ULL), FIELD_OR(task, ioac.wchar, ~0ULL)}};
+  bpf_seq_write(context->meta->seq, &record, sizeof record);
+  return 0;
+}

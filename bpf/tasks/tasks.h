@@ -13,6 +13,12 @@ enum {
   OUTSIDE_TASK_KEY = 2,
 };
 
+// What each object counts on each CPU.
+enum tally { TALLY_LOST, TALLY_PRICES, TALLIES };
+
+// What a hook may have left open in a task's state when it came off.
+enum loose_end { LOOSE_LOCK_WAIT, LOOSE_RECLAIM };
+
 // The first field of every record in the announcements ring.
 enum announcement {
   ANNOUNCE_TASK,
@@ -66,6 +72,22 @@ struct size_record {
   __u64 key;
   __u64 rss_pages;
   __u64 peak_rss_pages;
+};
+
+// What the kernel counts for a thread without any hook. One that it does not keep is ~0.
+enum thread_counter {
+  COUNTER_MAJOR_FAULTS,
+  COUNTER_READS,
+  COUNTER_WRITES,
+  COUNTER_READ_BYTES,
+  COUNTER_WRITTEN_BYTES,
+  THREAD_COUNTERS,
+};
+
+struct counter_record {
+  __u64 key;
+  __u64 start_ns;
+  __u64 counts[THREAD_COUNTERS];
 };
 
 enum name_flag {

@@ -42,7 +42,7 @@ enum { LATENCY_FIRST_OCTAVE = 9, LATENCY_SLOTS = 24 };
 struct thread_clock {
   __u64 since_ns;  // 0 while the thread is not followed
   __u32 kind;      // of the stretch that began then
-  __u32 padding;
+  __u32 surveyed;  // whether a survey, and not a hook, began that stretch
   __u64 time_ns[TIME_KINDS];
   __u32 switches[SWITCH_KINDS];
   __u64 max_runnable_ns;  // since the last sample

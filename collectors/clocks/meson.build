@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'sched_hooks.cpp',
   'sched_probe.cpp',
   'thread_times.cpp',
 )

@@ -11,65 +11,25 @@ constexpr size_t kSleeperBytes = offsetof(thread_sample, cpu_stall_ns);
 
 }  // namespace
 
-SchedProbe::SchedProbe(Kernel& kernel) : tasks_(kernel.bpf_tasks()), hooked_(kernel.hooks_switches()) {
+SchedProbe::SchedProbe(Kernel& kernel) : tasks_(kernel.bpf_tasks()) {
   const std::lock_guard turn(kernel.loading());
   bpf_ = std::make_unique<Bpf<sched_bpf>>(tasks_.btf());
   (*bpf_)->rodata->switch_has_state = tasks_.btf().arguments_of("sched_switch") >= 4;
-  bpf_map__set_max_entries((*bpf_)->maps.cpus, static_cast<uint32_t>(libbpf_num_possible_cpus()));
-  tasks_.launch(*bpf_);
+  SchedHooks::prepare(*bpf_);
+  tasks_.load_beside(*bpf_);
   exits_.emplace((*bpf_)->maps.exits, [this](std::string_view record) {
     unsettled_exits_.push_back(load<thread_sample>(record.data()));
   });
   sampler_.emplace((*bpf_)->progs.sample);
-  hooked_ = true;
+  hooks_.emplace(kernel, *bpf_, mutex_);
+  coverage_.emplace(hooks_->switches());
 }
 
 SchedProbe::~SchedProbe() = default;
 
-std::shared_ptr<void> SchedProbe::hold_hooks() {
-  const auto walk = [this] { sampler_->run([](std::string_view records) { return records.size(); }); };
-  {
-    const std::lock_guard lock(mutex_);
-    if (!hooked_) {
-      // The clocks have missed all that happened meanwhile.
-      (*bpf_)->bss->stopping_clocks = true;
-      walk();
-      (*bpf_)->bss->stopping_clocks = false;
-      bpf_->attach_hooks();
-      hooked_ = true;
-    }
-    // This starts the clocks of threads that are asleep.
-    if (holders_ == 0) walk();
-    ++holders_;
-  }
-  return {this, [](SchedProbe* probe) {
-            const std::lock_guard lock(probe->mutex_);
-            if (--probe->holders_ != 0) return;
-            probe->bpf_->detach_hooks();
-            probe->hooked_ = false;
-          }};
-}
-
 std::shared_ptr<SchedProbe::Batches> SchedProbe::subscribe() {
   const std::lock_guard lock(mutex_);
   return inboxes_.subscribe();
-}
-
-void SchedProbe::follow_cpus() {
-  const std::lock_guard lock(mutex_);
-  Bpf<sched_bpf>& bpf = *bpf_;
-  if (std::exchange(bpf->bss->following_cpus, true)) return;
-  const auto attach = [&](bpf_program* program, const std::string& tracepoint) {
-    interrupt_hooks_.push_back(bpf.attach_to(program, tracepoint));
-  };
-  // On x86, timers and calls from other CPUs pass by irq_handler. Each exit goes first, so that none is
-  // missed.
-  for (const std::string source : {"irq_handler", "local_timer", "call_function", "call_function_single"}) {
-    attach(bpf->progs.on_irq_exit, source + "_exit");
-    attach(bpf->progs.on_irq_entry, source + "_entry");
-  }
-  attach(bpf->progs.on_softirq_exit, "softirq_exit");
-  attach(bpf->progs.on_softirq_entry, "softirq_entry");
 }
 
 void SchedProbe::settle(const thread_sample& sample, int64_t tick_ns, std::vector<ThreadTimes>& into) {
@@ -157,6 +117,8 @@ void SchedProbe::sample_all(int64_t tick_ns) {
   batch->tick_ns = sampled_ns_ = tick_ns;
   batch->sleepers.reserve(ledgers_.size());
   tasks_.sync();
+  batch->coverage = coverage_->take();
+  hooks_->catch_up();
   auto& globals = *(*bpf_)->bss;
   globals.previous_sample_ns = std::exchange(globals.sample_ns, static_cast<uint64_t>(tick_ns));
   sampler_->run([&](std::string_view records) { return settle_walked(records, *batch); });
@@ -169,6 +131,8 @@ void SchedProbe::sample_all(int64_t tick_ns) {
   batch->lost = bpf_->take_lost();
   const auto missed = static_cast<int64_t>(globals.missed_events);
   batch->missed = missed - std::exchange(missed_, missed);
+  // Each turn of the hook begins in the middle of things.
+  if (batch->coverage < 1) batch->missed = 0;
   // A thread that is exiting is out of the iterator's reach, but has yet to send its last reading.
   ledgers_.erase_if([&](const Entry& entry) {
     return entry.seen_ns < tick_ns - 10 * kSecond && !tasks_.table().by_key(entry.key);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collectors/clocks/inboxes.hpp"
+#include "collectors/clocks/sched_hooks.hpp"
 #include "collectors/clocks/thread_times.hpp"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
@@ -21,6 +22,8 @@ class SchedProbe {
     std::vector<ThreadTimes> threads;
     std::vector<SleptThread> sleepers;  // the other threads
     bool any_stuck = false;
+    // For how much of the time switches were hooked. Only that part knows their kinds and their single waits.
+    double coverage = 1;
     int64_t lost = 0;
     int64_t missed = 0;  // switches and wake-ups
 
@@ -48,10 +51,8 @@ class SchedProbe {
   ~SchedProbe();
 
   Bpf<sched_bpf>& bpf() { return *bpf_; }
-  // The hooks stay attached for as long as anybody keeps what this returns. Throws Failure.
-  std::shared_ptr<void> hold_hooks();
-  // From now on, keeps who runs on each CPU and times interrupts. Throws Failure.
-  void follow_cpus();
+  // The clocks run for as long as anybody has a lease on the hook on switches.
+  SchedHooks& hooks() { return *hooks_; }
 
   std::shared_ptr<Batches> subscribe();
   // The reader's batches up to this tick, or up to a later one if another reader is ahead.
@@ -72,13 +73,12 @@ class SchedProbe {
   void sample_all(int64_t tick_ns);
 
   BpfTasks& tasks_;
-  std::atomic<bool>& hooked_;
-  int holders_ = 0;
   std::unique_ptr<Bpf<sched_bpf>> bpf_;
   std::optional<TaskIterator> sampler_;
   std::optional<RingReader> exits_;
   std::mutex mutex_;
-  std::vector<Link> interrupt_hooks_;
+  std::optional<SchedHooks> hooks_;
+  std::optional<HookCoverage> coverage_;
   Inboxes<Batch> inboxes_;
   int64_t missed_ = 0;
   int64_t sampled_ns_ = 0;

@@ -6,6 +6,7 @@
 #include <typeindex>
 
 #include "collectors/capture.hpp"
+#include "collectors/loading/hooks.hpp"
 #include "collectors/tasks/cgroups.hpp"
 
 namespace kerntop {
@@ -47,8 +48,9 @@ class Kernel {
   // From BPF, or failing that from /proc.
   TaskSource& tasks();
 
-  std::atomic<bool>& hooks_switches() { return hooks_switches_; }
-  std::atomic<bool>& hooks_faults() { return hooks_faults_; }
+  Hooks& hooks() { return hooks_; }
+  // How many CPUs' worth of time the walks that stand in for hooks may take.
+  std::atomic<double>& sampling_cpus() { return sampling_cpus_; }
   // Frees what only loading needs.
   void release_types();
   // The process that is being explained, or 0.
@@ -73,8 +75,8 @@ class Kernel {
   Cgroups cgroups_;
   std::atomic<int64_t> interval_ns_;
   std::mutex loading_;
-  std::atomic<bool> hooks_switches_{false};
-  std::atomic<bool> hooks_faults_{false};
+  Hooks hooks_;
+  std::atomic<double> sampling_cpus_{0};
   std::atomic<const KernelBtf*> btf_{nullptr};
   std::atomic<int32_t> explained_pid_{0};
   std::mutex slots_mutex_;

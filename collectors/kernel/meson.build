@@ -1,3 +1,4 @@
 collectors_sources += files(
+  'in_turns.cpp',
   'kernel.cpp',
 )

@@ -9,6 +9,8 @@
 #include <bit>
 #include <numeric>
 
+#include "bpf/tasks/tasks.h"
+#include "collectors/loading/hook_costs.hpp"
 #include "collectors/loading/hook_sections.hpp"
 #include "collectors/loading/load_log.hpp"
 #include "collectors/loading/privileges.hpp"
@@ -105,11 +107,29 @@ Link BpfObject::attach(const bpf_program* program) {
   return link;
 }
 
-int64_t BpfObject::take_lost() {
+void BpfObject::detach_hooks() {
+  while (!links_.empty()) links_.pop_back();
+}
+
+Hook::Terms BpfObject::hook_terms(std::string events, std::function<void()> forget) {
+  return {std::move(events), [this] { attach_hooks(); },
+          [this, forget = std::move(forget)] {
+            detach_hooks();
+            if (forget) forget();
+          },
+          [this] { return spent_ns(); }};
+}
+
+uint64_t BpfObject::tally(uint32_t which) const {
   std::vector<uint64_t> per_cpu(static_cast<size_t>(libbpf_num_possible_cpus()));
-  const uint32_t zero = 0;
-  bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(object_, "lost"), &zero, per_cpu.data());
-  uint64_t total = std::accumulate(per_cpu.begin(), per_cpu.end(), uint64_t{0});
+  bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(object_, "tallies"), &which, per_cpu.data());
+  return std::accumulate(per_cpu.begin(), per_cpu.end(), uint64_t{0});
+}
+
+int64_t BpfObject::spent_ns() const { return hook_cost::of_sum(static_cast<int64_t>(tally(TALLY_PRICES))); }
+
+int64_t BpfObject::take_lost() {
+  uint64_t total = tally(TALLY_LOST);
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, object_) {
     bpf_prog_info info{};

@@ -7,6 +7,7 @@
 
 #include "base/bytes.hpp"
 #include "base/handles.hpp"
+#include "collectors/loading/hooks.hpp"
 #include "collectors/loading/kernel_btf.hpp"
 
 namespace kerntop {
@@ -31,7 +32,13 @@ class BpfObject {
   void attach_hooks();
   // Attaches a raw_tp program to the tracepoint. Null if this kernel lacks that. Throws Failure.
   [[nodiscard]] Link attach_to(const bpf_program* program, const std::string& tracepoint) const;
-  void detach_hooks() { links_.clear(); }
+  // In the opposite order.
+  void detach_hooks();
+  // The terms of a hook that is all of those programs, which charge() for their events. `forget` drops what
+  // they have left open when they come off.
+  Hook::Terms hook_terms(std::string events, std::function<void()> forget = nullptr);
+  // What the programs have charged so far, at this machine's prices.
+  [[nodiscard]] int64_t spent_ns() const;
   static Link attach(const bpf_program* program);
   // Events dropped since the last call: by the programs, and by the kernel when a program interrupts itself.
   int64_t take_lost();
@@ -54,6 +61,8 @@ class BpfObject {
   std::vector<Link> links_;
 
  private:
+  [[nodiscard]] uint64_t tally(uint32_t which) const;
+
   int64_t lost_so_far_ = 0;
 };
 
@@ -104,6 +113,10 @@ class TaskIterator {
 
   // `consume` returns how many bytes it has used. It is given the rest again, with what follows.
   void run(const std::function<size_t(std::string_view)>& consume);
+  // For a program that is run only for what it does.
+  void run() {
+    run([](std::string_view output) { return output.size(); });
+  }
 
  private:
   Link link_;

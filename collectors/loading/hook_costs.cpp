@@ -40,4 +40,6 @@ int64_t own_call_ns() {
 
 int64_t of(int64_t events, int64_t price_ns) { return of(events, price_ns, own_call_ns()); }
 
+int64_t of_sum(int64_t prices_ns) { return of(prices_ns / kSlowCallNs, kSlowCallNs); }
+
 }  // namespace kerntop::hook_cost

@@ -3,6 +3,7 @@ collectors_sources += files(
   'bpf_object.cpp',
   'hook_costs.cpp',
   'hook_sections.cpp',
+  'hooks.cpp',
   'kernel_btf.cpp',
   'load_log.cpp',
   'privileges.cpp',

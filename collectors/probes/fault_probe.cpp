@@ -9,6 +9,7 @@
 
 #include "base/units.hpp"
 #include "bpf/faults.skel.h"
+#include "collectors/clocks/sched_hooks.hpp"
 
 namespace kerntop {
 namespace {
@@ -35,10 +36,7 @@ void set_hook(Link& hook, const bpf_program* program, bool wanted) {
 
 }  // namespace
 
-FaultProbe::FaultProbe(Kernel& kernel)
-    : switches_are_hooked_(kernel.hooks_switches()),
-      hooks_every_fault_(kernel.hooks_faults()),
-      hotplug_count_(hotplug_count()) {
+FaultProbe::FaultProbe(Kernel& kernel) : all_hooks_(kernel.hooks()), hotplug_count_(hotplug_count()) {
   BpfTasks& tasks = kernel.bpf_tasks();
   const bool follow = kernel.capture().follow != nullptr;
   const std::lock_guard turn(kernel.loading());
@@ -50,18 +48,26 @@ FaultProbe::FaultProbe(Kernel& kernel)
   if (!follow) bpf_map__set_max_entries(bpf->maps.events, static_cast<uint32_t>(page_bytes()));
   bpf_program__set_autoattach(bpf->progs.on_user_fault, false);
   bpf_program__set_autoattach(bpf->progs.on_sleep, false);
-  tasks.launch(bpf);
-  for (const char* sign :
-       {"block_bio_queue", "mm_vmscan_direct_reclaim_begin", "mm_vmscan_memcg_reclaim_begin"})
-    sign_hooks_.push_back(bpf.attach_to(bpf->progs.on_sign_of_fault, sign));
-  hooks_every_fault_ = !has_entry_tracepoint;
-  choose_hooks();
+  tasks.load_beside(bpf);
 
   for (int cpu = 0; cpu < libbpf_num_possible_cpus(); ++cpu) {
     if (!has_entry_tracepoint)
       events_.push_back({bpf->progs.on_any_fault, PERF_COUNT_SW_PAGE_FAULTS, cpu, {}});
     events_.push_back({bpf->progs.on_major_fault, PERF_COUNT_SW_PAGE_FAULTS_MAJ, cpu, {}});
   }
+  hook_ = all_hooks_.add(
+      {"page faults", [this] { attach(); }, [this] { detach(); }, [this] { return bpf_->spent_ns(); }});
+}
+
+FaultProbe::~FaultProbe() = default;
+
+void FaultProbe::attach() {
+  const std::lock_guard lock(mutex_);
+  bpf_->attach_hooks();
+  for (const char* sign :
+       {"block_bio_queue", "mm_vmscan_direct_reclaim_begin", "mm_vmscan_memcg_reclaim_begin"})
+    sign_hooks_.push_back(bpf_->attach_to((*bpf_)->progs.on_sign_of_fault, sign));
+  choose_hooks();
   for (Event& event : events_) {
     const int error = open_event(event);
     if (error == EACCES || error == EPERM) {
@@ -71,9 +77,19 @@ FaultProbe::FaultProbe(Kernel& kernel)
     if (error != 0 && error != ENODEV)
       fail("cannot open a perf event for major faults: {}", error_text(error));
   }
+  attached_ = true;
 }
 
-FaultProbe::~FaultProbe() = default;
+// A fault that is left open needs no forgetting: the kernel's count of faults shows when it is over.
+void FaultProbe::detach() {
+  const std::lock_guard lock(mutex_);
+  attached_ = false;
+  entry_hook_.reset();
+  sleep_hook_.reset();
+  sign_hooks_.clear();
+  bpf_->detach_hooks();
+  for (Event& event : events_) event.fd = Fd();
+}
 
 int FaultProbe::open_event(Event& event) {
   perf_event_attr attributes{};
@@ -94,14 +110,14 @@ int FaultProbe::open_event(Event& event) {
 
 void FaultProbe::choose_hooks() {
   chosen_ns_ = monotonic_ns();
-  set_hook(sleep_hook_, (*bpf_)->progs.on_sleep, !switches_are_hooked_);
+  set_hook(sleep_hook_, (*bpf_)->progs.on_sleep, !all_hooks_.is_leased(kContextSwitches));
   if (!bpf_program__autoload((*bpf_)->progs.on_user_fault)) return;
   set_hook(entry_hook_, (*bpf_)->progs.on_user_fault, swaps_in_memory());
-  hooks_every_fault_ = entry_hook_ != nullptr;
 }
 
 int64_t FaultProbe::keep_up() {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || !attached_) return arrivals_;
   if (monotonic_ns() - chosen_ns_ > kSecond) choose_hooks();
   const int64_t count = hotplug_count();
   if (std::exchange(hotplug_count_, count) == count) return arrivals_;

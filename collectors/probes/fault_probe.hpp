@@ -16,6 +16,7 @@ class FaultProbe {
   ~FaultProbe();
 
   Bpf<faults_bpf>& bpf() { return *bpf_; }
+  [[nodiscard]] const HookPtr& hook() const { return hook_; }
   // Follows changes to the machine's swap, and covers CPUs that have come online. Returns how many have so
   // far. Safe from any thread.
   int64_t keep_up();
@@ -30,19 +31,22 @@ class FaultProbe {
 
   // Returns 0 or the errno.
   static int open_event(Event& event);
+  void attach();
+  void detach();
   void choose_hooks();
 
   std::unique_ptr<Bpf<faults_bpf>> bpf_;
-  const std::atomic<bool>& switches_are_hooked_;
-  std::atomic<bool>& hooks_every_fault_;
+  Hooks& all_hooks_;
+  HookPtr hook_;
   std::mutex mutex_;
+  bool attached_ = false;
   Link entry_hook_;
   std::vector<Link> sign_hooks_;
   Link sleep_hook_;
   int64_t chosen_ns_ = 0;
   std::vector<Event> events_;
   int64_t hotplug_count_;
-  int64_t arrivals_ = 0;
+  std::atomic<int64_t> arrivals_{0};
 };
 
 }  // namespace kerntop

@@ -1,5 +1,7 @@
 #include "collectors/probes/lock_probe.hpp"
 
+#include <bpf/bpf.h>
+
 #include "bpf/locks.skel.h"
 #include "collectors/tasks/bpf_tasks.hpp"
 
@@ -11,7 +13,15 @@ LockProbe::LockProbe(Kernel& kernel) {
   bpf_ = std::make_unique<Bpf<locks_bpf>>(tasks.btf());
   (*bpf_)->rodata->count_idle = kernel.capture().watches_all();
   bpf_map__set_max_entries((*bpf_)->maps.stacks, static_cast<uint32_t>(kernel.table_entries() / 2 + 1));
-  tasks.launch(*bpf_);
+  tasks.load_beside(*bpf_);
+  hook_ = kernel.hooks().add(bpf_->hook_terms("lock waits", [this, &tasks] {
+    const bpf_map* spinning = (*bpf_)->maps.spinning;
+    const std::vector<char> zeros(bpf_map__value_size(spinning) *
+                                  static_cast<size_t>(libbpf_num_possible_cpus()));
+    const uint32_t only_key = 0;
+    bpf_map_update_elem(bpf_map__fd(spinning), &only_key, zeros.data(), BPF_ANY);
+    tasks.forget(LOOSE_LOCK_WAIT);
+  }));
 }
 
 LockProbe::~LockProbe() = default;

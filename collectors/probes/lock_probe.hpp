@@ -19,9 +19,11 @@ class LockProbe {
   static LockProbe& with_contention(Kernel& kernel);
 
   Bpf<locks_bpf>& bpf() { return *bpf_; }
+  [[nodiscard]] const HookPtr& hook() const { return hook_; }
 
  private:
   std::unique_ptr<Bpf<locks_bpf>> bpf_;
+  HookPtr hook_;
 };
 
 }  // namespace kerntop

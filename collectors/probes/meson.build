@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'counter_growth.cpp',
   'disk_probe.cpp',
   'disks.cpp',
   'fault_probe.cpp',

@@ -15,8 +15,11 @@ class ReclaimProbe {
   ReclaimProbe& operator=(const ReclaimProbe&) = delete;
   ~ReclaimProbe();
 
+  [[nodiscard]] const HookPtr& hook() const { return hook_; }
+
  private:
   std::unique_ptr<Bpf<reclaim_bpf>> bpf_;
+  HookPtr hook_;
 };
 
 }  // namespace kerntop

@@ -9,18 +9,21 @@
 namespace kerntop {
 
 StallCollector::StallCollector(Kernel& kernel) : ThreadTimesCollector(kernel) {
-  attach("interrupts count as work", [&] { kernel.part<SchedProbe>().follow_cpus(); });
+  attach("interrupts count as work",
+         [&] { interrupt_hook_.emplace(kernel.part<SchedProbe>().hooks().interrupts()); });
   attach("waits for kernel locks of under 100 ms count as other waits or work", [&] {
-    kernel.part<LockProbe>();
+    lock_hook_.emplace(kernel.part<LockProbe>().hook());
     LockProbe::with_contention(kernel);
     sees_locks_ = true;
   });
   attach("reclaim cannot be told from other waits and work", [&] {
-    kernel.part<ReclaimProbe>();
+    reclaim_hook_.emplace(kernel.part<ReclaimProbe>().hook());
     sees_reclaim_ = true;
   });
-  attach("major faults cannot be told from other waits and work",
-         [&] { faults_ = &kernel.part<FaultProbe>(); });
+  attach("major faults cannot be told from other waits and work", [&] {
+    fault_hook_.emplace(kernel.part<FaultProbe>().hook());
+    faults_ = &kernel.part<FaultProbe>();
+  });
   attach("block requests are not seen, so waits for asynchronous I/O count as idle", [&] {
     disks_ = &kernel.part<DiskProbe>();
     disk_inbox_ = disks_->subscribe();
@@ -46,15 +49,19 @@ void StallCollector::poll() {
   if (disks_ != nullptr) disks_->poll();
 }
 
-int64_t StallCollector::take_hook_ns() { return disks_ != nullptr ? disks_->take_hook_ns() : 0; }
-
 void StallCollector::add(const SchedProbe::Batches& batches, SnapshotBuilder& into) {
   for (const std::string& caveat : caveats_) into.health().degrade(caveat);
   if (batches.empty()) return;
   const int64_t tick_ns = batches.back()->tick_ns;
   const auto waits = waits_ != nullptr ? waits_->at(tick_ns) : nullptr;
   const DiskBatches disks = disks_ != nullptr ? disks_->take(*disk_inbox_, tick_ns) : DiskBatches();
-  StallJudge judge(waits, disks);
+  const auto covered = [&](std::optional<HookLease>& hook) {
+    return hook ? hook->take_coverage(into.health()) : 1;
+  };
+  coverage_ = {batches.back()->coverage, covered(interrupt_hook_), covered(lock_hook_)};
+  // Surveys and the kernel's own flags stand in for these.
+  for (auto* hook : {&reclaim_hook_, &fault_hook_, &disk_hook_}) covered(*hook);
+  StallJudge judge(waits, disks, coverage_);
   add_stalls(batches, disks, judge, into);
   // What the first call adds is thrown away.
   if (std::exchange(begun_, true) && limit_probe_ != nullptr) limit_probe_->report_kills(tick_ns, into);

@@ -16,7 +16,6 @@ class StallCollector : public ThreadTimesCollector {
   explicit StallCollector(Kernel& kernel);
 
   void poll() override;
-  int64_t take_hook_ns() override;
 
  protected:
   virtual void add_stalls(const SchedProbe::Batches& batches, const DiskBatches& disks, StallJudge& judge,
@@ -24,6 +23,7 @@ class StallCollector : public ThreadTimesCollector {
 
   bool sees_locks_ = false;
   bool sees_reclaim_ = false;
+  Coverage coverage_;  // of the interval that is being added
   LimitProbe* limit_probe_ = nullptr;
   FaultProbe* faults_ = nullptr;
   DiskProbe* disks_ = nullptr;
@@ -32,6 +32,11 @@ class StallCollector : public ThreadTimesCollector {
   void attach(const char* consequence, const std::function<void()>& action);
   void add(const SchedProbe::Batches& batches, SnapshotBuilder& into) final;
 
+  std::optional<HookLease> interrupt_hook_;
+  std::optional<HookLease> lock_hook_;
+  std::optional<HookLease> reclaim_hook_;
+  std::optional<HookLease> fault_hook_;
+  std::optional<HookLease> disk_hook_;
   WaitProbe* waits_ = nullptr;
   std::shared_ptr<DiskBatches> disk_inbox_ = std::make_shared<DiskBatches>();
   std::vector<std::string> caveats_;

@@ -1,5 +1,8 @@
 #include "collectors/probes/stalls.hpp"
 
+#include <numeric>
+
+#include "collectors/loading/hooks.hpp"
 #include "model/filter.hpp"
 
 namespace kerntop {
@@ -22,8 +25,8 @@ bool is_within(const LabelPtr& cgroup, const Label& ancestor) {
   return cgroup && Filter{.cgroup = ancestor.name}.admits_cgroup(cgroup->name);
 }
 
-StallJudge::StallJudge(std::shared_ptr<const Waits> waits, const DiskBatches& disks)
-    : waits_(std::move(waits)) {
+StallJudge::StallJudge(std::shared_ptr<const Waits> waits, const DiskBatches& disks, Coverage coverage)
+    : waits_(std::move(waits)), coverage_(coverage) {
   for (const auto& batch : disks) {
     for (const DiskUse& use : batch->uses) busy_ns_[use.task.process->key] += use.busy_ns;
     for (const DiskThrottle& throttle : batch->throttles) throttled_cgroups_.push_back(throttle.cgroup);
@@ -63,11 +66,26 @@ void StallJudge::apply_waits(const ThreadTimes& times, std::array<Value, TIME_KI
   }
 }
 
+// What a hook saw in its turn stands for the whole interval, as far as the thread's work has room for it.
+std::array<Value, CPU_STALLS> StallJudge::stalls_on_cpu(const ThreadTimes& times) const {
+  std::array<Value, CPU_STALLS> stalls = times.cpu_stall_ns;
+  Value work_ns = times.time_ns[TIME_RUN] - std::accumulate(stalls.begin(), stalls.end(), Value{0});
+  if (work_ns <= 0) return stalls;
+  for (const auto& [stall, coverage] :
+       {std::pair(CPU_LOCK, coverage_.locks), std::pair(CPU_INTERRUPTS, coverage_.interrupts),
+        std::pair(CPU_STOLEN, coverage_.switches)}) {
+    const Value unseen_ns = std::min(for_whole_interval(stalls[stall], coverage) - stalls[stall], work_ns);
+    stalls[stall] += unseen_ns;
+    work_ns -= unseen_ns;
+  }
+  return stalls;
+}
+
 Stall StallJudge::judge(const ThreadTimes& times) {
   Stall stall;
   std::array<Value, TIME_KINDS> time_ns = times.time_ns;
   if (waits_) apply_waits(times, time_ns, stall);
-  const auto& on_cpu = times.cpu_stall_ns;
+  const std::array<Value, CPU_STALLS> on_cpu = stalls_on_cpu(times);
   stall.queued_ns = time_ns[TIME_RUNNABLE];
   // Serving interrupts is what this thread is for.
   if (on_cpu[CPU_INTERRUPTS] > 0 && !(times.kernel_thread && times.task.comm->name.starts_with("ksoftirqd/")))

@@ -36,6 +36,13 @@ struct Stall {
   }
 };
 
+// For how much of an interval the hooks were on that alone see stalls on a CPU.
+struct Coverage {
+  double switches = 1;  // for time that the hypervisor took
+  double interrupts = 1;
+  double locks = 1;
+};
+
 // Whether the cgroup is `ancestor`, or lies below it.
 bool is_within(const LabelPtr& cgroup, const Label& ancestor);
 
@@ -43,15 +50,17 @@ bool is_within(const LabelPtr& cgroup, const Label& ancestor);
 class StallJudge {
  public:
   // `waits` is null where they are not known.
-  StallJudge(std::shared_ptr<const Waits> waits, const DiskBatches& disks);
+  StallJudge(std::shared_ptr<const Waits> waits, const DiskBatches& disks, Coverage coverage = {});
 
   Stall judge(const ThreadTimes& times);
 
  private:
   void apply_waits(const ThreadTimes& times, std::array<Value, TIME_KINDS>& time_ns, Stall& stall);
   Value in_flight_ns(const Task& task);
+  [[nodiscard]] std::array<Value, CPU_STALLS> stalls_on_cpu(const ThreadTimes& times) const;
 
   std::shared_ptr<const Waits> waits_;
+  Coverage coverage_;
   FlatMap<Value> busy_ns_;  // by process
   std::vector<LabelPtr> throttled_cgroups_;
 };

@@ -10,7 +10,7 @@ ThreadTimesCollector::ThreadTimesCollector(Kernel& kernel)
     : tasks_(kernel.bpf_tasks()),
       probe_(kernel.part<SchedProbe>()),
       inbox_(probe_.subscribe()),
-      hooks_(probe_.hold_hooks()) {}
+      switches_(probe_.hooks().switches()) {}
 
 int64_t ThreadTimesCollector::patience_ns() const { return 250 * kMillisecond; }
 
@@ -21,6 +21,7 @@ int64_t ThreadTimesCollector::take(int64_t tick_ns, SnapshotBuilder& into) {
                 "scheduler events were lost, so some threads' times are incomplete");
     // Each of these puts one stretch of one thread under the wrong heading: counted, but no cause for doubt.
     into.health().lost += batch->missed;
+    if (batch->coverage < 1) probe_.hooks().switches()->mark_sampled(into.health());
     reached_ns_ = batch->tick_ns;
   }
   const int64_t tasks_lost = tasks_.lost();

@@ -30,7 +30,7 @@ class ThreadTimesCollector : public Collector {
  private:
   SchedProbe& probe_;
   std::shared_ptr<SchedProbe::Batches> inbox_;
-  std::shared_ptr<void> hooks_;
+  HookLease switches_;
   int64_t reached_ns_ = 0;
   int64_t tasks_lost_ = 0;
 };

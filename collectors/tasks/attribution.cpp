@@ -42,4 +42,12 @@ void report_lost(Health& health, int64_t lost, const char* consequence) {
   if (lost > 0) health.degrade(consequence);
 }
 
+void add_unknown_fact(SnapshotBuilder& into) {
+  std::vector<NamedLabel> labels;
+  for (const Dimension& dimension : into.peek().spec->dimensions) {
+    if (!is_task_dimension(dimension.id)) labels.push_back({Id(dimension.id), unknown_label()});
+  }
+  into.add_all(Task::all(unknown_label()), labels, {});
+}
+
 }  // namespace kerntop

@@ -24,5 +24,7 @@ class Attribution {
 
 // Counts the drops, and says what they mean for the tab.
 void report_lost(Health& health, int64_t lost, const char* consequence);
+// For an interval of which nothing is known: a fact without values, so that the total is unknown and not 0.
+void add_unknown_fact(SnapshotBuilder& into);
 
 }  // namespace kerntop

@@ -8,7 +8,6 @@
 #include "base/thread.hpp"
 #include "base/units.hpp"
 #include "bpf/tasks.skel.h"
-#include "bpf/tasks/tasks.h"
 
 namespace kerntop {
 namespace {
@@ -62,6 +61,8 @@ BpfTasks::BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int
   scan_.emplace(bpf->progs.scan);
   sizes_.emplace(bpf->progs.sizes);
   users_.emplace(bpf->progs.users);
+  counters_.emplace(bpf->progs.counters);
+  forgetter_.emplace(bpf->progs.forget);
   rescan();
   table().look_up_names(TaskTable::kFirstNamesNs);
   thread_ = start_thread("tasks", [this] { keep_up(); });
@@ -139,6 +140,16 @@ void BpfTasks::rescan() {
   });
   ring_->drain();
   table().bury_unlisted(began);
+}
+
+void BpfTasks::forget(loose_end what) {
+  const std::lock_guard lock(forgetting_);
+  (*bpf_)->bss->loose_end = what;
+  forgetter_->run();
+}
+
+void BpfTasks::read_counters(const std::function<void(const counter_record&)>& visit) {
+  counters_->each<counter_record>(visit);
 }
 
 void BpfTasks::sync() {

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "bpf/tasks/tasks.h"
 #include "collectors/capture.hpp"
 #include "collectors/loading/bpf_object.hpp"
 #include "collectors/loading/kernel_btf.hpp"
@@ -9,7 +10,6 @@
 #include "collectors/tasks/task_table.hpp"
 
 struct tasks_bpf;
-struct task_record;
 
 namespace kerntop {
 
@@ -32,14 +32,23 @@ class BpfTasks : public TaskSource {
   // Forks, renames and exits that went unheard, so far.
   [[nodiscard]] int64_t lost() const { return lost_; }
 
-  // Loads another object onto the shared maps, without the hooks that this kernel lacks, and attaches it.
+  // Loads another object onto the shared maps, without the hooks that this kernel lacks.
   template <typename Skeleton>
-  void launch(Bpf<Skeleton>& other) {
+  void load_beside(Bpf<Skeleton>& other) {
     configure(other);
     share_maps(other.object());
     other.load();
+  }
+  // The same, and attaches it for good. That is for iterators and rare events: others need a leased Hook.
+  template <typename Skeleton>
+  void launch(Bpf<Skeleton>& other) {
+    load_beside(other);
     other.attach_hooks();
   }
+  // Drops from each task's state what a hook that has come off left open.
+  void forget(loose_end what);
+  // For each watched thread.
+  void read_counters(const std::function<void(const counter_record&)>& visit);
 
  private:
   template <typename Skeleton>
@@ -66,6 +75,9 @@ class BpfTasks : public TaskSource {
   std::optional<TaskIterator> scan_;
   std::optional<TaskIterator> sizes_;
   std::optional<TaskIterator> users_;
+  std::optional<TaskIterator> counters_;
+  std::optional<TaskIterator> forgetter_;
+  std::mutex forgetting_;
   std::optional<RingReader> ring_;
   std::mutex mutex_;  // for the ring, the scan and the next three
   bool stale_ = false;

@@ -93,7 +93,7 @@ bool StreamCollector::assess(int64_t tick_ns, Health& health, const char* overfl
   } else if (lost > 0) {
     health.degrade(overflow);
   }
-  const int64_t cost_ns = hook_cost::of(decoder_.take_event_count() + lost, hook_cost::kTraceEventNs);
+  const int64_t cost_ns = hook_cost::of(decoder_.take_event_count() + lost, PRICE_OF_TRACE_EVENT);
   const int64_t interval_ns = tick_ns - std::exchange(assessed_ns_, tick_ns);
   hook_ns_ += cost_ns;
   if (cost_ns > interval_ns / 20)

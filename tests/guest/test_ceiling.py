@@ -1,53 +1,111 @@
-"""A storm of events pauses the hook that it makes costly. An emulated guest is too slow to raise one."""
+"""A storm of events puts the hook that it makes costly on short turns. An emulated guest is too slow to raise one."""
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, descendants, rows, total
+from harness import BUILD, SECOND, descendants, frames_of, rows, total
 
 pytestmark = pytest.mark.native_only
 
 # Of all CPUs, so that it is far below what a storm on one of them costs.
-LOW = 1 / os.cpu_count()
+LOW = 2 / os.cpu_count()
+# This leaves no hook that has any events a turn.
+NOTHING = 0.00001
+STATES = ["run_ns", "runnable_ns", "sleep_ns", "uninterruptible_ns", "stopped_ns"]
 
 
-def is_paused(frame, tab):
-    return frame["tabs"][tab]["state"] == "degraded" and "--cost-ceiling" in frame["tabs"][tab]["reason"]
+def is_sampled(frame, tab):
+    return frame["tabs"][tab]["sampled"]
 
 
-def test_a_storm_pauses_its_hook_alone_and_the_clocks_are_right_afterwards(workload, watch):
-    storm, sleeper = workload("ping-pong").go(), workload("idle", 2)
-    kerntop = watch("-t", "sched,why,locks", "-p", f"{storm.pid},{sleeper.pid}", "--cost-ceiling", LOW)
-    frame = kerntop.until(lambda frame: is_paused(frame, "sched") and is_paused(frame, "why"))
-    assert "because context switches took" in frame["tabs"]["sched"]["reason"] and frame["tabs"]["locks"]["state"] == "ok"
-    kerntop.next()
-    frame = kerntop.next()
-    assert not rows([frame], "sched") and frame["cost_ns"] < frame["interval_ns"] / 20
-    assert "headline" not in frame
+def scheduler_times(pid):
+    times = [path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+    return [sum(int(each[column]) for each in times) for column in (0, 1)]
+
+
+def test_a_storm_rations_its_hook_and_the_clocks_go_on_from_the_kernels_counters(workload, watch, tmp_path):
+    storm, sleeper = workload("ping-pong"), workload("idle", 2)
+    kerntop = watch("-t", "sched,why", "-p", f"{storm.pid},{sleeper.pid}", "--cost-ceiling", LOW, "--record", tmp_path / "kt")
+    before = scheduler_times(storm.pid)
+    storm.go()
+    frame = kerntop.until(lambda frame: is_sampled(frame, "sched") and is_sampled(frame, "why"))
+    assert frame["tabs"]["sched"]["state"] == "ok" and "context switches" in frame["tabs"]["sched"]["note"]
+    assert any("--cost-ceiling" in gap for gap in frame["blind"])
+    rationed = [kerntop.next() for _ in range(10)][2:]
+    assert total(rationed, "cost_ns") < total(rationed, "interval_ns") / 15
+    assert any(row["sleeps"] is None and row["switches"] > 0 for row in rows(rationed, "sched", pid=storm.pid))
 
     os.kill(storm.pid, signal.SIGSTOP)
-    kerntop.until(lambda frame: frame["tabs"]["sched"]["state"] == "ok" and rows([frame], "sched"))
-    frame = kerntop.next()
-    interval = frame["tabs"]["sched"]["interval_ns"]
-    assert total(rows([frame], "sched", pid=sleeper.pid), "sleep_ns") == 3 * interval
-    assert [row["stopped_ns"] for row in descendants(rows([frame], "sched", pid=storm.pid), "thread")] == [interval] * 3
+    kerntop.until(lambda frame: total(rows([frame], "sched", pid=storm.pid), "stopped_ns") == 3 * frame["tabs"]["sched"]["interval_ns"])
+    frames = kerntop.stop()
+    for measure, start, end in zip(STATES, before, scheduler_times(storm.pid)):
+        assert total(rows(frames, "sched", pid=storm.pid), measure) == pytest.approx(end - start, rel=0.1)
+    for frame in frames:
+        interval = frame["tabs"]["sched"]["interval_ns"]
+        assert total(rows([frame], "sched", pid=sleeper.pid), "sleep_ns") == 3 * interval
+        assert {sum(row[state] for state in STATES) for row in descendants(rows([frame], "sched"), "thread")} == {interval}
+    assert [is_sampled(frame, "why") for frame in frames_of("--read", tmp_path / "kt")] == [is_sampled(each, "why") for each in frames]
 
 
-def test_a_stack_that_was_remembered_before_a_pause_is_named_after_it(programs, watch, needs, tmp_path):
+def test_a_rival_for_a_cpu_is_named_without_any_hook(workload, watch):
+    storm = workload("ping-pong").go()
+    victim, rival = workload("spin", 1, 600).go(), workload("spin", 1, 600).go()
+    kerntop = watch("-t", "blame", "-p", victim.pid, "--cost-ceiling", NOTHING)
+    kerntop.until(lambda frame: is_sampled(frame, "blame"))
+    storm.kill()
+    kerntop.next()
+    assert is_sampled(kerntop.until(lambda frame: rows([frame], "blame", pid=rival.pid)), "blame")
+
+
+def test_processes_that_come_and_go_between_surveys_are_counted(watch, tmp_path):
+    script = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; cp /bin/true {tmp_path}/brief; for i in $(seq 50); do {tmp_path}/brief; done"
+    kerntop = watch("-t", "sched", "--cost-ceiling", NOTHING, "--", "sh", "-c", script)
+    kerntop.until(lambda frame: is_sampled(frame, "sched"))
+    (tmp_path / "go").touch()
+    brief = rows(kerntop.finish(), "sched", name="brief")
+    assert len({row["pid"] for row in brief}) == 50 and total(brief, "run_ns") > 50 * 50_000
+
+
+def test_a_deadlock_is_found_while_the_hooks_are_off(workload, programs, watch, tmp_path):
+    workload("ping-pong").go()
+    script = "exec 3>{0}/{1} 4>{0}/{2}; flock 3; until [ -e {0}/go ]; do sleep 0.05; done; flock 4"
+    script = f"""for pair in 'a b' 'b a'; do set -- $pair; ({script.format(tmp_path, "$1", "$2")}) & done; wait"""
+    kerntop = watch("-t", "why,stuck,blame", "--cost-ceiling", NOTHING, "--", "sh", "-c", script)
+    kerntop.until(lambda frame: is_sampled(frame, "stuck"))
+    (tmp_path / "go").touch()
+    frame = kerntop.until(lambda frame: total(rows([frame], "stuck"), "waiters") >= 2 and frame["findings"])
+    for thread in descendants(rows([frame], "stuck"), "thread"):
+        os.kill(thread["pid"], signal.SIGKILL)
+    assert is_sampled(frame, "stuck") and frame["findings"][0]["kind"] in ("deadlock", "hang")
+
+
+def test_the_lock_hook_of_why_is_in_the_cost_and_comes_off(programs, watch, needs, tmp_path):
+    needs(os.path.exists("/proc/sys/vm/unprivileged_userfaultfd"), "userfaultfd")
+    storm = programs("taskset", "-c", 0, "sh", "-c", f"exec {BUILD}/tests/bench/load lock-waits {tmp_path}/locked </dev/zero")
+    kerntop = watch("-t", "why", "-p", storm.pid, "--cost-ceiling", NOTHING)
+    kerntop.until(lambda frame: any(row["lock_wait_ns"] is None for row in rows([frame], "why")))
+
+
+def test_lock_waits_are_unknown_between_turns_and_named_in_them(programs, watch, needs, tmp_path):
     needs(os.path.exists("/proc/sys/vm/unprivileged_userfaultfd"), "userfaultfd")
     storm = programs("taskset", "-c", 0, "sh", "-c", f"exec {BUILD}/tests/bench/load lock-waits {tmp_path}/locked </dev/zero")
     kerntop = watch("-t", "locks", "-p", storm.pid, "-g", "lock,stack", "--cost-ceiling", LOW / 10)
-    kerntop.until(lambda frame: is_paused(frame, "locks") and not rows([frame], "locks"))
+    frame = kerntop.until(lambda frame: is_sampled(frame, "locks") and not rows([frame], "locks", name="i_rwsem"))
+    assert [(row["name"], row["contended"]) for row in rows([frame], "locks")] == [("[unknown]", None)]
     frame = kerntop.until(lambda frame: rows([frame], "locks", name="i_rwsem"))
     assert all("vfs_write" in stack["frames"] for stack in descendants(rows([frame], "locks", name="i_rwsem"), "stack"))
+    assert all(row["max_wait_ns"] < SECOND / 2 for row in rows([frame], "locks", name="i_rwsem"))
 
 
 @pytest.mark.parametrize("source", ["tracefs", "bpf"])
 def test_a_named_tab_is_exempt_unless_the_ceiling_is_given(programs, watch, source):
     storm = programs("dd", "if=/dev/zero", "of=/dev/null", "bs=1")
     options = ["-t", "io", "--io-source", source, "-p", storm.pid]
-    exempt = watch(*options, "-n", 6).finish()
-    assert not any(is_paused(frame, "io") for frame in exempt)
-    frame = watch(*options, "--cost-ceiling", LOW).until(lambda frame: is_paused(frame, "io"))
-    assert "because read and write calls took" in frame["tabs"]["io"]["reason"]
+    assert not any(is_sampled(frame, "io") for frame in watch(*options, "-n", 4).finish())
+    kerntop = watch(*options, "--cost-ceiling", LOW)
+    frame = kerntop.until(lambda frame: is_sampled(frame, "io") and rows([frame], "io"))
+    assert "read and write calls" in frame["tabs"]["io"]["note"]
+    [row] = rows([frame], "io")
+    assert row["reads"] == pytest.approx(row["read_bytes"], abs=2) and row["reads"] > 0 and row["wait_ns"] is None

@@ -2,7 +2,6 @@
 #include "engine/engine.hpp"
 
 #include "base/failure.hpp"
-#include "engine/cost_ceiling.hpp"
 #include "engine/library.hpp"
 #include "engine/sampler.hpp"
 #include "tests/unit/queues_tab.hpp"
@@ -60,7 +59,7 @@ void run_live(Engine& engine, Sampler& sampler, const std::function<void(const F
   });
 }
 
-void add_nothing(Frame& /*frame*/, const std::vector<int64_t>& /*hook_ns*/) {}
+void add_nothing(Frame& /*frame*/) {}
 
 }  // namespace
 
@@ -149,40 +148,6 @@ TEST_CASE("a tab that fails, is off, or is stopped says so, and the others go on
       -1);
   CHECK(last->tabs[2]->health.state == State::ok);
   CHECK(last->tabs[3]->health.reason == "memory is short");
-}
-
-TEST_CASE("a paused tab is degraded, and comes back by itself") {
-  Sampler sampler({stopwatch_tab()}, {kMillisecond}, add_nothing);
-  sampler.start(-1);
-  sampler.pause(0, "it costs too much", 200 * kMillisecond);
-  std::vector<std::string> reasons;
-  sampler.run(
-      [&](const FramePtr& frame) {
-        const Health& health = frame->tabs[0]->health;
-        if (health.state == State::degraded) reasons.push_back(health.reason);
-        return frame->tick < 60'000 && (reasons.empty() || health.state != State::ok);
-      },
-      -1);
-  REQUIRE(!reasons.empty());
-  CHECK(reasons.front() == "it costs too much");
-}
-
-TEST_CASE("past the ceiling, the costliest hook that is not exempt pauses") {
-  const std::vector<CostCeiling::Hook> hooks{{"switches", {0, 2}}, {"calls", {1}}, {"pages", {3}, true}};
-  CostCeiling ceiling(10, 4, hooks);
-  const auto second = [&](int64_t cost_ms, std::vector<int64_t> hook_ms) {
-    for (int64_t& each : hook_ms) each *= kMillisecond / 2;
-    CHECK(!ceiling.judge(kSecond / 2, cost_ms * kMillisecond / 2, hook_ms));
-    return ceiling.judge(kSecond / 2, cost_ms * kMillisecond / 2, hook_ms);
-  };
-  CHECK(!second(400, {300, 50, 0}));
-  CHECK(!second(900, {20, 10, 800}));
-  const auto pause = second(900, {300, 100, 400});
-  REQUIRE(pause);
-  CHECK(pause->tabs == std::vector<size_t>{0, 2});
-  CHECK_THAT(pause->reason,
-             Has("switches took kerntop's cost to 22.5% of the machine, past its --cost-ceiling of 10%"));
-  CHECK(!CostCeiling(0, 1, hooks).judge(kSecond, kSecond, {kSecond, 0, 0}));
 }
 
 TEST_CASE("the screen's thread gets frames, past ones and totals from the library, while the engine runs") {

@@ -1,4 +1,5 @@
 unit_sources = files(
+  'budget_test.cpp',
   'engine_test.cpp',
   'events_test.cpp',
   'formats_test.cpp',

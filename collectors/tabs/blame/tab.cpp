@@ -23,8 +23,6 @@ SpecPtr blame_spec() {
   return spec;
 }
 
-TabEntry blame_tab(const Capture& /*capture*/) {
-  return {blame_spec(), make_blame_collector, kContextSwitches};
-}
+TabEntry blame_tab(const Capture& /*capture*/) { return {blame_spec(), make_blame_collector}; }
 
 }  // namespace kerntop

@@ -4,6 +4,7 @@
 #include "bpf/faults.skel.h"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/loading/alternating_table.hpp"
+#include "collectors/probes/counter_growth.hpp"
 #include "collectors/probes/fault_probe.hpp"
 #include "collectors/tabs/faults/tab.hpp"
 #include "collectors/tasks/attribution.hpp"
@@ -16,6 +17,7 @@ class FaultsCollector : public Collector {
   explicit FaultsCollector(Kernel& kernel)
       : tasks_(kernel.bpf_tasks()),
         probe_(kernel.part<FaultProbe>()),
+        lease_(probe_.hook()),
         stream_(kernel.capture().follow),
         attribution_(tasks_.table()),
         table_(probe_.bpf()->maps.table, kernel.table_entries()) {
@@ -34,11 +36,14 @@ class FaultsCollector : public Collector {
   }
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
+    const double coverage = lease_.take_coverage(into.health());
+    FlatMap<Value> seen;
     bool synced = false;
     table_.take([&](const fault_key& key, const fault_totals& totals) {
       if (!std::exchange(synced, true)) tasks_.sync();
       const auto task = totals.faults != 0 ? attribution_.task(key.task) : std::nullopt;
       if (!task) return;
+      seen[key.task] += static_cast<Value>(totals.faults);
       const bool overflow = key.task == 0;
       const auto timed = [&](uint64_t time) {
         return totals.timed != 0 ? static_cast<Value>(time) : kUnknown;
@@ -52,6 +57,8 @@ class FaultsCollector : public Collector {
       if (overflow)
         into.health().note = "some faults found no room and are under [other]; raise --table-size";
     });
+    if (coverage < 1) add_unseen(seen, coverage, into);
+    if (coverage == 1 && probe_.hook()->attached()) counters_.reset();
     poll();
     attribution_.announce_changes(into);
     if (stream_) report_unfollowed();
@@ -62,6 +69,27 @@ class FaultsCollector : public Collector {
   }
 
  private:
+  // The kernel counts each thread's major faults, but knows neither their files nor their times. Until there
+  // is an earlier reading of those counts, what the hook saw has to stand for the rest.
+  void add_unseen(FlatMap<Value>& seen, double coverage, SnapshotBuilder& into) {
+    const auto add = [&](uint64_t key, Value faults) {
+      const auto task = faults > 0 ? attribution_.task(key) : std::nullopt;
+      if (!task) return;
+      into.add(*task, {{"file", unknown_label()}, {"charged_cgroup", unknown_label()}}, {{"faults", faults}});
+      if (stream_) stream_->lost += faults;
+    };
+    if (counters_) {
+      counters_->take().for_each([&](uint64_t key, const CounterGrowth::Counts& counts) {
+        add(key, counts[COUNTER_MAJOR_FAULTS] - seen[key]);
+      });
+      return;
+    }
+    counters_.emplace(tasks_);
+    if (coverage == 0) add_unknown_fact(into);
+    seen.for_each(
+        [&](uint64_t key, Value faults) { add(key, for_whole_interval(faults, coverage) - faults); });
+  }
+
   // The tab's count of lost events would not do here, since it includes names that found no room.
   void report_unfollowed() {
     const auto total = static_cast<int64_t>(probe_.bpf()->bss->unfollowed_faults);
@@ -90,6 +118,8 @@ class FaultsCollector : public Collector {
 
   BpfTasks& tasks_;
   FaultProbe& probe_;
+  HookLease lease_;
+  std::optional<CounterGrowth> counters_;  // while the hook comes and goes
   std::shared_ptr<FaultStream> stream_;
   Attribution attribution_;
   AlternatingTable<fault_key, fault_totals> table_;

@@ -58,7 +58,7 @@ class BpfIoCollector : public Collector {
           into, *task, key.call - 1, overflow && key.error != 0 ? other_label() : error_label(key.error),
           overflow ? other_label() : tasks_.names().file(key.file),
           {value(totals.calls), value(totals.requested_bytes), value(totals.bytes), value(totals.wait_ns)});
-      hook_ns_ += hook_cost::of(value(totals.calls), hook_cost::kBpfCallNs);
+      hook_ns_ += hook_cost::of(value(totals.calls), PRICE_OF_BPF_CALL);
       if (!overflow && tasks_.names().lacks(key.file))
         report_lost(into.health(), 1,
                     "files came faster than their names could be read, so some are [unknown]");

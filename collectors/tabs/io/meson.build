@@ -1,6 +1,7 @@
 collectors_sources += files(
   'bpf_collector.cpp',
   'calls.cpp',
+  'counter_collector.cpp',
   'events.cpp',
   'ledger.cpp',
   'tab.cpp',

@@ -1,5 +1,6 @@
 #include "collectors/tabs/io/tab.hpp"
 
+#include "collectors/kernel/in_turns.hpp"
 #include "model/columns.hpp"
 
 namespace kerntop {
@@ -31,8 +32,11 @@ SpecPtr io_spec(bool with_files) {
 }
 
 TabEntry io_tab(const Capture& capture) {
-  return {io_spec(capture.io_from_bpf), capture.io_from_bpf ? make_bpf_io_collector : make_io_collector,
-          "read and write calls"};
+  return {io_spec(capture.io_from_bpf), [](Kernel& kernel) {
+            const bool from_bpf = kernel.capture().io_from_bpf;
+            return in_turns(kernel, io_spec(from_bpf), "read and write calls",
+                            from_bpf ? make_bpf_io_collector : make_io_collector, make_counted_io_collector);
+          }};
 }
 
 }  // namespace kerntop

@@ -7,7 +7,6 @@
 #include "bpf/locks/holds.h"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/loading/alternating_table.hpp"
-#include "collectors/loading/hook_costs.hpp"
 #include "collectors/probes/lock_probe.hpp"
 #include "collectors/stacks/kernel_names.hpp"
 #include "collectors/tabs/locks/tab.hpp"
@@ -21,6 +20,7 @@ namespace {
 struct Holds {
   Bpf<holds_bpf> bpf;
   std::optional<AlternatingTable<lock_key, lock_holds>> table;
+  std::optional<HookLease> lease;
 
   explicit Holds(Kernel& kernel) : bpf(kernel.bpf_tasks().btf()) {
     // Every lock that is taken needs an entry, not just the contended ones.
@@ -28,8 +28,14 @@ struct Holds {
     const std::lock_guard turn(kernel.loading());
     bpf_map__set_max_entries(bpf->maps.stacks, static_cast<uint32_t>(entries / 4 + 1));
     bpf_map__set_max_entries(bpf->maps.held, static_cast<uint32_t>(std::min<size_t>(entries, 16384)));
-    kernel.bpf_tasks().launch(bpf);
+    kernel.bpf_tasks().load_beside(bpf);
     table.emplace(bpf->maps.table, entries);
+    Hook::Terms terms = bpf.hook_terms("lock acquisitions", [this] {
+      drain_map(bpf_map__fd(bpf->maps.held), sizeof(hold_key), sizeof(hold), [](auto...) {});
+    });
+    // The kernel waits for a grace period at each function that it hooks.
+    terms.shortest_turn_ns = 2 * kSecond;
+    lease.emplace(kernel.hooks().add(std::move(terms)));
   }
 
   // Returns how many holds have gone untimed since the last call. If any have, it makes room by dropping
@@ -59,6 +65,7 @@ class LocksCollector : public Collector {
   explicit LocksCollector(Kernel& kernel)
       : tasks_(kernel.bpf_tasks()),
         bpf_(LockProbe::with_contention(kernel).bpf()),
+        lease_(kernel.part<LockProbe>().hook()),
         labels_(kernel.part<KernelNames>()),
         attribution_(tasks_.table()),
         table_(bpf_->maps.table, kernel.table_entries()) {
@@ -74,11 +81,14 @@ class LocksCollector : public Collector {
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
     ++round_;
+    coverage_ = lease_.take_coverage(into.health());
+    if (coverage_ == 0) add_unknown_fact(into);
     take_table(table_, bpf_->maps.stacks, into,
                [&](const lock_key& key, const lock_waits& waits) { add_waits(key, waits, into); });
     ++bpf_->bss->stacks_round;
     int64_t lost = bpf_.take_lost();
     if (holds_) {
+      coverage_ = holds_->lease->take_coverage(into.health());
       take_table(*holds_->table, holds_->bpf->maps.stacks, into,
                  [&](const lock_key& key, const lock_holds& holds) { add_holds(key, holds, into); });
       lost += holds_->bpf.take_lost();
@@ -94,8 +104,6 @@ class LocksCollector : public Collector {
     forget_old_stacks();
     return tick_ns;
   }
-
-  int64_t take_hook_ns() override { return std::exchange(hook_ns_, 0); }
 
  private:
   struct KnownStack {
@@ -118,7 +126,7 @@ class LocksCollector : public Collector {
                     known.round = round_;
                   });
       }
-      if (entry.lock.address == 0) return;
+      if (entry.lock.address == 0 || coverage_ == 0) return;
       if (key.task == NO_TASK_KEY)
         into.health().note = "some locks found no room and are under [other]; raise --table-size";
       add(key, entry);
@@ -160,11 +168,13 @@ class LocksCollector : public Collector {
     return into.add_all(*task, labels, values);
   }
 
+  [[nodiscard]] Value whole(uint64_t sum) const {
+    return for_whole_interval(static_cast<Value>(sum), coverage_);
+  }
+
   void add_waits(const lock_key& key, const lock_waits& waits, SnapshotBuilder& into) {
-    const auto count = static_cast<Value>(waits.count);
-    hook_ns_ += hook_cost::of(count, hook_cost::kLockWaitNs);
-    std::vector<NamedValue> values{{"contended", count},
-                                   {"wait_ns", static_cast<Value>(waits.wait_ns)},
+    std::vector<NamedValue> values{{"contended", whole(waits.count)},
+                                   {"wait_ns", whole(waits.wait_ns)},
                                    {"min_wait_ns", static_cast<Value>(waits.min_ns)},
                                    {"max_wait_ns", static_cast<Value>(waits.max_ns)}};
     if (holds_) values.insert(values.end(), {{"acquired", 0}, {"hold_ns", 0}});
@@ -176,20 +186,18 @@ class LocksCollector : public Collector {
   }
 
   void add_holds(const lock_key& key, const lock_holds& holds, SnapshotBuilder& into) {
-    const auto timed = [&](uint64_t time) {
-      return key.type == LOCK_RWLOCK ? kUnknown : static_cast<Value>(time);
-    };
-    hook_ns_ += hook_cost::of(static_cast<Value>(holds.acquired), hook_cost::kLockHoldNs);
+    const auto timed = [&](Value time) { return key.type == LOCK_RWLOCK ? kUnknown : time; };
     const std::array<NamedValue, 5> values{{{"contended", 0},
                                             {"wait_ns", 0},
-                                            {"acquired", static_cast<Value>(holds.acquired)},
-                                            {"hold_ns", timed(holds.hold_ns)},
-                                            {"max_hold_ns", timed(holds.max_ns)}}};
+                                            {"acquired", whole(holds.acquired)},
+                                            {"hold_ns", timed(whole(holds.hold_ns))},
+                                            {"max_hold_ns", timed(static_cast<Value>(holds.max_ns))}}};
     add(key, holds.lock, nullptr, into, values);
   }
 
   BpfTasks& tasks_;
   Bpf<locks_bpf>& bpf_;
+  HookLease lease_;
   KernelNames& labels_;
   Attribution attribution_;
   AlternatingTable<lock_key, lock_waits> table_;
@@ -198,7 +206,7 @@ class LocksCollector : public Collector {
   LabelPtr unknown_owner_ = keyed_label(unknown_label()->key, unknown_label()->name, {{"certain", false}});
   FlatMap<KnownStack> stacks_;
   uint64_t round_ = 0;
-  int64_t hook_ns_ = 0;
+  double coverage_ = 1;  // of the table that is being taken
 };
 
 }  // namespace

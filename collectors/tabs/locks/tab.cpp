@@ -44,8 +44,6 @@ SpecPtr locks_spec(bool with_holds) {
   return spec;
 }
 
-TabEntry locks_tab(const Capture& capture) {
-  return {locks_spec(capture.lock_holds), make_locks_collector, "lock waits"};
-}
+TabEntry locks_tab(const Capture& capture) { return {locks_spec(capture.lock_holds), make_locks_collector}; }
 
 }  // namespace kerntop

@@ -1,5 +1,6 @@
 #include "collectors/tabs/memory/tab.hpp"
 
+#include "collectors/kernel/in_turns.hpp"
 #include "model/columns.hpp"
 
 namespace kerntop {
@@ -33,7 +34,9 @@ SpecPtr memory_spec() {
 }
 
 TabEntry memory_tab(const Capture& /*capture*/) {
-  return {memory_spec(), make_memory_collector, "page allocations"};
+  return {memory_spec(), [](Kernel& kernel) {
+            return in_turns(kernel, memory_spec(), "page allocations", make_memory_collector);
+          }};
 }
 
 }  // namespace kerntop

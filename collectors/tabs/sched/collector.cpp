@@ -16,8 +16,12 @@ class SchedCollector : public ThreadTimesCollector {
 
  private:
   void add(const SchedProbe::Batches& batches, SnapshotBuilder& into) override {
+    const bool exact = !into.health().sampled;
     each_thread(batches, [&](const ThreadTimes& times) {
       const auto& switches = times.switches;
+      // The kernel counts a thread's sleeps, but not their kinds, and not its single waits for a CPU.
+      const bool knows_sleeps = exact || switches[SWITCH_OTHER] == 0;
+      const bool knows_longest = exact || times.time_ns[TIME_RUNNABLE] + times.time_ns[TIME_THROTTLED] == 0;
       const size_t fact =
           into.add(times.task, {},
                    {{"threads", times.threads},
@@ -28,9 +32,9 @@ class SchedCollector : public ThreadTimesCollector {
                     {"stopped_ns", times.time_ns[TIME_STOPPED]},
                     {"switches", std::accumulate(switches.begin(), switches.end(), Value{0})},
                     {"preemptions", switches[SWITCH_PREEMPTED]},
-                    {"sleeps", switches[SWITCH_SLEEP]},
-                    {"uninterruptible_sleeps", switches[SWITCH_BLOCKED]},
-                    {"max_runnable_ns", times.max_runnable_ns},
+                    {"sleeps", knows_sleeps ? switches[SWITCH_SLEEP] : kUnknown},
+                    {"uninterruptible_sleeps", knows_sleeps ? switches[SWITCH_BLOCKED] : kUnknown},
+                    {"max_runnable_ns", knows_longest ? times.max_runnable_ns : kUnknown},
                     {"system_ns", times.system_ns}});
       into.histogram(fact).merge(times.latency);
     });

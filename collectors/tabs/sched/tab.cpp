@@ -33,8 +33,6 @@ SpecPtr sched_spec() {
   return spec;
 }
 
-TabEntry sched_tab(const Capture& /*capture*/) {
-  return {sched_spec(), make_sched_collector, kContextSwitches};
-}
+TabEntry sched_tab(const Capture& /*capture*/) { return {sched_spec(), make_sched_collector}; }
 
 }  // namespace kerntop

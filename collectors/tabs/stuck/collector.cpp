@@ -128,7 +128,7 @@ class StuckCollector : public ThreadTimesCollector {
         waits_(kernel.part<WaitProbe>()),
         user_(kernel.part<UserSpace>()) {
     try {
-      LockProbe::with_contention(kernel);
+      lock_hook_.emplace(LockProbe::with_contention(kernel).hook());
     } catch (const Failure& failure) {
       caveat_ = fmt::format("threads that spin on a lock are not seen: {}", failure.what());
     }
@@ -139,6 +139,7 @@ class StuckCollector : public ThreadTimesCollector {
     for (const std::string& caveat : {caveat_, labels_.caveat()}) {
       if (!caveat.empty()) into.health().degrade(caveat);
     }
+    if (lock_hook_) lock_hook_->take_coverage(into.health());
     if (batches.empty()) return;
     const std::shared_ptr<const Waits> waits = waits_.at(batches.back()->tick_ns);
     if (!waits->caveat.empty()) into.health().degrade(waits->caveat);
@@ -163,6 +164,7 @@ class StuckCollector : public ThreadTimesCollector {
   KernelNames& labels_;
   WaitProbe& waits_;
   UserSpace& user_;
+  std::optional<HookLease> lock_hook_;
   std::string caveat_;
   FlatMap<LabelPtr> types_;
 };

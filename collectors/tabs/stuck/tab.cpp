@@ -26,8 +26,6 @@ SpecPtr stuck_spec() {
   return spec;
 }
 
-TabEntry stuck_tab(const Capture& /*capture*/) {
-  return {stuck_spec(), make_stuck_collector, kContextSwitches};
-}
+TabEntry stuck_tab(const Capture& /*capture*/) { return {stuck_spec(), make_stuck_collector}; }
 
 }  // namespace kerntop

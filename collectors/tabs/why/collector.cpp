@@ -18,7 +18,7 @@ class WhyCollector : public StallCollector {
              {{"stall_ns", stall.total_ns()},
               {"cpu_wait_ns", stall.queued_ns + stall.interrupted_ns + stall.stolen_ns},
               {"throttled_ns", stall.throttled_ns},
-              {"lock_wait_ns", sees_locks_ || lock > 0 ? lock : kUnknown},
+              {"lock_wait_ns", (sees_locks_ && coverage_.locks > 0) || lock > 0 ? lock : kUnknown},
               {"reclaim_ns", sees_reclaim_ ? stall.reclaim_ns : kUnknown},
               {"fault_wait_ns", faults_ != nullptr || fault > 0 ? fault : kUnknown},
               {"io_wait_ns", stall.io_ns + stall.async_io_ns + stall.listed_as(StallPart::io)},

@@ -45,6 +45,6 @@ SpecPtr why_spec() {
   return spec;
 }
 
-TabEntry why_tab(const Capture& /*capture*/) { return {why_spec(), make_why_collector, kContextSwitches}; }
+TabEntry why_tab(const Capture& /*capture*/) { return {why_spec(), make_why_collector}; }
 
 }  // namespace kerntop
