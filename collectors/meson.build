@@ -29,6 +29,8 @@ foreach folder : [
   'tabs/memory',
   'tabs/blame',
   'tabs/disk',
+  'tabs/net',
+  'tabs/sockets',
   'tabs/threads',
 ]
   collectors_sources = []

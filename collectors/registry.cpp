@@ -6,7 +6,9 @@
 #include "collectors/tabs/io/tab.hpp"
 #include "collectors/tabs/locks/tab.hpp"
 #include "collectors/tabs/memory/tab.hpp"
+#include "collectors/tabs/net/tab.hpp"
 #include "collectors/tabs/sched/tab.hpp"
+#include "collectors/tabs/sockets/tab.hpp"
 #include "collectors/tabs/stuck/tab.hpp"
 #include "collectors/tabs/why/tab.hpp"
 
@@ -24,11 +26,12 @@ std::vector<TabEntry> registry(const Capture& capture) {
       memory_tab(capture),
       blame_tab(capture),
       disk_tab(capture),
+      net_tab(capture),
   };
   // clang-format on
 }
 
-std::vector<TabEntry> tabs_for_findings(const Capture& /*capture*/) { return {}; }
+std::vector<TabEntry> tabs_for_findings(const Capture& /*capture*/) { return {sockets_tab()}; }
 
 const std::vector<SpecPtr>& known_specs() {
   static const std::vector<SpecPtr> specs = [] {

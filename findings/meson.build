@@ -9,6 +9,7 @@ findings_sources = files(
   'loss_words.cpp',
   'losses.cpp',
   'ranking.cpp',
+  'socket_facts.cpp',
 )
 findings_parts = [static_library('findings', findings_sources, dependencies: model)]
 foreach folder : ['rules', 'pages']

@@ -1,3 +1,8 @@
 collectors_sources += files(
+  'endpoint.cpp',
+  'socket.cpp',
   'socket_names.cpp',
+  'socket_probe.cpp',
+  'socket_sweep.cpp',
 )
+bpf_programs += ['net/sockets']

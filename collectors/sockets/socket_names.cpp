@@ -29,6 +29,11 @@ bool SocketAddress::is_loopback() const {
   return is_ipv4() ? host[kIpv4Prefix.size()] == IN_LOOPBACKNET : host == kIpv6Loopback;
 }
 
+bool SocketAddress::is_any() const {
+  const size_t start = is_ipv4() ? kIpv4Prefix.size() : 0;
+  return std::all_of(host.begin() + start, host.end(), [](uint8_t byte) { return byte == 0; });
+}
+
 std::string SocketAddress::text() const {
   std::array<char, INET6_ADDRSTRLEN> letters{};
   if (is_ipv4())

@@ -18,6 +18,8 @@ struct SocketAddress {
 
   [[nodiscard]] bool is_ipv4() const;
   [[nodiscard]] bool is_loopback() const;
+  // Whether it stands for all of the machine's addresses.
+  [[nodiscard]] bool is_any() const;
   // Such as 10.0.0.7:5432 or [fd00::7]:5432.
   [[nodiscard]] std::string text() const;
 

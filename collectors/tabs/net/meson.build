@@ -1,0 +1,6 @@
+collectors_sources += files(
+  'collector.cpp',
+  'ledger.cpp',
+  'tab.cpp',
+)
+bpf_programs += ['net/closes']
