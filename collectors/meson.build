@@ -14,11 +14,16 @@ foreach folder : [
   'userspace/process',
   'userspace/helper',
   'userspace/symbols',
+  'userspace/runtimes',
+  'userspace/runtimes/cpython',
+  'userspace/runtimes/hotspot',
+  'userspace/runtimes/postgres',
   'userspace',
   'sockets',
   'waits',
   'waits/mechanisms',
   'waits/network',
+  'waits/programs',
   'probes',
   'tabs/why',
   'tabs/stuck',
@@ -32,6 +37,7 @@ foreach folder : [
   'tabs/net',
   'tabs/sockets',
   'tabs/threads',
+  'tabs/runtimes',
 ]
   collectors_sources = []
   subdir(folder)

@@ -7,6 +7,7 @@
 #include "collectors/tabs/locks/tab.hpp"
 #include "collectors/tabs/memory/tab.hpp"
 #include "collectors/tabs/net/tab.hpp"
+#include "collectors/tabs/runtimes/tab.hpp"
 #include "collectors/tabs/sched/tab.hpp"
 #include "collectors/tabs/sockets/tab.hpp"
 #include "collectors/tabs/stuck/tab.hpp"
@@ -31,7 +32,9 @@ std::vector<TabEntry> registry(const Capture& capture) {
   // clang-format on
 }
 
-std::vector<TabEntry> tabs_for_findings(const Capture& /*capture*/) { return {sockets_tab()}; }
+std::vector<TabEntry> tabs_for_findings(const Capture& /*capture*/) {
+  return {sockets_tab(), runtimes_tab()};
+}
 
 const std::vector<SpecPtr>& known_specs() {
   static const std::vector<SpecPtr> specs = [] {

@@ -7,13 +7,17 @@ WaitFinder::WaitFinder(WaitSource& source, TaskTable& table, KernelNames& names)
                                                                                   memory_,  lookups_,
                                                                                   tracker_, flows_} {}
 
-Waits WaitFinder::find(const SchedProbe::Batches& batches, int64_t tick_ns) {
+Waits WaitFinder::find(const SchedProbe::Batches& batches, int64_t tick_ns, HiddenWaits* hidden) {
   Waits found;
   found.tick_ns = tick_ns;
   memory_.begin_tick();
   lookups_.begin_tick(tick_ns);
   flows_.forget_old(tick_ns);
-  ChainFinder(tools_, tick_ns).find(tracker_.advance(batches, tick_ns), found);
+  if (hidden != nullptr) hidden->withdraw(tracker_);
+  std::vector<uint64_t> waiting = tracker_.advance(batches, tick_ns);
+  if (hidden != nullptr) hidden->add(tools_, batches, tick_ns, waiting);
+  ChainFinder(tools_, tick_ns).find(waiting, found);
+  if (hidden != nullptr) hidden->describe(tools_, found);
   if (lookups_.is_behind())
     found.caveat =
         "some owners are not known yet, because searching this many open files is rationed to 1% of a CPU";

@@ -2,6 +2,7 @@
 
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/stacks/kernel_names.hpp"
+#include "collectors/waits/programs/program_watch.hpp"
 #include "collectors/waits/wait_finder.hpp"
 #include "collectors/waits/wait_programs.hpp"
 
@@ -13,7 +14,8 @@ class WaitProbe::Worker {
       : sched_(kernel.part<SchedProbe>()),
         inbox_(sched_.subscribe()),
         programs_(kernel),
-        finder_(programs_, kernel.bpf_tasks().table(), kernel.part<KernelNames>()) {}
+        finder_(programs_, kernel.bpf_tasks().table(), kernel.part<KernelNames>()),
+        runtimes_(kernel.part<Helpers>(), sched_) {}
 
   std::shared_ptr<const Waits> at(int64_t tick_ns) {
     const std::lock_guard lock(mutex_);
@@ -21,7 +23,7 @@ class WaitProbe::Worker {
     auto waits = std::make_shared<Waits>();
     waits->tick_ns = tick_ns;
     try {
-      *waits = finder_.find(sched_.take(*inbox_, tick_ns), tick_ns);
+      *waits = finder_.find(sched_.take(*inbox_, tick_ns), tick_ns, &runtimes_);
     } catch (const Failure& failure) {
       waits->caveat = fmt::format("waits could not be looked into: {}", failure.what());
     }
@@ -33,6 +35,7 @@ class WaitProbe::Worker {
   std::shared_ptr<SchedProbe::Batches> inbox_;
   WaitPrograms programs_;
   WaitFinder finder_;
+  ProgramWatch runtimes_;
   std::mutex mutex_;
   std::shared_ptr<const Waits> latest_;
 };

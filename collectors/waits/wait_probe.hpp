@@ -32,6 +32,17 @@ struct ListedWait {
   }
 };
 
+// What was read of a program as a whole.
+struct ProgramState {
+  Task task;
+  // The parts of the time for which its runtime had stopped all its threads, and was collecting garbage.
+  double paused_share = 0;
+  double collecting_share = 0;
+  // The thread that had the lock which all its threads need, or null.
+  LabelPtr global_holder;
+  std::vector<std::string> global_holder_frames;
+};
+
 // The waits of one tick.
 struct Waits {
   int64_t tick_ns = 0;
@@ -40,7 +51,11 @@ struct Waits {
   std::unordered_set<uint64_t> idle;
   // For each listed thread, all that is known of it and of those it waits for.
   std::vector<std::shared_ptr<const Chain>> chains;
-  std::string caveat;  // why owners may be missing
+  // Stacks in the terms of the threads' own languages, by the threads' keys.
+  std::unordered_map<uint64_t, std::vector<std::string>> program_frames;
+  std::vector<ProgramState> programs;
+  std::string unread_programs;  // why a program that shows a sign of waiting could not be read
+  std::string caveat;           // why owners may be missing
 };
 
 // Finds out what each thread waits for, and behind whom. Safe to use from any thread.

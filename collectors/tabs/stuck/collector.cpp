@@ -47,6 +47,7 @@ class ChainLabels {
     std::vector<UserSpace::Frames> stacks = user.stacks(threads);
     for (size_t index = 0; index < threads.size(); ++index)
       user_frames_[threads[index]->key] = std::move(stacks[index]);
+    for (const auto& [key, frames] : waits.program_frames) user_frames_[key] = frames;
   }
 
   LabelPtr owner(const Chain& chain) {
@@ -98,6 +99,7 @@ class ChainLabels {
     }
     const ChainLink& own = *chain.links.front();
     auto label = std::make_shared<Label>(*own.task.thread);
+    label->name = own.name;
     label->fields.reserve(label->fields.size() + 11);
     label->fields.push_back({"frames", frames_of(own)});
     label->fields.push_back({"chain", std::move(tids)});

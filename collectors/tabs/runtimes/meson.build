@@ -1,0 +1,3 @@
+collectors_sources += files(
+  'tab.cpp',
+)

@@ -1,0 +1,5 @@
+collectors_sources += files(
+  'cpython.cpp',
+  'frames.cpp',
+  'interpreter.cpp',
+)

@@ -1,0 +1,6 @@
+collectors_sources += files(
+  'cached_memory.cpp',
+  'exports.cpp',
+  'reading.cpp',
+  'runtime.cpp',
+)

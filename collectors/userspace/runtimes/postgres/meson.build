@@ -1,0 +1,4 @@
+collectors_sources += files(
+  'locks.cpp',
+  'postgres.cpp',
+)

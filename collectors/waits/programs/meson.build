@@ -1,0 +1,4 @@
+collectors_sources += files(
+  'program_signs.cpp',
+  'program_watch.cpp',
+)
