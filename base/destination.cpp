@@ -110,14 +110,18 @@ class WriterProcess : public Destination {
 
   bool take_answer() {
     const auto answer = receive_message(socket_.get());
-    if (!answer) fail("the process that writes the file, kt-writer, has been killed");
+    if (!answer) fail<OutputBroken>("the process that writes the file, kt-writer, has been killed");
     if (answer->front() == kFailed) throw Failure(answer->substr(1));
     if (answer->front() == kClosed) throw OutputClosed();
     return answer->front() == kWritten;
   }
 
   void await_opening() {
-    if (!std::exchange(opened_, true)) take_answer();
+    try {
+      if (!std::exchange(opened_, true)) take_answer();
+    } catch (const Failure& failure) {
+      throw OutputBroken(failure.what());
+    }
   }
 
   bool put(std::string_view bytes) override {

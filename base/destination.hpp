@@ -6,10 +6,16 @@
 #include <memory>
 #include <string_view>
 
+#include "base/failure.hpp"
+
 namespace kerntop {
 
 // Whoever was reading the output has gone, which is no error.
 struct OutputClosed : std::exception {};
+// A failure after which no write can work again.
+struct OutputBroken : Failure {
+  using Failure::Failure;
+};
 
 // A file or a stream that bytes are written to. All errors throw Failure or OutputClosed.
 class Destination {

@@ -28,8 +28,9 @@ std::string absolute(const std::string& path) {
 
 }  // namespace
 
-SafePath::SafePath(std::string path)
-    : path_(std::move(path)), absolute_path_(absolute(path_)), directory_(::open(".", O_PATH | O_CLOEXEC)) {
+SafePath::SafePath(std::string path) : path_(std::move(path)), absolute_path_(absolute(path_)) {
+  // The working directory may hang, and so is touched only if the path leads through it.
+  if (!path_.starts_with('/')) directory_ = Fd(::open(".", O_PATH | O_CLOEXEC));
   std::vector<std::string> ahead;  // the last one first
   const auto go_by = [&](const std::string& route) {
     if (route.starts_with('/')) directory_ = Fd(::open("/", O_PATH | O_CLOEXEC));
@@ -104,6 +105,22 @@ void SafePath::rename(const std::string& from_suffix, const std::string& to_suff
 
 void SafePath::remove(const std::string& suffix) const {
   unlinkat(directory_.get(), (name_ + suffix).c_str(), 0);
+}
+
+bool is_private(const Fd& file) {
+  struct stat status {};
+  return fstat(file.get(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & 077U) == 0;
+}
+
+void make_private(const Fd& file, const std::string& path) {
+  if (is_private(file)) return;
+  // A file system that knows no owners, or that gives root another, refuses this and may still take the mode.
+  [[maybe_unused]] const int refused = fchown(file.get(), geteuid(), static_cast<gid_t>(-1));
+  struct statfs system {};
+  const bool has_no_modes = fstatfs(file.get(), &system) == 0 &&
+                            (system.f_type == MSDOS_SUPER_MAGIC || system.f_type == EXFAT_SUPER_MAGIC);
+  if (fchmod(file.get(), 0600) != 0 && !has_no_modes)
+    fail("will not write {}: others can read it, and that cannot be changed: {}", path, error_text(errno));
 }
 
 }  // namespace kerntop

@@ -33,4 +33,9 @@ class SafePath {
   bool is_descriptor_ = false;  // such as /dev/stdout
 };
 
+// Whether the file is this user's, and no other has any right to it.
+bool is_private(const Fd& file);
+// Makes it so. Throws Failure, which names it by that path.
+void make_private(const Fd& file, const std::string& path);
+
 }  // namespace kerntop

@@ -90,15 +90,13 @@ std::string format_local(int64_t time_ns, const char* format) {
 
 int64_t parse_seconds(const std::string& text) {
   constexpr double kLongest = 1e9;
-  constexpr std::array<std::pair<std::string_view, double>, 9> kUnits{{{"", 1},
-                                                                       {"MS", 1e-3},
-                                                                       {"S", 1},
-                                                                       {"SEC", 1},
-                                                                       {"M", 60},
-                                                                       {"MIN", 60},
-                                                                       {"H", 3600},
-                                                                       {"HR", 3600},
-                                                                       {"D", 86400}}};
+  constexpr std::array<std::pair<std::string_view, double>, 7> kUnits{{{"  ", 1},
+                                                                       {" MS MSEC ", 1e-3},
+                                                                       {" S SEC SECS SECOND SECONDS ", 1},
+                                                                       {" M MIN MINS MINUTE MINUTES ", 60},
+                                                                       {" H HR HRS HOUR HOURS ", 3600},
+                                                                       {" D DAY DAYS ", 86400},
+                                                                       {" W WEEK WEEKS ", 7 * 86400}}};
   const std::string plain = upper(join(split(text, " \t\r\n"), " "));
   double seconds = 0;
   for (const char* at = plain.c_str(); *at != '\0' && seconds >= 0;) {
@@ -106,8 +104,9 @@ int64_t parse_seconds(const std::string& text) {
     const auto [end, error] = std::from_chars(at, plain.c_str() + plain.size(), amount);
     const char* unit_begin = end + std::strspn(end, " ");
     const std::string_view unit(unit_begin, std::strcspn(unit_begin, " 0123456789."));
-    const auto* known =
-        std::find_if(kUnits.begin(), kUnits.end(), [&](const auto& each) { return each.first == unit; });
+    const auto* known = std::find_if(kUnits.begin(), kUnits.end(), [&](const auto& each) {
+      return each.first.find(fmt::format(" {} ", unit)) != std::string::npos;
+    });
     // A bare number must stand alone, since "1m30" and "1 5" could mean several things.
     const bool valid = error == std::errc() && amount >= 0 && known != kUnits.end() &&
                        (!unit.empty() || (at == plain.c_str() && *end == '\0'));

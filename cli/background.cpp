@@ -95,8 +95,9 @@ void report_gaps(const Frame& first) {
 int run_daemon(const Options& options, const std::vector<PlannedTab>& tabs, Fd ready, Fd& last_client) {
   setsid();
   const ControlSocket control;
-  auto output =
-      options.output.empty() ? nullptr : open_live_output(options.output, options.format->replaces_file);
+  auto output = options.output.empty()
+                    ? nullptr
+                    : open_live_output(options.output, options.output_way(), is_stream(options.output));
   LiveRun run(options);
   const auto receptionist = std::make_shared<Receptionist>(control, run);
   run.engine().add_sink(receptionist, {"the totals"});
@@ -149,8 +150,7 @@ int start_background(const Options& options) {
 int ask_background(const Options& options) {
   Options totals = options;
   totals.preferences.cumulative = true;
-  Printer printer(totals, totals.filtering(),
-                  std::make_unique<Output>(options.output, options.format->replaces_file));
+  Printer printer(totals, totals.filtering(), std::make_unique<Output>(options.output, options.output_way()));
   const std::string answer = ControlSocket::ask(ControlSocket::kTotals);
   if (answer.empty()) fail("the background kerntop ended without answering");
   ByteReader in(answer);

@@ -21,10 +21,7 @@ std::string the_one_meant(const std::string& path, const std::set<std::string>& 
                    join(listed, ", "));
 }
 
-}  // namespace
-
 std::string live_cgroup(const std::string& typed) {
-  if (typed.empty()) return {};
   const Cgroups cgroups;
   std::string path = cgroups.normalize(typed);
   if (typed.starts_with('/') || cgroups.may_exist(path)) return path;
@@ -32,7 +29,8 @@ std::string live_cgroup(const std::string& typed) {
   std::error_code gone;
   for (std::filesystem::recursive_directory_iterator entry("/sys/fs/cgroup", gone), end; entry != end;
        entry.increment(gone)) {
-    if (!entry->path().native().ends_with(path)) continue;
+    const std::string& folder = entry->path().native();
+    if (!folder.ends_with(path) && !folder.ends_with(path + ".service")) continue;
     if (const std::string found = cgroups.normalize(entry->path()); cgroups.may_exist(found))
       matches.insert(found);
   }
@@ -40,7 +38,6 @@ std::string live_cgroup(const std::string& typed) {
 }
 
 std::string recorded_cgroup(const std::string& typed, const Frame& frame) {
-  if (typed.empty()) return {};
   std::string path = Cgroups().normalize(typed);
   if (typed.starts_with('/')) return path;
   std::set<std::string> matches;
@@ -48,11 +45,28 @@ std::string recorded_cgroup(const std::string& typed, const Frame& frame) {
     const auto dimension = tab->spec->dimension(kCgroup);
     if (!dimension) continue;
     for (const LabelPtr& label : tab->labels[*dimension]) {
-      if (const size_t at = (label->name + "/").find(path + "/"); at != std::string::npos)
-        matches.insert(label->name.substr(0, at + path.size()));
+      for (const std::string& end : {path, path + ".service"}) {
+        if (const size_t at = (label->name + "/").find(end + "/"); at != std::string::npos)
+          matches.insert(label->name.substr(0, at + end.size()));
+      }
     }
   }
   return the_one_meant(path, matches);
+}
+
+}  // namespace
+
+std::string live_cgroups(const std::vector<std::string>& typed) {
+  std::vector<std::string> paths(typed.size());
+  std::ranges::transform(typed, paths.begin(), live_cgroup);
+  return join(paths, ",");
+}
+
+std::string recorded_cgroups(const std::vector<std::string>& typed, const Frame& frame) {
+  std::vector<std::string> paths(typed.size());
+  std::ranges::transform(typed, paths.begin(),
+                         [&](const std::string& each) { return recorded_cgroup(each, frame); });
+  return join(paths, ",");
 }
 
 }  // namespace kerntop

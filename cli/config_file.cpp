@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/failure.hpp"
+#include "base/patience.hpp"
 #include "base/text.hpp"
 #include "cli/option_table.hpp"
 #include "cli/output.hpp"
@@ -45,17 +46,7 @@ void apply_setting(const OptionSpec& option, const std::string& value, Options& 
   if (*option.value != '\0' || parse_switch(value)) option.set(options, value);
 }
 
-}  // namespace
-
-std::string usual_config_path() {
-  for (const auto& [variable, rest] : {std::pair("XDG_CONFIG_HOME", ""), std::pair("HOME", "/.config")}) {
-    if (const char* folder = getenv(variable); folder != nullptr && *folder == '/')
-      return fmt::format("{}{}/kerntop/config", folder, rest);
-  }
-  return {};
-}
-
-std::string read_config_text(const std::string& path, bool named) {
+std::string read_text(const std::string& path, bool named) {
   constexpr off_t kLargest = 64 << 10U;
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
@@ -74,6 +65,22 @@ std::string read_config_text(const std::string& path, bool named) {
   // Lines that are copied from a web page may have no-break spaces.
   for (size_t at = 0; (at = text->find("\xc2\xa0", at)) != std::string::npos;) text->replace(at, 2, "  ");
   return *text;
+}
+
+}  // namespace
+
+std::string usual_config_path() {
+  for (const auto& [variable, rest] : {std::pair("XDG_CONFIG_HOME", ""), std::pair("HOME", "/.config")}) {
+    if (const char* folder = getenv(variable); folder != nullptr && *folder == '/')
+      return fmt::format("{}{}/kerntop/config", folder, rest);
+  }
+  return {};
+}
+
+std::optional<std::string> read_config_text(const std::string& path, bool named) {
+  // Another process would not have this one's descriptors.
+  if (path.empty() || path.starts_with("/dev/fd/")) return read_text(path, named);
+  return within(kFilePatienceNs, [&] { return read_text(path, named); });
 }
 
 void apply_settings(const std::vector<Setting>& settings,
@@ -108,9 +115,13 @@ void save_config(const std::string& path, const TuiSettings& settings) {
   if (!preferences.group_by.empty())
     text += fmt::format("group-by = \"{}\"\n", join(preferences.group_by, ","));
   if (!preferences.sort.empty()) text += fmt::format("sort = {}\n", preferences.sort);
-  std::error_code told_by_the_write;
-  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), told_by_the_write);
-  Output(path, true).write(text);
+  const auto write = [&] {
+    std::error_code told_by_the_write;
+    std::filesystem::create_directories(std::filesystem::path(path).parent_path(), told_by_the_write);
+    Output(path, Output::Way::publish).write(text);
+    return "";
+  };
+  if (!within(kFilePatienceNs, write)) fail("cannot write {}: its mount does not answer", path);
 }
 
 }  // namespace kerntop

@@ -53,37 +53,45 @@ int ending_in_time(const std::function<int()>& part) {
   }
 }
 
+void add_printers(Engine& engine, const Options& options, std::unique_ptr<Destination> output, bool streams) {
+  const bool alone = streams && options.record.empty() && !options.logs_incidents;
+  const auto printer = std::make_shared<Printer>(options, options.after_filter(), std::move(output));
+  if (!alone) printer->keep_quiet_about_troubles();
+  engine.add_sink(printer,
+                  {options.output.empty() ? "the output" : "the output in " + options.output,
+                   alone ? Engine::OnFailure::end_the_run : Engine::OnFailure::try_again_or_end, streams});
+  if (!alone)
+    engine.add_sink(std::make_shared<TroubleLog>(),
+                    {"standard error", Engine::OnFailure::go_on_without, true});
+  if (!options.logs_incidents) return;
+  Options log;
+  log.format = &format_named("incidents");
+  log.commands = options.commands;
+  const auto logger = std::make_shared<Printer>(log, log.preferences, std::make_unique<Output>());
+  logger->keep_quiet_about_troubles();
+  engine.add_sink(logger, {"the log of incidents", Engine::OnFailure::try_again, true});
+}
+
 }  // namespace
 
 int run_live_batch(const Options& given) {
   Options options = given;
   std::vector<PlannedTab> tabs = plan_tabs(options);
-  if (options.explained_pid != 0) {
+  if (options.explained) {
     std::erase_if(tabs,
                   [&](const PlannedTab& tab) { return tab.entry.spec->streams && options.tabs.empty(); });
-    tabs.push_back({threads_tab()});
+    if (!options.explained_pids.empty()) tabs.push_back({threads_tab()});
   }
   if (options.follow) options.capture.follow = std::make_shared<FaultStream>();
-  auto output = open_live_output(options.output, options.format->replaces_file);
+  const bool streams = is_stream(options.output);
+  auto output = open_live_output(options.output, options.output_way(), streams);
   std::optional<Command> command;
   if (!options.command.empty())
     command.emplace(options.command, options.output.empty() || options.output == "-");
   options.capture.command_pid = command ? command->pid() : 0;
 
   LiveRun run(options);
-  const bool streams = is_stream(options.output);
-  run.engine().add_sink(
-      std::make_shared<Printer>(
-          options, options.explained_pid != 0 ? options.filtering() : options.preferences, std::move(output)),
-      {options.output.empty() ? "the output" : "the output in " + options.output,
-       Engine::OnFailure::end_the_run, streams});
-  if (options.logs_incidents) {
-    Options log;
-    log.format = &format_named("incidents");
-    run.engine().add_sink(
-        std::make_shared<Printer>(log, log.preferences, std::make_unique<Output>("", false)),
-        {"the log of incidents", Engine::OnFailure::go_on_without, true});
-  }
+  add_printers(run.engine(), options, std::move(output), streams);
   return ending_in_time([&] {
     run.attach(tabs, options.capture);
     const auto on_start = [&](const Frame& /*first*/) {
@@ -122,6 +130,7 @@ int run_live_tui(const Options& options) {
   LiveRun run(options);
   const auto library = std::make_shared<Library>(specs, true);
   run.engine().add_sink(library, {"the screen"});
+  run.engine().add_warning(options.screen.warning);
   run.on_history_budget = [library](size_t bytes, size_t long_bytes) {
     library->set_history_budget(bytes, long_bytes);
   };
@@ -155,7 +164,7 @@ int run_check(const Options& options) {
                             health.reason.empty() ? "" : ": ", printable(health.reason));
       if (!health.collected()) status = 1;
     }
-    Output({}, false).write(report);
+    Output().write(report);
     return status;
   });
 }

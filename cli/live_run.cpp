@@ -9,6 +9,7 @@
 #include "cli/with_commands.hpp"
 #include "collectors/loading/bpf_object.hpp"
 #include "collectors/registry.hpp"
+#include "collectors/tasks/task_table.hpp"
 #include "collectors/tracefs/raw_pipes.hpp"
 #include "engine/recorder.hpp"
 #include "recording/history.hpp"
@@ -26,8 +27,10 @@ void check_filter(const Filter& filter) {
     const auto leader = number_after(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "Tgid:");
     if (leader && *leader != pid) fail("{} is a thread of process {}; use -p {}", pid, *leader, *leader);
   }
-  if (!filter.cgroup.empty() && !Cgroups().may_exist(filter.cgroup))
-    fail("there is no cgroup {}; /proc/PID/cgroup gives a process's", filter.cgroup);
+  for (const std::string& cgroup : filter.cgroups()) {
+    if (!Cgroups().may_exist(cgroup))
+      fail("there is no cgroup {}; /proc/PID/cgroup gives a process's", cgroup);
+  }
 }
 
 std::unique_ptr<Destination> open_recording(const Options& options) {
@@ -37,13 +40,31 @@ std::unique_ptr<Destination> open_recording(const Options& options) {
   });
 }
 
-StopSignals& settle_in_and_watch_signals(const Options& options) {
-  settle_in(options.keeps_priority);
-  return StopSignals::watch();
-}
-
 std::string shortage_text(const MemoryLeft::Reading& left) {
   return fmt::format("only {} of memory is left {}", format_value(Unit::bytes, left.bytes), left.where);
+}
+
+int64_t threads_on_machine() {
+  return MachineFigures::threads_in(MachineFigures::read_or_nothing("/proc/loadavg"));
+}
+
+void require_room(const MemoryLeft::Reading& left) {
+  const MemoryBudget least = MemoryBudget::fit({.threads = threads_on_machine()}, left.bytes);
+  if (least.core_fits) return;
+  fail(
+      "{}, and kerntop needs {} and takes no more than half; starting might get another process killed or "
+      "throttled{}",
+      shortage_text(left), format_value(Unit::bytes, least.core_bytes),
+      left.where.starts_with("in cgroup")
+          ? "; start it in another cgroup, as systemd-run --scope kerntop does"
+          : "");
+}
+
+// Settling in takes memory already.
+StopSignals& settle_in_and_watch_signals(const Options& options, const MemoryLeft& memory) {
+  require_room(memory.read());
+  settle_in(options.keeps_priority);
+  return StopSignals::watch();
 }
 
 bool needs_buffers(const TabSpec& spec) { return spec.streams && !spec.presentation.only_to_explain; }
@@ -64,6 +85,7 @@ std::vector<PlannedTab> plan_tabs(const Options& options) {
     for (const TabEntry& entry : tabs_for_findings(options.capture)) tabs.push_back({entry});
   }
   check_filter(options.capture.filter);
+  if (!options.explained_pids.empty()) check_filter({.pids = {options.explained_pids.front()}});
   return tabs;
 }
 
@@ -88,7 +110,7 @@ void require_a_working_tab(const Frame& frame) {
 LiveRun::LiveRun(const Options& options)
     : options_(options),
       recording_(open_recording(options)),
-      signals_(settle_in_and_watch_signals(options)),
+      signals_(settle_in_and_watch_signals(options, memory_left_)),
       engine_({.iterations = options.iterations, .hurry_fd = signals_.hurry_fd()}) {}
 
 LiveRun::~LiveRun() = default;
@@ -99,7 +121,7 @@ void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capt
       tabs.begin(), tabs.end(), [](const PlannedTab& tab) { return needs_buffers(*tab.entry.spec); }));
   const MemoryBudget::Wishes wishes{
       .cpus = cpus,
-      .threads = MachineFigures::threads_in(MachineFigures::read_or_nothing("/proc/loadavg")),
+      .threads = threads_on_machine(),
       .table_entries = capture.table_entries != 0
                            ? capture.table_entries
                            : Kernel::usual_table_entries(sysconf(_SC_NPROCESSORS_CONF)),
@@ -109,19 +131,14 @@ void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capt
       .history_bytes = on_history_budget ? History::kBudgetBytes : 0};
   const MemoryLeft::Reading left = memory_left_.read();
   budget_ = MemoryBudget::fit(wishes, left.bytes);
-  if (!budget_.core_fits) {
-    fail("{}, and kerntop needs {} and takes no more than half; starting might get another process killed",
-         shortage_text(left), format_value(Unit::bytes, budget_.core_bytes));
-  }
   capture.table_entries = budget_.table_entries;
   capture.buffer_bytes = budget_.buffer_bytes;
   capture.most_threads = 2 * (wishes.threads + static_cast<int64_t>(budget_.table_entries));
   BpfObject::limit_rings(budget_.ring_bytes);
   if (on_history_budget) on_history_budget(budget_.history_bytes, budget_.long_history_bytes(wishes.threads));
   if (!budget_.streaming_fits) no_room_to_stream_ = "it is left out, because " + shortage_text(left);
-  if (!budget_.shrunk) return;
-  engine_.set_warning(shortage_text(left) + ", so tables and buffers are smaller than usual");
-  while_attaching_.emplace();
+  if (budget_.shrunk)
+    engine_.add_warning(shortage_text(left) + ", so tables and buffers are smaller than usual");
 }
 
 // A tab may be opened long after the start, so what is left is read again.
@@ -134,24 +151,29 @@ std::unique_ptr<Collector> LiveRun::make_collector(const TabEntry& entry) {
       left.bytes < MemoryBudget::kLowWaterBytes + buffers)
     fail("it is left out, because {}", shortage_text(left));
   auto collector = entry.make(*kernel_);
-  return kernel_->capture().with_commands ? with_commands(std::move(collector), *kernel_)
+  if (!kernel_->capture().watches_all()) tasks_ = &kernel_->tasks().table();
+  // With no screen to show them, they are masked as they are read, which spares the sinks a copy of each
+  // frame.
+  const bool masked = options_.batch && options_.commands == CommandLines::masked;
+  return kernel_->capture().with_commands ? with_commands(std::move(collector), *kernel_, masked)
                                           : std::move(collector);
 }
 
 void LiveRun::attach(const std::vector<PlannedTab>& tabs, Capture capture) {
   if (recording_) {
     const bool alone_matters = options_.batch && options_.mode == Mode::watch;
-    engine_.add_sink(std::make_shared<Recorder>(std::move(recording_)),
+    engine_.add_sink(std::make_shared<Recorder>(std::move(recording_), options_.commands),
                      {"the recording in " + options_.record,
-                      alone_matters ? Engine::OnFailure::end_the_run : Engine::OnFailure::go_on_without});
+                      alone_matters ? Engine::OnFailure::try_again_or_end : Engine::OnFailure::try_again});
   }
   capture.watchdog_pid = watchdog_.pid();
   // They are read only where they can be seen.
   const bool only_printed = options_.batch && options_.mode != Mode::start && options_.record.empty();
-  if (options_.follow || (only_printed && !options_.format->shows_commands)) capture.with_commands = false;
+  capture.with_commands = options_.commands != CommandLines::none && !options_.follow &&
+                          (!only_printed || options_.format->shows_commands);
   fit_into_memory(tabs, capture);
   kernel_.emplace(std::move(capture), options_.interval_ns);
-  kernel_->explained_pid() = options_.explained_pid;
+  kernel_->explained_pid() = options_.explained_pids.empty() ? 0 : options_.explained_pids.front();
   std::vector<LiveTab> live;
   std::vector<TabEntry> entries;
   for (const PlannedTab& tab : tabs) {
@@ -163,6 +185,16 @@ void LiveRun::attach(const std::vector<PlannedTab>& tabs, Capture capture) {
       live,
       Clock::Pace{options_.interval_ns, options_.batch ? 0 : kFirstScreenIntervalNs, options_.duration_ns},
       [this](Frame& frame) { finish_frame(frame); });
+}
+
+// What a filter leaves out is not in the frame, so only this tells a filter that matches nothing from a calm.
+void LiveRun::count_watched_threads(Frame& frame) const {
+  // A frame may be put together a little after its interval has ended.
+  constexpr int64_t kSlackNs = 2 * kSecond;
+  TaskTable* tasks = tasks_;
+  if (tasks == nullptr) return;
+  frame.machine.push_back(
+      {"watched_threads", tasks->watched_threads(monotonic_ns() - frame.interval_ns - kSlackNs)});
 }
 
 void LiveRun::retreat_if_memory_is_short() {
@@ -177,6 +209,7 @@ void LiveRun::finish_frame(Frame& frame) {
   // Loading, and large tables that come and go, leave holes in the heap that would stay resident.
   constexpr int64_t kTrimEveryNs = 10 * kSecond;
   figures_.fill(frame);
+  count_watched_threads(frame);
   cost_->measure(frame);
   retreat_if_memory_is_short();
   if (trimmed_ns_ != 0 && monotonic_ns() - trimmed_ns_ < kTrimEveryNs) return;

@@ -16,6 +16,8 @@
 
 namespace kerntop {
 
+class TaskTable;
+
 struct PlannedTab {
   TabEntry entry;
   bool wanted = true;  // from the start
@@ -55,21 +57,24 @@ class LiveRun {
   void fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capture);
   std::unique_ptr<Collector> make_collector(const TabEntry& entry);
   void finish_frame(Frame& frame);
+  void count_watched_threads(Frame& frame) const;
   void retreat_if_memory_is_short();
 
   const Options& options_;
   std::unique_ptr<Destination> recording_;
   Watchdog watchdog_;
+  // After the processes that are forked, which would inherit it.
+  std::optional<FirstToBeKilled> while_attaching_{std::in_place};
+  MemoryLeft memory_left_;
   StopSignals& signals_;
   Engine engine_;
-  MemoryLeft memory_left_;
   MemoryBudget budget_;
   std::string no_room_to_stream_;
-  std::optional<FirstToBeKilled> while_attaching_;
   MachineFigures figures_;
   int64_t trimmed_ns_ = 0;
   std::optional<Kernel> kernel_;
   std::optional<CostMeter> cost_;
+  std::atomic<TaskTable*> tasks_{nullptr};  // once a collector has set it up
   std::optional<Sampler> sampler_;
 };
 

@@ -4,18 +4,48 @@
 
 #include "base/destination.hpp"
 #include "base/failure.hpp"
+#include "base/patience.hpp"
 #include "cli/cgroup_name.hpp"
+#include "cli/family.hpp"
+#include "cli/home.hpp"
 #include "cli/modes.hpp"
+#include "cli/option_table.hpp"
 #include "cli/process.hpp"
+#include "cli/user_name.hpp"
 #include "collectors/userspace/helper/helper_main.hpp"
 
 namespace kerntop {
 namespace {
 
+// These modes have nothing else to do, so they wait for their files, but not without a word.
+void tell_of_hung_files(const Options& options) {
+  if (options.input.empty() && options.mode != Mode::print && options.mode != Mode::stop) return;
+  for (const std::string& path : {options.input, options.output}) {
+    if (!path.empty() && look_at(path) == PathKind::hung)
+      complain(fmt::format("waiting for {}, whose mount does not answer", path));
+  }
+}
+
+// Those in a file are looked up once it is open, and a user there need not be known here.
+void look_up_typed_names(Options& options) {
+  constexpr int64_t kNameServicePatienceNs = 3 * kSecond;
+  Filter& filter = options.capture.filter;
+  const TypedUsers users = find_users(filter.user, kNameServicePatienceNs);
+  filter.user = users.filter;
+  if (!options.input.empty()) return;
+  if (!users.trouble.empty()) throw Failure(users.trouble);
+  filter.cgroup = live_cgroups(options.typed_cgroups);
+  if (options.explains_by_name()) options.explained_pids = live_family_named(options.explained.value_or(""));
+  // Other pids only say who else is watched.
+  if (!filter.pids.empty()) add_distinct(filter.pids, options.explained_pids);
+}
+
 int run(const std::vector<std::string>& arguments) {
   std::optional<Options> options = parse_options(arguments);
   if (!options) return 0;
-  if (options->input.empty()) options->capture.filter.cgroup = live_cgroup(options->capture.filter.cgroup);
+  tell_of_hung_files(*options);
+  if (!options->batch) forget_hung_terminal_folders();
+  look_up_typed_names(*options);
   switch (options->mode) {
     case Mode::check:
       return run_check(*options);

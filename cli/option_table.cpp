@@ -69,14 +69,63 @@ std::string tab_id(Text name) {
   for (const SpecPtr& spec : known_specs()) {
     if (upper(spec->id) == upper(name) || upper(spec->title) == upper(name)) return spec->id;
   }
+  return upper(name) == upper(std::string(kAllTabs)) ? std::string(kAllTabs) : name;
+}
+
+using Synonyms = std::initializer_list<std::pair<const char*, const char*>>;
+
+// The id that the name is, in any case, or that other tools call so. An unknown name is left as it is.
+std::string id_for(Text name, const std::vector<std::string>& ids, Synonyms synonyms) {
+  for (Text id : ids) {
+    if (upper(id) == upper(name)) return id;
+  }
+  for (const auto& [synonym, id] : synonyms) {
+    if (upper(synonym) == upper(name)) return id;
+  }
   return name;
 }
 
 std::string level_id(Text name) {
-  for (Text id : vocabulary().levels) {
-    if (upper(id) == upper(name)) return id;
+  return id_for(name, vocabulary().levels,
+                {{"pid", "process"},
+                 {"tgid", "process"},
+                 {"tid", "thread"},
+                 {"name", "comm"},
+                 {"command", "comm"},
+                 {"unit", "container"},
+                 {"service", "container"},
+                 {"pod", "container"},
+                 {"uid", "user"},
+                 {"ppid", "parent"}});
+}
+
+std::string measure_id(Text name) {
+  // A column's title means that column, in whichever tab has it.
+  for (const SpecPtr& spec : known_specs()) {
+    if (Preferences{.sort = name}.sort_measure(*spec)) return name;
   }
-  return name;
+  return id_for(name, {},
+                {{"cpu", "run_ns"},
+                 {"%cpu", "run_ns"},
+                 {"mem", "rss_bytes"},
+                 {"%mem", "rss_bytes"},
+                 {"memory", "rss_bytes"},
+                 {"res", "rss_bytes"}});
+}
+
+// A process is named after the last part of its program's path.
+std::string program_name(Text text) {
+  return text.starts_with('/') && !text.ends_with('/') ? text.substr(text.rfind('/') + 1) : text;
+}
+
+// A filter that is given again lists one more choice.
+void add_choice(std::string& list, Text text) { list += (list.empty() ? "" : ",") + text; }
+
+void set_explained(Options& into, Text text) {
+  if (into.explained) fail<UsageError>("it explains one process or family at a time");
+  into.explained = text == kWholeMachine ? "" : text;
+  if (text.find_first_not_of("0123456789") == std::string::npos)
+    into.explained_pids = {static_cast<int32_t>(parse_count(text, 1))};
 }
 
 void add_names(std::vector<std::string>& list, Text text, std::string (*id_of)(Text)) {
@@ -91,13 +140,13 @@ std::vector<OptionSpec> collection_options() {
     {"-p,--pid", "LIST", "only these processes, with all their threads",
      [](Options& into, Text text) { add_distinct(into.capture.filter.pids, not_empty(parse_pids(text))); }, Completes::pids},
     {"--comm", "GLOB", "only processes with such a name",
-     [](Options& into, Text text) { into.capture.filter.comm = text; }},
+     [](Options& into, Text text) { add_choice(into.capture.filter.comm, program_name(text)); }},
     {"--cgroup", "PATH", "only this cgroup and those below it",
-     [](Options& into, Text text) { into.capture.filter.cgroup = text; }, Completes::folder},
-    {"--container", "GLOB", "only such containers, pods or units",
-     [](Options& into, Text text) { into.capture.filter.container = text; }},
+     [](Options& into, Text text) { into.typed_cgroups.push_back(text); }, Completes::folder},
+    {"--container", "GLOB", "only such containers, pods or units, or that id",
+     [](Options& into, Text text) { add_choice(into.capture.filter.container, text); }},
     {"-u,--user", "NAME", "only this user's processes",
-     [](Options& into, Text text) { into.capture.filter.user = text; }, Completes::user},
+     [](Options& into, Text text) { add_choice(into.capture.filter.user, text); }, Completes::user},
     {"-d,--delay", "TIME", "the interval; 1s by default, from 100ms",
      [](Options& into, Text text) { into.interval_ns = parse_delay(text); }},
     {"-n,--iterations", "N", "stop after N frames",
@@ -105,7 +154,9 @@ std::vector<OptionSpec> collection_options() {
     {"--time", "TIME", "stop after that long, such as 30 or 5m",
      [](Options& into, Text text) { into.duration_ns = parse_seconds(text); }},
     {"--no-commands", "", "leave command lines out everywhere",
-     [](Options& into, Text) { into.capture.with_commands = false; }},
+     [](Options& into, Text) { into.commands = CommandLines::none; }},
+    {"--whole-commands", "", "print and record command lines unmasked",
+     [](Options& into, Text) { into.commands = CommandLines::whole; }},
     {"--lock-holds", "", "count every lock acquisition too (costly)",
      [](Options& into, Text) { into.capture.lock_holds = true; }},
     {"--io-source", "SOURCE", "tracefs (default) or bpf",
@@ -129,20 +180,21 @@ std::vector<OptionSpec> collection_options() {
 
 std::vector<OptionSpec> output_options() {
   return {
-    {"--explain", "PID", "print one page about that process, and exit",
-     [](Options& into, Text text) { into.explained_pid = static_cast<int32_t>(parse_count(text, 1)); }, Completes::pids},
+    {"--explain", "[WHAT]", "print one page about a pid, a name, a unit, a container or the machine", set_explained,
+     Completes::pids},
     {"-b,--batch", "", "print frames instead of drawing", [](Options& into, Text) { into.batch = true; }},
     {"--format", "FORMAT", join(vocabulary().formats, ","),
      [](Options& into, Text text) { into.format = &format_named(parse_choice(text, vocabulary().formats)); },
      Completes::choice, vocabulary().formats},
-    {"-o,--output", "FILE", "print to FILE", [](Options& into, Text text) { into.output = text; }, Completes::file},
+    {"--json", "", "the same as --format json", [](Options& into, Text) { into.format = &format_named("json"); }},
+    {"-o,--output", "FILE", "print to FILE, in its suffix's format", [](Options& into, Text text) { into.output = text; }, Completes::file},
     {"--log-incidents", "", "with -o, print incidents on standard output too",
      [](Options& into, Text) { into.logs_incidents = true; }},
     {"-g,--group-by", "LIST", "the tree's levels, such as cgroup,process",
      [](Options& into, Text text) { add_names(into.preferences.group_by, text, level_id); },
      Completes::list_of_choices, vocabulary().levels},
     {"-s,--sort", "MEASURE", "sort by this column, by its name or title",
-     [](Options& into, Text text) { into.preferences.sort = text; }, Completes::choice, vocabulary().measures},
+     [](Options& into, Text text) { into.preferences.sort = measure_id(text); }, Completes::choice, vocabulary().measures},
     {"--rows", "N", "rows under each parent; 0 is all",
      [](Options& into, Text text) { into.preferences.rows = static_cast<size_t>(parse_count(text, 0)); }},
     {"--cumulative", "", "totals since the start, not per interval",
@@ -168,13 +220,15 @@ std::vector<OptionSpec> file_options() {
   return {
     {"-i,--input", "FILE", "read a recording, perf.data or trace.dat",
      [](Options& into, Text text) { into.input = text; }, Completes::file},
-    {"--from", "TIME", "start there: ISO 8601, 03:00, +90s or -5m",
+    {"--from", "TIME", "start there: a date, 03:00, +90s or -5m",
      [](Options& into, Text text) { into.range.from = parse_time_point(text); }},
     {"--to", "TIME", "end there", [](Options& into, Text text) { into.range.to = parse_time_point(text); }},
+    {"--since", "TIME", "the same as --from", [](Options& into, Text text) { into.range.from = parse_time_point(text); }},
+    {"--until", "TIME", "the same as --to", [](Options& into, Text text) { into.range.to = parse_time_point(text); }},
     {"--record", "FILE", "write a recording as well", [](Options& into, Text text) { into.record = text; }, Completes::file},
     {"--record-limit", "SIZE", "keep it and FILE.1 within SIZE, such as 500M",
      [](Options& into, Text text) { into.record_limit_bytes = parse_size(text); }},
-    {"--append", "", "continue the recording if it exists", [](Options& into, Text) { into.append = true; }},
+    {"--append", "", "continue the recording and the output", [](Options& into, Text) { into.append = true; }},
     {"--start", "", "collect in the background", [](Options& into, Text) { into.mode = Mode::start; }},
     {"--print", "", "print the background's totals so far", [](Options& into, Text) { into.mode = Mode::print; }},
     {"--stop", "", "print them, and end it", [](Options& into, Text) { into.mode = Mode::stop; }},
@@ -207,11 +261,12 @@ int64_t parse_size(const std::string& text) {
   double amount = 0;
   const auto [end, error] =
       std::from_chars(text.data(), text.data() + text.size(), amount, std::chars_format::fixed);
-  const std::string suffix = upper(end);
+  const std::string suffix = upper(join(split(end, " "), " "));
   const size_t power = suffix.empty() ? 0 : std::string_view("BKMGT").find(suffix[0]);
   const bool known =
       power != std::string::npos &&
-      (suffix.size() <= 1 || (power > 0 && (suffix.substr(1) == "B" || suffix.substr(1) == "IB")));
+      (suffix.size() <= 1 ||
+       (power > 0 && (suffix.substr(1) == "B" || suffix.substr(1) == "I" || suffix.substr(1) == "IB")));
   const double bytes = known ? std::ldexp(amount, static_cast<int>(power) * 10) : 0;
   if (error != std::errc() || !(bytes >= 1024 && bytes < 1e18))
     fail<UsageError>("'{}' is not a size of 1K or more, such as 500M", text);

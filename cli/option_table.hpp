@@ -6,6 +6,10 @@
 
 namespace kerntop {
 
+// What --tabs takes for every tab, and what --explain is given if it has no value.
+constexpr std::string_view kAllTabs = "all";
+constexpr std::string_view kWholeMachine = "[machine]";
+
 // One option. The parser, --help and the completions are all made from these.
 struct OptionSpec {
   // What a shell offers for its value.
@@ -29,7 +33,7 @@ struct OptionGroup {
 
 const std::vector<OptionGroup>& option_table();
 
-// Parses "500M": K, M, G or T, by 1024. Throws UsageError.
+// Parses "500M" or "500Mi": K, M, G or T, by 1024. Throws UsageError.
 int64_t parse_size(const std::string& text);
 
 // Adds those of the items that the list lacks.

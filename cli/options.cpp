@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <sstream>
 
 #include "base/failure.hpp"
@@ -26,6 +27,32 @@ std::vector<std::string> join_pids(const std::vector<std::string>& arguments) {
     }
   }
   return joined;
+}
+
+// --explain alone is given a value, so that the parser does not take the next option for one.
+std::vector<std::string> complete_explain(std::vector<std::string> arguments) {
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    if (arguments[index] == "--explain" &&
+        (index + 1 == arguments.size() || arguments[index + 1].starts_with('-')))
+      arguments[index] += fmt::format("={}", kWholeMachine);
+  }
+  return arguments;
+}
+
+// Null if the suffix tells none.
+const Format* format_of_file(const std::string& path) {
+  const std::string suffix = upper(std::filesystem::path(path).extension());
+  for (const auto& [known, name] : {std::pair{".JSON", "json"},
+                                    {".JSONL", "json"},
+                                    {".NDJSON", "json"},
+                                    {".CSV", "csv"},
+                                    {".HTML", "html"},
+                                    {".HTM", "html"},
+                                    {".PROM", "prometheus"},
+                                    {".FOLDED", "folded"}}) {
+    if (suffix == known) return &format_named(name);
+  }
+  return nullptr;
 }
 
 class HelpLayout : public CLI::Formatter {
@@ -71,7 +98,7 @@ class Parser {
       if (options_.command.empty()) fail<UsageError>("a command must follow --");
       arguments.erase(dashes, arguments.end());
     }
-    arguments = join_pids(arguments);
+    arguments = complete_explain(join_pids(arguments));
     std::reverse(arguments.begin(), arguments.end());
     try {
       app_.parse(arguments);
@@ -118,7 +145,10 @@ class Parser {
 
   void read_config() {
     if (!given("--config")) options_.screen.config = usual_config_path();
-    std::istringstream text(read_config_text(options_.screen.config, given("--config")));
+    const std::optional<std::string> content = read_config_text(options_.screen.config, given("--config"));
+    if (!content)
+      options_.screen.warning = options_.screen.config + " is not read, because its mount does not answer";
+    std::istringstream text(content.value_or(""));
     std::vector<Setting> settings;
     for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(text)) {
       // These mark where a section begins and ends.
@@ -129,6 +159,10 @@ class Parser {
   }
 
   [[nodiscard]] bool given(const std::string& name) const {
+    for (const auto& [option, synonym] :
+         {std::pair{"--from", "--since"}, {"--to", "--until"}, {"--format", "--json"}}) {
+      if (name == option && app_.count(synonym) > 0) return true;
+    }
     return name == "COMMAND" ? !options_.command.empty() : app_.count(name) > 0;
   }
 
@@ -144,6 +178,18 @@ class Parser {
     }
   }
 
+  // By their names. Output finds out about links.
+  void check_files_differ() const {
+    if (!given("--output") || !given("--record")) return;
+    const auto plain = [](const std::string& path) {
+      std::error_code unknown;
+      return std::filesystem::absolute(path, unknown).lexically_normal();
+    };
+    if (plain(options_.output) == plain(options_.record) ||
+        plain(options_.output) == plain(options_.record + ".1"))
+      fail<UsageError>("--output: {} belongs to the recording; choose another name", options_.output);
+  }
+
   void check_combinations() const {
     const std::string live_only =
         "COMMAND --follow --lock-holds --io-source --table-size --buffer-size --cost-ceiling --record ";
@@ -155,12 +201,15 @@ class Parser {
     exclude("--follow", "--group-by --sort --rows --cumulative");
     exclude(
         "--explain",
-        "COMMAND --follow --format --start --print --stop --check --pid --comm --cgroup --container --user "
-        "--group-by --sort --rows --log-incidents");
+        "COMMAND --follow --format --start --print --stop --check --group-by --sort --rows --log-incidents");
+    if (given("--input")) exclude("--explain", "--pid --comm --cgroup --container --user");
     exclude("--log-incidents", "--input --start --print --stop");
     require("--log-incidents", "--output");
     require("--from --to", "--input");
-    require("--record-limit --append", "--record");
+    exclude("--no-commands", "--whole-commands");
+    require("--record-limit", "--record");
+    if (!given("--output")) require("--append", "--record");
+    check_files_differ();
     if (given("--start")) require("--format", "--output");
     if (options_.follow && !options_.format->follows) fail<UsageError>("--follow prints only text or json");
     const std::string followed = default_tab(&Presentation::default_when_following);
@@ -168,16 +217,30 @@ class Parser {
       fail<UsageError>("--follow is for the {} tab alone", followed);
   }
 
+  void choose_format_by_suffix() {
+    const Format* format = given("--format") ? nullptr : format_of_file(options_.output);
+    if (format != nullptr && (!options_.follow || format->follows)) options_.format = format;
+  }
+
+  // A file and the background have the tabs that they have, and show them all anyway.
+  void expand_all_tabs() {
+    if (std::erase(options_.tabs, std::string(kAllTabs)) == 0) return;
+    if (given("--input") || given("--print") || given("--stop")) return options_.tabs.clear();
+    for (const SpecPtr& spec : shown_specs()) add_distinct(options_.tabs, {spec->id});
+  }
+
   void reconcile() {
+    choose_format_by_suffix();
+    expand_all_tabs();
     check_combinations();
     options_.interval_given = given("--delay");
     options_.batch = options_.batch || given("--format") || given("--output") || given("--explain") ||
                      options_.follow || given("COMMAND") || options_.mode != Mode::watch ||
                      isatty(STDOUT_FILENO) == 0;
+    options_.preferences.rows_given = given("--rows");
     if (!given("--rows")) options_.preferences.rows = options_.format->default_rows;
     if (given("--explain")) {
       options_.format = &explanation_format();
-      options_.capture.filter.pids = {options_.explained_pid};
       if (!given("--iterations") && !given("--time") && !given("--input")) options_.iterations = 1;
     }
     if (!options_.tabs.empty()) return;
@@ -199,9 +262,17 @@ std::optional<Options> parse_options(const std::vector<std::string>& arguments) 
   return options;
 }
 
+Output::Way Options::output_way() const {
+  if (format->replaces_file) return Output::Way::publish;
+  // A live log of incidents cannot be made again, and a page or a profile cannot be added to.
+  const bool is_live_log = format == &format_named("incidents") && input.empty();
+  const bool is_one_document = format->make(preferences)->takes() == Writer::Takes::whole_run;
+  return is_live_log || (append && !is_one_document) ? Output::Way::append : Output::Way::overwrite;
+}
+
 Preferences Options::filtering() const {
   Preferences with_filter = preferences;
-  with_filter.filter = capture.filter;
+  with_filter.filter = explained ? Filter{.pids = explained_pids} : capture.filter;
   return with_filter;
 }
 

@@ -4,28 +4,33 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "base/failure.hpp"
-#include "recording/record_layout.hpp"
+#include "base/patience.hpp"
+#include "cli/precious.hpp"
 
 namespace kerntop {
+namespace {
 
-Output::Output(const std::string& path, bool replaces) {
+int64_t size_of(const Fd& file) { return lseek(file.get(), 0, SEEK_END); }
+
+// A machine that lost its power may have left half a line.
+bool ends_inside_a_line(const Fd& file) {
+  const Fd readable(open(file.path().c_str(), O_RDONLY | O_CLOEXEC));
+  char last = '\n';
+  return pread(readable.get(), &last, 1, size_of(file) - 1) == 1 && last != '\n';
+}
+
+}  // namespace
+
+Output::Output(const std::string& path, Way way) : way_(way) {
   if (path.empty() || path == "-") return;
   path_.emplace(path);
-  if (path_->is_plain()) {
-    std::array<char, 8> head{};
-    const Fd existing = path_->open(O_RDONLY, 0);
-    const std::string_view start(head.data(), static_cast<size_t>(std::max<ssize_t>(
-                                                  read(existing.get(), head.data(), head.size()), 0)));
-    if (start == kRecordingMagic || start == "PERFILE2" || start.starts_with("\x17\x08\x44trac"))
-      fail("will not overwrite {}: it is a recording or a trace", path);
-  }
-  if (replaces && path_->is_plain()) {
-    // It must not end in .prom, or node_exporter would read it half-written.
-    temporary_suffix_ = fmt::format(".{}.tmp", getpid());
-    const Fd trial = create_temporary();
+  refuse_if_precious(*path_);
+  is_file_ = path_->is_plain();
+  // It must not end in .prom, or node_exporter would read it half-written.
+  temporary_suffix_ = fmt::format(".{}.tmp", getpid());
+  if (is_file_ && way_ == Way::publish) {
+    check(create_temporary(0644) ? 0 : errno);
     path_->remove(temporary_suffix_);
     return;
   }
@@ -35,12 +40,13 @@ Output::Output(const std::string& path, bool replaces) {
 }
 
 void Output::open() {
-  file_ = path_->open(O_WRONLY | O_CREAT | O_APPEND, 0600);
+  // With O_CREAT, the kernel may refuse another user's file in a folder such as /tmp.
+  file_ = path_->open(O_WRONLY | O_APPEND | (path_->exists() ? 0 : O_CREAT), 0600);
   check(file_ ? 0 : errno);
 }
 
 Output::~Output() {
-  if (created_ && written_bytes_ < 0) path_->remove();
+  if (created_ && file_bytes_ < 0 && size_of(file_) == 0) path_->remove();
 }
 
 void Output::check(int error) const {
@@ -48,48 +54,87 @@ void Output::check(int error) const {
   if (error != 0) fail("cannot write {}: {}", path_ ? path_->path() : "the output", error_text(error));
 }
 
-Fd Output::create_temporary() const {
+Fd Output::create_temporary(mode_t mode) const {
   path_->remove(temporary_suffix_);
-  Fd file = path_->open(O_WRONLY | O_CREAT | O_EXCL, 0644, temporary_suffix_);
-  check(file && fchmod(file.get(), 0644) == 0 ? 0 : errno);
-  return file;
+  Fd file = path_->open(O_WRONLY | O_APPEND | O_CREAT | O_EXCL, mode, temporary_suffix_);
+  return file && fchmod(file.get(), mode) == 0 ? std::move(file) : Fd();
+}
+
+void Output::publish(std::string_view text) {
+  path_->follow_folder();
+  refuse_if_precious(*path_);
+  const Fd file = create_temporary(0644);
+  const int error = file ? write_all(file.get(), text) : errno;
+  if (error != 0) path_->remove(temporary_suffix_);
+  check(error);
+  path_->rename(temporary_suffix_, "");
+}
+
+// Whoever could read the old file may have it open already.
+bool Output::swap_for_private_file() {
+  Fd file = create_temporary(0600);
+  try {
+    if (file) path_->rename(temporary_suffix_, "");
+  } catch (const Failure&) {
+    // It is a mount point, as a file that is given to a container is.
+    file = Fd();
+  }
+  path_->remove(temporary_suffix_);
+  if (!file) return false;
+  file_ = std::move(file);
+  return true;
+}
+
+// Only the file that was there at the start is emptied. One that has taken its place since is added to.
+void Output::begin_file() {
+  file_ = Fd();
+  refuse_if_precious(*path_);
+  open();
+  const bool empties = way_ == Way::overwrite && file_bytes_ < 0;
+  if (!is_private(file_) && !(empties && swap_for_private_file())) {
+    Fd shared = std::exchange(file_, Fd());
+    make_private(shared, path_->path());
+    file_ = std::move(shared);
+  }
+  if (empties) check(ftruncate(file_.get(), 0) == 0 ? 0 : errno);
+  if (ends_inside_a_line(file_)) check(write_all(file_.get(), "\n"));
+}
+
+bool Output::put_in_file(std::string_view text) {
+  const bool moved = !path_->still_names(file_);
+  if (file_bytes_ < 0 || moved) begin_file();
+  const int64_t size = size_of(file_);
+  // The first write to a file that is overwritten has what a file begins with. No other has.
+  const bool lacks_beginning = file_bytes_ < 0 ? way_ == Way::append : file_bytes_ > 0;
+  file_bytes_ = size;
+  if (size == 0 && lacks_beginning) return false;
+  if (const int error = write_all(file_.get(), text))
+    check(ftruncate(file_.get(), size) == 0 ? error : errno);
+  file_bytes_ += static_cast<int64_t>(text.size());
+  return true;
 }
 
 bool Output::put(std::string_view text) {
-  if (!temporary_suffix_.empty()) {
-    path_->follow_folder();
-    const int error = write_all(create_temporary().get(), text);
-    if (error != 0) path_->remove(temporary_suffix_);
-    check(error);
-    path_->rename(temporary_suffix_, "");
+  if (is_file_ && way_ != Way::publish) return put_in_file(text);
+  if (is_file_) {
+    publish(text);
     return true;
   }
-  if (path_ && path_->is_plain()) {
-    if (written_bytes_ < 0) check(ftruncate(file_.get(), 0) == 0 ? 0 : errno);
-    const bool moved = !path_->still_names(file_);
-    if (moved) open();
-    if (moved || lseek(file_.get(), 0, SEEK_END) < written_bytes_) {
-      const bool had_begun = std::exchange(written_bytes_, 0) > 0;
-      if (had_begun) return false;
-    }
-  }
-  written_bytes_ = std::max<int64_t>(written_bytes_, 0);
+  // A stream has nothing to be continued.
+  if (std::exchange(file_bytes_, 0) < 0 && way_ == Way::append) return false;
   check(write_all(path_ ? file_.get() : STDOUT_FILENO, text));
-  written_bytes_ += static_cast<int64_t>(text.size());
   return true;
 }
 
 bool is_stream(const std::string& path) {
-  struct stat status {};
   const bool descriptor =
       path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
-  return path.empty() || path == "-" || descriptor ||
-         (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode));
+  return path.empty() || path == "-" || descriptor || look_at(path) == PathKind::other;
 }
 
-std::unique_ptr<Destination> open_live_output(const std::string& path, bool replaces) {
-  const auto make = [&] { return std::make_unique<Output>(path, replaces); };
-  return is_stream(path) ? make() : in_own_process(make);
+std::unique_ptr<Destination> open_live_output(const std::string& path, Output::Way way, bool streams) {
+  const auto make = [&] { return std::make_unique<Output>(path, way); };
+  return streams ? make() : in_own_process(make);
 }
 
 }  // namespace kerntop

@@ -21,15 +21,32 @@ Printer::Printer(Options options, const Preferences& preferences, std::unique_pt
       followed_(options_.capture.follow),
       output_(std::move(output)),
       writer_(options_.format->make(with_tabs(preferences, options_.tabs))),
-      follow_writer_(followed_ ? make_follow_writer(preferences, *options_.format) : nullptr) {}
+      follow_writer_(followed_ ? make_follow_writer(preferences, *options_.format) : nullptr),
+      mask_(options_.commands),
+      begun_(options_.output_way() == Output::Way::append) {}
 
 // A file that has been rotated begins as the first one did.
 void Printer::print(const std::string& text) {
   rub_out_progress();
-  bool fresh = !std::exchange(begun_, true);
-  while (
-      !output_->write(fresh ? (followed_ ? follow_writer_->preamble() : writer_->preamble()) + text : text))
-    fresh = true;
+  // Each write to a file that is replaced stands alone.
+  if (options_.format->replaces_file && !text.empty()) unwritten_.clear();
+  std::string all = std::exchange(unwritten_, {}) + text;
+  try {
+    while (
+        !output_->write(begun_ ? all : (followed_ ? follow_writer_->preamble() : writer_->preamble()) + all))
+      begun_ = false;
+    begun_ = true;
+  } catch (const Failure&) {
+    keep_unwritten(std::move(all));
+    throw;
+  }
+}
+
+void Printer::keep_unwritten(std::string text) {
+  // Days of incidents, or some frames of JSON.
+  constexpr size_t kMostKeptBytes = 4 << 20U;
+  has_gap_ = has_gap_ || text.size() > kMostKeptBytes;
+  if (text.size() <= kMostKeptBytes) unwritten_ = std::move(text);
 }
 
 void Printer::warn_once(const std::string& warning) {
@@ -51,7 +68,8 @@ void Printer::warn_of_gaps(const Frame& frame) {
   }
 }
 
-void Printer::add(const FramePtr& frame) {
+void Printer::add(const FramePtr& given) {
+  const FramePtr frame = mask_.apply(given);
   if (followed_ || !options_.format->tells_health) warn_of_gaps(*frame);
   if (followed_) {
     serve();
@@ -84,7 +102,7 @@ void Printer::rub_out_progress() {
 
 // On a terminal, progress is one line that is rubbed out before anything else is printed.
 void Printer::show(const RunStatus& status) {
-  warn_once(status.trouble);
+  if (tells_troubles_) warn_once(status.trouble);
   rub_out_progress();
   if (status.progress.empty()) return;
   if (isatty(STDERR_FILENO) == 0) return complain(status.progress);
@@ -97,7 +115,12 @@ void Printer::finish() {
   if (followed_) serve();
   if (writer_->takes() == Writer::Takes::whole_run && !totals_.empty())
     print(writer_->render(totals_.peek()));
-  if (const std::string last = writer_->postscript(); !last.empty()) print(last);
+  if (const std::string last = writer_->postscript(); !last.empty() || !unwritten_.empty()) print(last);
+  if (has_gap_) fail("the output lacks some frames, because it could not be written for a while");
+}
+
+void TroubleLog::show(const RunStatus& status) {
+  if (!status.trouble.empty()) complain(status.trouble);
 }
 
 }  // namespace kerntop

@@ -5,17 +5,22 @@
 #include "base/destination.hpp"
 #include "cli/follow.hpp"
 #include "cli/options.hpp"
+#include "engine/command_mask.hpp"
 #include "engine/sink.hpp"
 #include "model/totals.hpp"
 
 namespace kerntop {
 
-// Prints frames in the chosen format: the chosen tabs, added up if need be.
+// Prints frames in the chosen format: the chosen tabs, added up if need be. What it could not write goes
+// before the next frame.
 class Printer : public Sink {
  public:
   Printer(Options options, const Preferences& preferences, std::unique_ptr<Destination> output);
 
-  void add(const FramePtr& frame) override;
+  // The run's troubles are told by a TroubleLog.
+  void keep_quiet_about_troubles() { tells_troubles_ = false; }
+
+  void add(const FramePtr& given) override;
   void show(const RunStatus& status) override;
   [[nodiscard]] int wake_fd() const override { return followed_ ? followed_->ready.fd() : -1; }
   void serve() override;
@@ -24,6 +29,7 @@ class Printer : public Sink {
 
  private:
   void print(const std::string& text);
+  void keep_unwritten(std::string text);
   void warn_once(const std::string& warning);
   void warn_of_gaps(const Frame& frame);
   void rub_out_progress();
@@ -33,10 +39,21 @@ class Printer : public Sink {
   std::unique_ptr<Destination> output_;
   std::unique_ptr<Writer> writer_;
   std::unique_ptr<FollowWriter> follow_writer_;  // in its place, with --follow
+  CommandMask mask_;
   Totals totals_;
   std::set<std::string> warnings_;
-  bool begun_ = false;
+  bool begun_;
+  bool tells_troubles_ = true;
+  std::string unwritten_;
+  bool has_gap_ = false;
   size_t progress_width_ = 0;
+};
+
+// Tells a run's troubles on standard error, where its printer may be the one that is held up.
+class TroubleLog : public Sink {
+ public:
+  void add(const FramePtr& /*frame*/) override {}
+  void show(const RunStatus& status) override;
 };
 
 }  // namespace kerntop

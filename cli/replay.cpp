@@ -3,6 +3,7 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cli/cgroup_name.hpp"
+#include "cli/family.hpp"
 #include "cli/live_run.hpp"
 #include "cli/modes.hpp"
 #include "cli/output.hpp"
@@ -44,8 +45,10 @@ std::vector<size_t> frames_in_range(const Options& options, const Recording& rec
   std::vector<FrameSummary> summaries;
   for (size_t index = 0; index < recording.size(); ++index) {
     const FrameSummary& summary = recording.summary(index);
-    summaries.push_back(
-        {.time_ns = summary.time_ns, .interval_ns = summary.interval_ns, .resumes = summary.resumes});
+    summaries.push_back({.time_ns = summary.time_ns,
+                         .interval_ns = summary.interval_ns,
+                         .has_events = summary.has_events,
+                         .resumes = summary.resumes});
   }
   std::vector<size_t> frames = options.range.select(summaries, options.duration_ns);
   if (frames.empty()) {
@@ -64,6 +67,28 @@ FramePtr last_readable(Recording& recording, const std::vector<size_t>& frames) 
   fail("no frame can be read: {}", recording.damage());
 }
 
+std::vector<int32_t> recorded_family(const std::string& name, Recording& recording,
+                                     const std::vector<size_t>& frames) {
+  Relatives processes;
+  for (const size_t index : frames) {
+    if (const FramePtr frame = recording.frame(index)) add_relatives(*frame, processes);
+  }
+  return family_named(name, processes);
+}
+
+// The screen may show whole command lines, but not with --no-commands.
+class StoreWithoutCommands : public RecordingStore {
+ public:
+  using RecordingStore::RecordingStore;
+
+  FramePtr frame(size_t index, const std::string& only_tab) override {
+    return mask_.apply(RecordingStore::frame(index, only_tab));
+  }
+
+ private:
+  CommandMask mask_{CommandLines::none};
+};
+
 Engine::Settings file_engine(const Options& options) {
   const StopSignals& signals = StopSignals::watch();
   return {.iterations = options.iterations,
@@ -73,10 +98,9 @@ Engine::Settings file_engine(const Options& options) {
 }
 
 void add_printer(Engine& engine, const Options& options, const Preferences& preferences) {
-  engine.add_sink(
-      std::make_shared<Printer>(options, preferences,
-                                std::make_unique<Output>(options.output, options.format->replaces_file)),
-      {"the output", Engine::OnFailure::end_the_run, true});
+  engine.add_sink(std::make_shared<Printer>(options, preferences,
+                                            std::make_unique<Output>(options.output, options.output_way())),
+                  {"the output", Engine::OnFailure::end_the_run, true});
 }
 
 int browse_recording(const Options& options, std::unique_ptr<FrameStore> store,
@@ -89,6 +113,7 @@ int browse_recording(const Options& options, std::unique_ptr<FrameStore> store,
   LibraryFeed feed(library, specs);
   feed.update();
   engine.add_sink(library, {"the screen"});
+  engine.add_warning(options.screen.warning);
   // The library has every frame already.
   run_screen(
       feed, settings, [&] { engine.run([](const TakeFrame&) {}); }, [] {});
@@ -102,10 +127,14 @@ int replay_recording(Options options) {
       reading(options.input, [&] { return std::make_unique<Recording>(options.input, known_specs()); });
   std::vector<size_t> frames = reading(options.input, [&] { return frames_in_range(options, *recording); });
   const FramePtr last = reading(options.input, [&] { return last_readable(*recording, frames); });
-  options.capture.filter.cgroup = recorded_cgroup(options.capture.filter.cgroup, *last);
+  options.capture.filter.cgroup = recorded_cgroups(options.typed_cgroups, *last);
+  if (options.explains_by_name())
+    options.explained_pids = recorded_family(options.explained.value_or(""), *recording, frames);
   if (!options.batch && options.iterations != 0)
     frames.resize(std::min(frames.size(), static_cast<size_t>(options.iterations)));
-  auto store = std::make_unique<RecordingStore>(std::move(recording), std::move(frames));
+  auto store = options.commands == CommandLines::none
+                   ? std::make_unique<StoreWithoutCommands>(std::move(recording), std::move(frames))
+                   : std::make_unique<RecordingStore>(std::move(recording), std::move(frames));
   if (!options.batch) return browse_recording(options, std::move(store), last->specs());
 
   (void)options.choose(last->specs());
@@ -170,7 +199,7 @@ std::string read_trace(const Options& options, Input& input, FileKind kind, cons
 
 int print_trace(const Options& options, Input& input, FileKind kind) {
   Engine engine(file_engine(options));
-  add_printer(engine, options, options.explained_pid != 0 ? options.filtering() : options.preferences);
+  add_printer(engine, options, options.after_filter());
   // A terminal's line of progress is redrawn, while a log gets a new one each time.
   const bool redraws = isatty(STDERR_FILENO) != 0;
   int64_t next_report_ns = monotonic_ns() + (redraws ? kSecond / 2 : 2 * kSecond);
@@ -207,6 +236,7 @@ int browse_trace(const Options& options, Input& input, FileKind kind, const std:
   const auto library = std::make_shared<Library>(TraceReplay::specs(), false);
   LibraryFeed feed(library, TraceReplay::specs());
   engine.add_sink(library, {"the screen"});
+  engine.add_warning(options.screen.warning);
   std::atomic<bool> quit{false};
   const auto source = [&](const TakeFrame& take) {
     const auto on_frame = [&](const FramePtr& frame) {
@@ -239,7 +269,9 @@ int run_file(const Options& options) {
   const auto input = reading(options.input, [&] { return std::make_unique<Input>(options.input); });
   const FileKind kind = reading(options.input, [&] { return identify(*input); });
   if (kind == FileKind::recording) return replay_recording(options);
-  if (!options.capture.filter.cgroup.empty())
+  if (options.explains_by_name())
+    fail<UsageError>("--explain takes no name with a trace file, which is read as a stream; give a pid");
+  if (!options.typed_cgroups.empty())
     fail<UsageError>("--cgroup cannot be used with a trace file, which has no cgroups");
   if (!options.capture.filter.container.empty() || !options.capture.filter.user.empty())
     fail<UsageError>("--container and --user cannot be used with a trace file, which has neither");

@@ -1,8 +1,10 @@
 #include "cli/screen.hpp"
 
+#include "base/failure.hpp"
 #include "base/thread.hpp"
 #include "cli/config_file.hpp"
 #include "cli/process.hpp"
+#include "cli/user_name.hpp"
 #include "tui/app.hpp"
 #include "tui/terminal.hpp"
 
@@ -23,6 +25,15 @@ TuiSettings tui_settings(const Options& options, Preferences preferences, const 
   settings.find_frame = [](const std::string& time, const std::vector<FrameSummary>& frames) {
     const std::vector<size_t> later = TimeRange{parse_time_point(time), {}}.select(frames, 0);
     return later.empty() ? frames.size() - 1 : later[0];
+  };
+  settings.find_users = [](const std::string& typed) {
+    // The screen waits for this.
+    constexpr int64_t kPatienceNs = 500 * kMillisecond;
+    try {
+      return find_users(typed, kPatienceNs).filter;
+    } catch (const Failure& failure) {
+      throw UsageError(failure.what());
+    }
   };
   return settings;
 }

@@ -10,85 +10,56 @@
 namespace kerntop {
 namespace {
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+// Times are printed to the millisecond, and a range that ends at a frame's own time must include it.
+constexpr int64_t kRestOfMillisecond = kMillisecond - 1;
 
-// Reads "HH:MM[:SS[.fraction]]" and returns what follows, or null.
-const char* read_clock(const char* text, tm& parts, int64_t& fraction_ns) {
-  const char* rest = strptime(text, "%H:%M", &parts);
-  if (rest == nullptr || *rest != ':') return rest;
-  rest = strptime(rest, ":%S", &parts);
-  if (rest == nullptr || *rest != '.') return rest;
-  int64_t place = kSecond;
-  for (++rest; is_digit(*rest); ++rest) fraction_ns += (*rest - '0') * (place /= 10);
-  return rest;
-}
-
-std::optional<TimePoint> parse_offset(const std::string& text) {
-  const auto kind = text[0] == '+' ? TimePoint::Kind::from_start : TimePoint::Kind::from_end;
-  if (!is_digit(text[1])) return std::nullopt;
-  if (text.find_first_not_of("0.smhd", 1) == std::string::npos) return TimePoint{kind, 0};
-  try {
-    return TimePoint{kind, parse_seconds(text.substr(1))};
-  } catch (const UsageError&) {
-    return std::nullopt;
-  }
-}
-
-std::optional<TimePoint> parse_date(const char* text) {
+// The calendar at that moment, in the point's zone.
+tm calendar_of(int64_t time_ns, const TimePoint& point) {
+  const time_t seconds = time_ns / kSecond + point.zone.value_or(0);
   tm parts{};
-  int64_t fraction_ns = 0;
-  const char* rest = strptime(text, "%Y-%m-%d", &parts);
-  if (rest != nullptr && (*rest == 'T' || *rest == ' ')) rest = read_clock(rest + 1, parts, fraction_ns);
-  const bool has_zone = rest != nullptr && *rest != '\0';
-  if (has_zone) rest = strptime(rest, "%z", &parts);
-  if (rest == nullptr || *rest != '\0' || parts.tm_year < 69 || parts.tm_year > 300) return std::nullopt;
-  const int day = parts.tm_mday;
-  const int64_t zone_offset = parts.tm_gmtoff;
+  point.zone ? gmtime_r(&seconds, &parts) : localtime_r(&seconds, &parts);
+  return parts;
+}
+
+int64_t moment_of(tm parts, const TimePoint& point) {
   parts.tm_isdst = -1;
-  const int64_t seconds = has_zone ? timegm(&parts) - zone_offset : mktime(&parts);
-  if (parts.tm_mday != day) return std::nullopt;
-  return TimePoint{TimePoint::Kind::absolute, seconds * kSecond + fraction_ns};
+  return (point.zone ? timegm(&parts) - *point.zone : mktime(&parts)) * kSecond + point.ns % kSecond;
 }
 
-std::optional<TimePoint> parse_time_of_day(const char* text) {
-  tm parts{};
-  int64_t fraction_ns = 0;
-  const char* rest = read_clock(text, parts, fraction_ns);
-  if (rest == nullptr || *rest != '\0') return std::nullopt;
-  return TimePoint{TimePoint::Kind::time_of_day,
-                   ((parts.tm_hour * 60 + parts.tm_min) * 60 + parts.tm_sec) * kSecond + fraction_ns};
+int64_t on_day_of(int64_t time_ns, int days_later, const TimePoint& time_of_day) {
+  tm parts = calendar_of(time_ns, time_of_day);
+  const auto clock = static_cast<int>(time_of_day.ns / kSecond);
+  parts.tm_mday += days_later;
+  parts.tm_hour = clock / 3600;
+  parts.tm_min = clock / 60 % 60;
+  parts.tm_sec = clock % 60;
+  return moment_of(parts, time_of_day);
 }
 
-int64_t on_day_of(int64_t time_ns, int days_later, int64_t since_midnight_ns) {
-  const time_t seconds = time_ns / kSecond;
-  tm parts{};
-  localtime_r(&seconds, &parts);
-  const auto clock = static_cast<int>(since_midnight_ns / kSecond);
-  parts = {clock % 60,
-           clock / 60 % 60,
-           clock / 3600,
-           parts.tm_mday + days_later,
-           parts.tm_mon,
-           parts.tm_year,
-           0,
-           0,
-           -1,
-           0,
-           nullptr};
-  return mktime(&parts) * kSecond + since_midnight_ns % kSecond;
+// A log that gives no year means the one that brings its date nearest to the file.
+int64_t in_nearest_year(const TimePoint& point, int64_t near_ns) {
+  tm parts = calendar_of(point.ns, {.zone = 0});
+  int64_t nearest_ns = 0;
+  for (const int years_later : {-1, 0, 1}) {
+    parts.tm_year = calendar_of(near_ns, point).tm_year + years_later;
+    const int64_t time_ns = moment_of(parts, point);
+    if (years_later == -1 || std::abs(time_ns - near_ns) < std::abs(nearest_ns - near_ns))
+      nearest_ns = time_ns;
+  }
+  return nearest_ns;
 }
 
 void require_one_day(const char* option, const TimePoint& point, int64_t start_ns, int64_t end_ns) {
   constexpr size_t kMostListed = 8;
   std::vector<std::string> days;
-  for (int day = 0; days.size() <= kMostListed && on_day_of(start_ns, day, point.ns) <= end_ns; ++day) {
-    if (const int64_t time_ns = on_day_of(start_ns, day, point.ns); time_ns >= start_ns)
+  for (int day = 0; days.size() <= kMostListed && on_day_of(start_ns, day, point) <= end_ns; ++day) {
+    if (const int64_t time_ns = on_day_of(start_ns, day, point); time_ns >= start_ns)
       days.push_back(format_local(time_ns, "%F"));
   }
   if (days.size() < 2) return;
   if (days.size() > kMostListed) days.back() = "later";
   fail<UsageError>("{0}: the file has that time on {1}; give the day too, as in {0} {2}T{3}", option,
-                   join(days, ", "), days[0], format_local(on_day_of(start_ns, 0, point.ns), "%T"));
+                   join(days, ", "), days[0], format_local(on_day_of(start_ns, 0, point), "%T"));
 }
 
 bool is_offset(const std::optional<TimePoint>& point) {
@@ -96,19 +67,27 @@ bool is_offset(const std::optional<TimePoint>& point) {
 }
 
 int64_t place_of(const TimePoint& point, int64_t start_ns, int64_t end_ns) {
+  if (point.kind == TimePoint::Kind::time_of_year) return in_nearest_year(point, start_ns);
   if (point.kind == TimePoint::Kind::from_end) return end_ns - point.ns;
   return point.ns + (point.kind == TimePoint::Kind::from_start ? start_ns : 0);
 }
 
-}  // namespace
-
-TimePoint parse_time_point(const std::string& text) {
-  std::optional<TimePoint> point =
-      text.starts_with('+') || text.starts_with('-') ? parse_offset(text) : parse_date(text.c_str());
-  if (!point) point = parse_time_of_day(text.c_str());
-  if (!point) fail<UsageError>("'{}' is not a time such as 2026-12-25T03:00:00Z, 03:00, +90s or -5m", text);
-  return *point;
+// Those that cover some of what a typed time may mean.
+std::vector<size_t> frames_with_events(const std::vector<FrameSummary>& frames, int64_t time_ns,
+                                       int64_t precision_ns) {
+  std::vector<size_t> found;
+  for (size_t index = 0; index < frames.size(); ++index) {
+    const FrameSummary& frame = frames[index];
+    // A frame's own time, which is printed to the millisecond, means that frame.
+    if (precision_ns < kSecond && frame.time_ns / kMillisecond == time_ns / kMillisecond) return {};
+    if (frame.has_events && frame.time_ns >= time_ns &&
+        frame.time_ns - frame.interval_ns < time_ns + precision_ns)
+      found.push_back(index);
+  }
+  return found;
 }
+
+}  // namespace
 
 TimeRange::Bounds TimeRange::resolve(int64_t start_ns, int64_t end_ns) const {
   constexpr int64_t kLatest = INT64_MAX / 2;
@@ -119,8 +98,8 @@ TimeRange::Bounds TimeRange::resolve(int64_t start_ns, int64_t end_ns) const {
     bounds.from_ns = place_of(*from, start_ns, end_ns);
     if (from->kind == TimePoint::Kind::time_of_day) {
       require_one_day("--from", *from, start_ns, end_ns);
-      const int64_t today = on_day_of(start_ns, 0, from->ns);
-      const int64_t tomorrow = on_day_of(start_ns, 1, from->ns);
+      const int64_t today = on_day_of(start_ns, 0, *from);
+      const int64_t tomorrow = on_day_of(start_ns, 1, *from);
       bounds.from_ns = today < start_ns && tomorrow <= end_ns ? tomorrow : today;
     }
   }
@@ -129,12 +108,11 @@ TimeRange::Bounds TimeRange::resolve(int64_t start_ns, int64_t end_ns) const {
     if (to->kind == TimePoint::Kind::time_of_day) {
       if (!from) require_one_day("--to", *to, start_ns, end_ns);
       const int64_t after = std::clamp(bounds.from_ns, start_ns, kLatest);
-      const int64_t today = on_day_of(after, 0, to->ns);
-      const bool file_passes_midnight = on_day_of(after, 1, 0) <= end_ns;
-      bounds.to_ns = today < after && file_passes_midnight ? on_day_of(after, 1, to->ns) : today;
+      const int64_t today = on_day_of(after, 0, *to);
+      const bool file_passes_midnight = on_day_of(after, 1, {.zone = to->zone}) <= end_ns;
+      bounds.to_ns = today < after && file_passes_midnight ? on_day_of(after, 1, *to) : today;
     }
-    // Times are printed to the millisecond, and a frame's own time must include it.
-    bounds.to_ns += kMillisecond - 1;
+    bounds.to_ns += kRestOfMillisecond;
   }
   if (bounds.from_ns > bounds.to_ns)
     fail<UsageError>("--from is {}, after --to at {}", format_utc(bounds.from_ns, 0),
@@ -144,6 +122,21 @@ TimeRange::Bounds TimeRange::resolve(int64_t start_ns, int64_t end_ns) const {
 
 bool TimeRange::counts_from_end() const {
   return (from && from->kind == TimePoint::Kind::from_end) || (to && to->kind == TimePoint::Kind::from_end);
+}
+
+TimeRange::Bounds TimeRange::with_events(const Bounds& typed, const std::vector<FrameSummary>& frames) const {
+  Bounds bounds;
+  if (from && !is_offset(from)) {
+    bounds.from_ns = typed.from_ns;
+    const std::vector<size_t> eventful = frames_with_events(frames, typed.from_ns, from->precision_ns);
+    if (!eventful.empty()) bounds.from_ns = frames[eventful.front()].time_ns;
+  }
+  if (to && !is_offset(to)) {
+    bounds.to_ns = typed.to_ns;
+    for (const size_t index : frames_with_events(frames, typed.to_ns - kRestOfMillisecond, to->precision_ns))
+      bounds.to_ns = std::max(bounds.to_ns, frames[index].time_ns);
+  }
+  return bounds;
 }
 
 std::vector<size_t> TimeRange::select(const std::vector<FrameSummary>& frames, int64_t duration_ns) const {
@@ -158,7 +151,7 @@ std::vector<size_t> TimeRange::select(const std::vector<FrameSummary>& frames, i
       resolve(start_ns, is_offset(from) && is_offset(to) ? steady_ns.back() : frames.back().time_ns);
   Bounds steady = TimeRange{is_offset(from) ? from : std::nullopt, is_offset(to) ? to : std::nullopt}.resolve(
       start_ns, steady_ns.back());
-  const Bounds wall{is_offset(from) ? INT64_MIN : by_wall.from_ns, is_offset(to) ? INT64_MAX : by_wall.to_ns};
+  const Bounds wall = with_events(by_wall, frames);
 
   std::vector<size_t> chosen;
   for (size_t index = 0; index < frames.size(); ++index) {

@@ -1,17 +1,9 @@
 #pragma once
 
+#include "cli/time_point.hpp"
 #include "model/frame_store.hpp"
 
 namespace kerntop {
-
-struct TimePoint {
-  enum class Kind { absolute, time_of_day, from_start, from_end };
-  Kind kind;
-  int64_t ns;  // since the epoch, local midnight or the file's start, or before its end
-};
-
-// Parses ISO 8601 (local time, unless it has a zone), "03:00[:05]", "+90s" or "-5m". Throws UsageError.
-TimePoint parse_time_point(const std::string& text);
 
 // The part of a file to read.
 struct TimeRange {
@@ -30,10 +22,15 @@ struct TimeRange {
   // Throws UsageError if the range runs backwards, or the file has a time of day on several days.
   [[nodiscard]] Bounds resolve(int64_t start_ns, int64_t end_ns) const;
   // The frames in the range, and within `duration_ns` of its start unless that is 0. Offsets and the duration
-  // go by the frames' intervals, which no step of the wall clock disturbs.
+  // go by the frames' intervals, which no step of the wall clock disturbs. Where either end may be the time
+  // of an event, such as an OOM kill, the range begins or ends with the frame that has the event.
   [[nodiscard]] std::vector<size_t> select(const std::vector<FrameSummary>& frames,
                                            int64_t duration_ns) const;
   [[nodiscard]] bool counts_from_end() const;
+
+ private:
+  // The bounds by the wall clock, which offsets do not set.
+  [[nodiscard]] Bounds with_events(const Bounds& typed, const std::vector<FrameSummary>& frames) const;
 };
 
 }  // namespace kerntop

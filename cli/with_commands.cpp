@@ -15,8 +15,11 @@ struct SharedCommands {
 
 class WithCommands : public Collector {
  public:
-  WithCommands(std::unique_ptr<Collector> inner, Kernel& kernel)
-      : inner_(std::move(inner)), shared_(kernel.part<SharedCommands>()) {}
+  WithCommands(std::unique_ptr<Collector> inner, Kernel& kernel, bool masked)
+      : inner_(std::move(inner)), shared_(kernel.part<SharedCommands>()) {
+    const std::lock_guard lock(shared_.mutex);
+    shared_.commands.set_masked(masked);
+  }
 
   [[nodiscard]] int wake_fd() const override { return inner_->wake_fd(); }
   [[nodiscard]] int64_t patience_ns() const override { return inner_->patience_ns(); }
@@ -42,8 +45,8 @@ class WithCommands : public Collector {
 
 }  // namespace
 
-std::unique_ptr<Collector> with_commands(std::unique_ptr<Collector> collector, Kernel& kernel) {
-  return std::make_unique<WithCommands>(std::move(collector), kernel);
+std::unique_ptr<Collector> with_commands(std::unique_ptr<Collector> collector, Kernel& kernel, bool masked) {
+  return std::make_unique<WithCommands>(std::move(collector), kernel, masked);
 }
 
 }  // namespace kerntop

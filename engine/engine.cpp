@@ -19,7 +19,22 @@ std::string failure_text(const std::exception_ptr& failure) {
   return {};
 }
 
+Outlet::Retries retries_for(Engine::OnFailure on_failure) {
+  if (on_failure == Engine::OnFailure::try_again_or_end) return Outlet::Retries::once_it_has_worked;
+  return on_failure == Engine::OnFailure::try_again ? Outlet::Retries::always : Outlet::Retries::never;
+}
+
+constexpr const char* kNoWrites = "its disk takes no writes, or its mount hangs";
+
 }  // namespace
+
+Engine::Branch::Branch(std::shared_ptr<Sink> sink, Role its_role, std::shared_ptr<Wakeup> changed)
+    : role(std::move(its_role)), outlet(std::move(sink), retries_for(role.on_failure), std::move(changed)) {}
+
+bool Engine::Branch::ends_the_run() const {
+  return (role.on_failure == OnFailure::end_the_run || role.on_failure == OnFailure::try_again_or_end) &&
+         outlet.done();
+}
 
 int64_t Engine::Branch::blocked_ns() const {
   const int64_t since_ns = outlet.sink().blocked_since_ns();
@@ -27,13 +42,13 @@ int64_t Engine::Branch::blocked_ns() const {
 }
 
 std::string Engine::Branch::trouble() const {
-  if (const std::string text = failure_text(outlet.failure());
-      !text.empty() && role.on_failure != OnFailure::end_the_run)
-    return role.on_failure == OnFailure::try_again ? text
-                                                   : fmt::format("{} has stopped: {}", role.name, text);
+  if (const std::string text = failure_text(outlet.failure()); !text.empty() && !ends_the_run()) {
+    return outlet.done() ? fmt::format("{} has stopped: {}", role.name, text)
+                         : text + "; it is tried again with each frame";
+  }
   if (role.may_pause || blocked_ns() < kTroubleAfterNs) return {};
-  return role.name +
-         " is held up, because its disk takes no writes; its frames are merged and kept until it does";
+  return fmt::format("{} is held up, because {}; its frames are merged and kept meanwhile", role.name,
+                     kNoWrites);
 }
 
 void Engine::add_sink(std::shared_ptr<Sink> sink, Role role) {
@@ -45,13 +60,13 @@ void Engine::set_progress(std::string progress) {
   publish_status();
 }
 
-void Engine::set_warning(std::string warning) {
-  warning_ = std::move(warning);
+void Engine::add_warning(std::string warning) {
+  warnings_.push_back(std::move(warning));
   publish_status();
 }
 
 void Engine::publish_status() {
-  std::vector<std::string> troubles{warning_};
+  std::vector<std::string> troubles = warnings_;
   for (const Branch& branch : branches_) troubles.push_back(branch.trouble());
   std::erase(troubles, "");
   const RunStatus status{progress_, join(troubles, "; ")};
@@ -67,8 +82,11 @@ bool Engine::take(const FramePtr& frame) {
       if (wait_readable({settings_.stop_fd}, 0)) return false;
       wait_readable({changed_->fd(), settings_.stop_fd}, -1);
     }
-    if (branch.outlet.add(frame) && &branch == &branches_.front()) ++frames_;
-    if (branch.role.on_failure == OnFailure::end_the_run && branch.outlet.done()) more = false;
+    // A file that hangs must not make a run of so many frames endless.
+    const bool counts =
+        branch.outlet.add(frame) || (!branch.role.may_pause && branch.blocked_ns() >= kGiveUpAfterNs);
+    if (counts && &branch == &branches_.front()) ++frames_;
+    if (branch.ends_the_run()) more = false;
   }
   return more && (settings_.iterations == 0 || frames_ < settings_.iterations) &&
          !wait_readable({settings_.stop_fd}, 0);
@@ -96,7 +114,7 @@ void Engine::throw_sinks_failures() const {
     failures.push_back(
         fmt::format("{} {}, because {}", branch.role.name,
                     behind_ns > 0 ? "lacks the last " + format_duration(behind_ns) : "is not written",
-                    branch.role.may_pause ? "nothing reads it" : "its disk takes no writes"));
+                    branch.role.may_pause ? "nothing reads it" : kNoWrites));
   }
   std::erase(failures, "");
   if (!failures.empty()) throw Failure(join(failures, "; "));

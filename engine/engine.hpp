@@ -23,7 +23,13 @@ class Engine {
     int stop_fd = -1;
   };
 
-  enum class OnFailure { end_the_run, go_on_without, try_again };
+  enum class OnFailure {
+    end_the_run,
+    go_on_without,
+    try_again,
+    // Tries again, but ends the run if the sink has never worked, or never can again.
+    try_again_or_end,
+  };
 
   struct Role {
     std::string name;  // such as "the recording in night.kt"
@@ -41,16 +47,15 @@ class Engine {
 
   // For the source to call as it runs.
   void set_progress(std::string progress);
-  void set_warning(std::string warning);
+  void add_warning(std::string warning);
 
  private:
   struct Branch {
     Role role;
     Outlet outlet;
 
-    Branch(std::shared_ptr<Sink> sink, Role its_role, std::shared_ptr<Wakeup> changed)
-        : role(std::move(its_role)),
-          outlet(std::move(sink), role.on_failure == OnFailure::try_again, std::move(changed)) {}
+    Branch(std::shared_ptr<Sink> sink, Role its_role, std::shared_ptr<Wakeup> changed);
+    [[nodiscard]] bool ends_the_run() const;
     [[nodiscard]] int64_t blocked_ns() const;
     [[nodiscard]] std::string trouble() const;
   };
@@ -65,7 +70,7 @@ class Engine {
   std::list<Branch> branches_;
   int64_t frames_ = 0;
   std::string progress_;
-  std::string warning_;
+  std::vector<std::string> warnings_;
   RunStatus published_;
 };
 

@@ -1,6 +1,7 @@
 engine_sources = files(
   'clock.cpp',
   'collector_thread.cpp',
+  'command_mask.cpp',
   'cost_budget.cpp',
   'engine.cpp',
   'library.cpp',

@@ -1,10 +1,11 @@
 #include "engine/outlet.hpp"
 
+#include "base/destination.hpp"
 #include "base/thread.hpp"
 
 namespace kerntop {
 
-Outlet::Outlet(std::shared_ptr<Sink> sink, bool retries, std::shared_ptr<Wakeup> changed)
+Outlet::Outlet(std::shared_ptr<Sink> sink, Retries retries, std::shared_ptr<Wakeup> changed)
     : shared_(std::make_shared<Shared>()) {
   shared_->sink = std::move(sink);
   shared_->retries = retries;
@@ -78,12 +79,14 @@ bool Outlet::take_turn(Shared& shared) {
   const std::optional<RunStatus> status = std::exchange(shared.status, std::nullopt);
   // A sink that fails to finish is not tried again.
   const bool finishing = shared.closed && !frame;
-  if (finishing) shared.retries = false;
+  if (finishing) shared.retries = Retries::never;
   lock.unlock();
 
   if (status) sink.show(*status);
   if (finishing) {
     sink.finish();
+    lock.lock();
+    shared.failure = nullptr;
     return false;
   }
   if (frame) {
@@ -92,6 +95,7 @@ bool Outlet::take_turn(Shared& shared) {
     lock.lock();
     shared.behind_ns -= frame->interval_ns;
     shared.failure = nullptr;
+    if (shared.retries == Retries::once_it_has_worked) shared.retries = Retries::always;
     lock.unlock();
   } else {
     wait_readable({shared.wakeup.fd(), sink.wake_fd()}, -1);
@@ -104,10 +108,12 @@ void Outlet::run(Shared& shared) {
   for (bool more = true; more;) {
     try {
       more = take_turn(shared);
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+      const bool is_final = dynamic_cast<const OutputClosed*>(&error) != nullptr ||
+                            dynamic_cast<const OutputBroken*>(&error) != nullptr;
       const std::lock_guard lock(shared.mutex);
       shared.failure = std::current_exception();
-      more = shared.retries;
+      more = shared.retries == Retries::always && !is_final;
     }
   }
   const std::lock_guard lock(shared.mutex);

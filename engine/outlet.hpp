@@ -17,9 +17,13 @@ class Outlet {
  public:
   static constexpr size_t kMostWaiting = 8;
 
-  // With `retries`, a sink that has thrown is given the next frame all the same. `changed` is signalled
+  // Whether a sink that has thrown is given the next frame all the same. None is if its output is closed or
+  // broken.
+  enum class Retries { never, once_it_has_worked, always };
+
+  // `changed` is signalled
   // whenever it has taken a frame, failed or finished. Throws Failure.
-  Outlet(std::shared_ptr<Sink> sink, bool retries, std::shared_ptr<Wakeup> changed);
+  Outlet(std::shared_ptr<Sink> sink, Retries retries, std::shared_ptr<Wakeup> changed);
   Outlet(const Outlet&) = delete;
   Outlet& operator=(const Outlet&) = delete;
   // Waits for the thread, unless the sink is blocked: then it is left behind.
@@ -42,7 +46,7 @@ class Outlet {
  private:
   struct Shared {
     std::shared_ptr<Sink> sink;
-    bool retries = false;
+    Retries retries = Retries::never;
     std::shared_ptr<Wakeup> changed;
     Wakeup wakeup;
 

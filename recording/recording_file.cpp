@@ -17,6 +17,7 @@ RecordingFile::RecordingFile(const std::string& path, int64_t limit_bytes, bool 
       fail("{}{} already exists; move it away, choose another name, or continue it with --append", path,
            suffix);
   }
+  if (limit_bytes_ != 0) check_older_half();
   if (path_.exists()) {
     reopen();
   } else {
@@ -29,15 +30,28 @@ RecordingFile::~RecordingFile() {
   if (unused_) path_.remove();
 }
 
-void RecordingFile::lock() {
-  if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+void RecordingFile::check_older_half() const {
+  if (!path_.exists(".1")) return;
+  const Fd place = path_.open(O_PATH, 0, ".1");
+  struct stat status {};
+  std::string magic(kRecordingMagic.size(), '\0');
+  const bool replaceable =
+      fstat(place.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+      (status.st_size == 0 || (read(path_.open(O_RDONLY, 0, ".1").get(), magic.data(), magic.size()) > 0 &&
+                               magic == kRecordingMagic));
+  if (!replaceable)
+    fail("will not replace {}.1, as --record-limit would: it is not a recording; move it away", path_.path());
+}
+
+void RecordingFile::lock(const Fd& file) const {
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     fail("another kerntop is recording to {}", path_.path());
 }
 
 void RecordingFile::create() {
   file_ = path_.open(O_WRONLY | O_APPEND | O_CREAT | O_EXCL, 0600);
   if (!file_) fail("cannot create {}: {}", path_.path(), error_text(errno));
-  lock();
+  lock(file_);
   file_bytes_ = 0;
   try {
     append(file_header());
@@ -47,23 +61,27 @@ void RecordingFile::create() {
   }
 }
 
+// The file is taken on only once it has passed every check, since a write may follow a failure.
 void RecordingFile::reopen() {
-  file_ = path_.open(O_RDWR | O_APPEND | O_NONBLOCK, 0);
+  file_ = Fd();
+  Fd file = path_.open(O_RDWR | O_APPEND | O_NONBLOCK, 0);
   struct stat status {};
-  if (!file_ || fstat(file_.get(), &status) != 0) fail("cannot open {}: {}", path_.path(), error_text(errno));
+  if (!file || fstat(file.get(), &status) != 0) fail("cannot open {}: {}", path_.path(), error_text(errno));
   if (!S_ISREG(status.st_mode) || status.st_uid != geteuid() || status.st_nlink != 1)
     fail("will not append to {}: it is not a plain file of this user's own", path_.path());
-  lock();
-  file_bytes_ = status.st_size;
-  if (file_bytes_ == 0) return append(file_header());
+  lock(file);
   std::string header(kFileHeaderBytes, '\0');
-  if (pread(file_.get(), header.data(), header.size(), 0) < 0 || !check_file_header(header))
+  if (status.st_size != 0 &&
+      (pread(file.get(), header.data(), header.size(), 0) < 0 || !check_file_header(header)))
     fail("will not append to {}: it is not a recording", path_.path());
+  make_private(file, path_.path());
   // Each record gives its own version, and the file's header the newest among them.
-  const Fd in_place(open(file_.path().c_str(), O_WRONLY | O_CLOEXEC));
+  const Fd in_place(open(file.path().c_str(), O_WRONLY | O_CLOEXEC));
   if (const int error =
           header == file_header() ? 0 : (in_place ? write_all(in_place.get(), file_header()) : errno))
     fail("cannot write {}: {}", path_.path(), error_text(error));
+  file_bytes_ = lseek(file.get(), 0, SEEK_END);
+  file_ = std::move(file);
 }
 
 void RecordingFile::append(std::string_view bytes) {
@@ -83,15 +101,14 @@ bool RecordingFile::put(std::string_view record) {
   if (moved || truncated || full) {
     if (decode_record_header(record)->frame.position != 0) return false;
     if (limit_bytes_ != 0 && static_cast<int64_t>(kFileHeaderBytes) + size > limit_bytes_ / 2)
-      fail("one frame takes {} bytes, more than half of --record-limit; raise the limit", size);
+      fail("one frame takes more than half of --record-limit; raise the limit");
     if (truncated && !moved) {
-      if (ftruncate(file_.get(), file_bytes_ = 0) != 0)
-        fail("cannot write {}: {}", path_.path(), error_text(errno));
-      append(file_header());
-    } else {
-      if (!moved) path_.rename("", ".1");
-      path_.exists() ? reopen() : create();
+      if (ftruncate(file_.get(), 0) != 0) fail("cannot write {}: {}", path_.path(), error_text(errno));
+    } else if (!moved) {
+      check_older_half();
+      path_.rename("", ".1");
     }
+    path_.exists() ? reopen() : create();
   }
   append(record);
   unused_ = false;

@@ -5,7 +5,8 @@
 
 namespace kerntop {
 
-// The file that a recording is written to, one record a write. Every error leaves each whole frame readable.
+// The file that a recording is written to, one record a write. Every error leaves each whole frame readable,
+// and a later write may still work.
 // When the file is full, or has been moved or truncated, a new one begins, with the first record of a chunk.
 class RecordingFile : public Destination {
  public:
@@ -20,7 +21,8 @@ class RecordingFile : public Destination {
   bool put(std::string_view record) override;
   void create();
   void reopen();
-  void lock();
+  void check_older_half() const;
+  void lock(const Fd& file) const;
   void append(std::string_view bytes);
 
   SafePath path_;

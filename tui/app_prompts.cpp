@@ -83,6 +83,7 @@ void App::ask_user() {
   prompt_ = {"User (none for all)", browser_.typed_filter().user, [this](const std::string& text) {
                Filter filter = browser_.typed_filter();
                filter.user = join(split(text, " "), " ");
+               if (settings_.find_users) filter.user = settings_.find_users(filter.user);
                browser_.set_typed_filter(filter);
              }};
 }
@@ -93,8 +94,10 @@ void App::ask_time() {
                std::vector<FrameSummary> frames;
                for (size_t index = feed.begin(); index < feed.end(); ++index) {
                  const FrameSummary& each = feed.summary(index);
-                 frames.push_back(
-                     {.time_ns = each.time_ns, .interval_ns = each.interval_ns, .resumes = each.resumes});
+                 frames.push_back({.time_ns = each.time_ns,
+                                   .interval_ns = each.interval_ns,
+                                   .has_events = each.has_events,
+                                   .resumes = each.resumes});
                }
                if (!text.empty() && !frames.empty())
                  browser_.seek(feed.begin() + settings_.find_frame(text, frames));

@@ -18,6 +18,8 @@ struct TuiSettings {
   std::function<std::string(const TuiSettings&)> save;
   // The index of the frame at a typed time. Throws UsageError.
   std::function<size_t(const std::string& time, const std::vector<FrameSummary>& frames)> find_frame;
+  // What a filter needs to match typed users, some of which it may know only by their uids.
+  std::function<std::string(const std::string& typed)> find_users;
 };
 
 }  // namespace kerntop

@@ -82,9 +82,9 @@ void BpfTasks::set_filter(bool cgroup_v1) {
   settings.command_pid = capture_.command_pid;
   settings.filter_by_pid = !filter.pids.empty();
   bpf_map__set_max_entries((*bpf_)->maps.wanted_pids, static_cast<uint32_t>(filter.pids.size() + 1));
-  filter.comm.copy(settings.comm_prefix, std::min<size_t>(filter.comm.find_first_of("*?[\\"), COMM_BYTES));
+  filter.common_comm_prefix().copy(settings.comm_prefix, COMM_BYTES);
 
-  const std::vector<std::string> components = split(filter.cgroup, "/");
+  const std::vector<std::string> components = filter.common_cgroup_components();
   settings.filter_cgroup_level = static_cast<int32_t>(components.size());
   uint64_t hash = 1;
   for (auto name = components.rbegin(); name != components.rend(); ++name) {

@@ -33,26 +33,45 @@ bool is_unit(const std::string& part) {
       [&](const char* suffix) { return part.ends_with(suffix); });
 }
 
-}  // namespace
+using PathParts = std::vector<std::string>;
 
-ContainerClue ContainerClue::of(const std::string& cgroup) {
+// Leaves `part` behind the part that told of a container, if one did.
+ContainerClue outermost_in(PathParts::const_iterator& part, PathParts::const_iterator end) {
   ContainerClue clue;
-  std::string parent;
-  for (const std::string& part : split(cgroup, "/")) {
-    if (std::string pod = pod_uid_in(part); !pod.empty()) {
+  for (std::string parent; part != end;) {
+    const std::string& name = *part++;
+    if (std::string pod = pod_uid_in(name); !pod.empty()) {
       clue.name = "pod " + pod.substr(0, 8);
       clue.pod = std::move(pod);
     }
-    clue.id = container_id_in(part);
+    clue.id = container_id_in(name);
+    // A container's monitor has its id, but runs outside it.
+    if (!clue.id.empty() && name.find("conmon-") != std::string::npos) return {"conmon"};
     if (!clue.id.empty()) return {clue.id.substr(0, kShortIdDigits), clue.id, clue.pod};
-    for (const std::string_view prefix : {"lxc.payload.", "lxc.monitor."}) {
-      if (part.starts_with(prefix)) return {part.substr(prefix.size()), {}, {}};
-    }
-    if (parent == "lxc" || parent == "lxc.payload") return {part, {}, {}};
-    if (is_unit(part)) clue.name = part;
-    parent = part;
+    if (name.starts_with("lxc.monitor.")) return {"lxc.monitor"};
+    if (constexpr std::string_view kPrefix = "lxc.payload."; name.starts_with(kPrefix))
+      return {name.substr(kPrefix.size())};
+    if (parent == "lxc" || parent == "lxc.payload") return {name};
+    if (is_unit(name)) clue.name = name;
+    parent = name;
   }
   return clue;
+}
+
+}  // namespace
+
+ContainerClue ContainerClue::of(const std::string& cgroup) {
+  const PathParts parts = split(cgroup, "/");
+  auto part = parts.begin();
+  ContainerClue outer = outermost_in(part, parts.end());
+  if (outer.id.empty() || !outer.pod.empty()) return outer;
+  // Under cgroup v1, a node repeats its own path inside itself.
+  while (part != parts.end()) {
+    ContainerClue inner = outermost_in(part, parts.end());
+    inner.node = outer.id;
+    if (!inner.pod.empty()) return inner;
+  }
+  return outer;
 }
 
 }  // namespace kerntop

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "collectors/tasks/containers.hpp"
@@ -13,6 +14,7 @@ struct HostQuery {
   uint64_t key = 0;
   std::optional<uint32_t> uid;
   ContainerClue container;
+  std::string cgroup;    // that the clue is from
   std::string answer;    // empty if none was found
   bool settled = false;  // no better answer is to be expected
 };
@@ -20,6 +22,9 @@ struct HostQuery {
 // Answers from /etc/passwd and from the files that Kubernetes, Docker and Podman keep under `root`. It asks
 // no daemon, since that may be what hangs. It can block.
 void look_up_names(std::vector<HostQuery>& requests, const std::string& root = {});
+std::optional<int64_t> uid_in_passwd_line(std::string_view line);
+// Whether look_up_names() gives some uid that name.
+bool is_local_user(const std::string& name);
 
 // Runs one look-up at a time on a thread of its own, which is left behind if a disk hangs.
 class BackgroundLookup {

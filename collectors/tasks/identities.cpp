@@ -8,7 +8,7 @@ void Identities::name(Identity& identity, const HostQuery& request, const std::s
     identity.admitted = filter_.admits_user(*identity.label);
   } else {
     identity.label = text.empty() ? nullptr : named_label(text);
-    identity.admitted = filter_.admits_container(text);
+    identity.admitted = filter_.admits_container(text, request.cgroup);
   }
 }
 
@@ -30,7 +30,8 @@ IdentityPtr Identities::container(const LabelPtr& cgroup) {
   std::shared_ptr<Identity>& identity = all_[key];
   if (identity) return identity;
   identity = std::make_shared<Identity>();
-  const HostQuery request{key, std::nullopt, ContainerClue::of(cgroup ? cgroup->name : "")};
+  const std::string path = cgroup ? cgroup->name : "";
+  const HostQuery request{key, std::nullopt, ContainerClue::of(path), path};
   name(*identity, request, request.container.name);
   if (!request.container.id.empty() || !request.container.pod.empty()) {
     identity->request = request;

@@ -3,6 +3,7 @@ collectors_sources += files(
   'bpf_tasks.cpp',
   'cgroup_details.cpp',
   'cgroups.cpp',
+  'container_files.cpp',
   'containers.cpp',
   'host_names.cpp',
   'identities.cpp',

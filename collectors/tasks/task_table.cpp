@@ -203,11 +203,26 @@ void TaskTable::reclaim(int64_t time_ns) {
   identities_.reclaim();
 }
 
+bool TaskTable::is_watched(const Thread& thread, const Process& process) {
+  return thread.watched && process.admitted && thread.container->admitted && process.user->admitted;
+}
+
+int64_t TaskTable::watched_threads(int64_t since_ns) {
+  const std::lock_guard lock(mutex_);
+  int64_t count = 0;
+  threads_.for_each([&](uint64_t /*key*/, const Thread& thread) {
+    if (thread.watched && is_watched(thread, *processes_.find(thread.process_key)) &&
+        (thread.heard_ns >= since_ns || !thread.label->exited))
+      ++count;
+  });
+  return count;
+}
+
 ThreadInfo TaskTable::describe(const Thread& thread) {
   const Process& process = *processes_.find(thread.process_key);
   return {{process.label, process.comm, thread.cgroup, thread.label, thread.container->label,
            process.user->label},
-          thread.watched && process.admitted && thread.container->admitted && process.user->admitted,
+          is_watched(thread, process),
           thread.watched_since_ns};
 }
 

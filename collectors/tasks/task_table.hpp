@@ -87,6 +87,8 @@ class TaskTable {
   std::vector<int32_t> global_tids(const std::vector<int32_t>& pids);
   // The live threads of that name.
   std::vector<int32_t> global_tids(std::string_view comm);
+  // How many threads the filter admits, of those that have lived since then.
+  int64_t watched_threads(int64_t since_ns);
 
   // While this is on, each watched process that exits leaves an obituary.
   void keep_obituaries(bool on);
@@ -126,6 +128,7 @@ class TaskTable {
   void bury(uint64_t key, Thread& thread, int64_t time_ns);
   void forget_oldest();
   std::vector<int32_t> live_tids(const std::function<bool(const Label&)>& wanted);
+  static bool is_watched(const Thread& thread, const Process& process);
   ThreadInfo describe(const Thread& thread);
   static Task describe(const Process& process);
 

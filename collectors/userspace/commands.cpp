@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/secrets.hpp"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/task_table.hpp"
 
@@ -33,7 +34,8 @@ void Commands::accept(const std::vector<MemoryAnswer>& answers) {
     if (answer.pieces.empty()) continue;
     // A process that has exited reads as empty, or its pid may be another's by now.
     if (live_program(found->first) != entry.program) continue;
-    entry.command = command_text(answer.pieces[0]);
+    const std::string whole = command_text(answer.pieces[0]);
+    entry.command = masked_ ? masked_command(whole) : whole;
     entry.labelled = nullptr;
   }
 }

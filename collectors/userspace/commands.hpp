@@ -17,6 +17,8 @@ class Commands {
   // Waits for the kernel's task table, if that is still being set up.
   explicit Commands(Kernel& kernel);
 
+  // For those that are read from now on.
+  void set_masked(bool masked) { masked_ = masked; }
   // Call it once for each frame, with all its process labels, the most wanted first; repeats do no harm. It
   // has those read that are new or have called exec, and waits for them no longer than `patience_ns`.
   void update(std::span<const LabelPtr> processes, int64_t patience_ns = 0);
@@ -45,6 +47,7 @@ class Commands {
   MemoryReads reads_;
   std::unordered_map<uint64_t, Entry> entries_;
   std::unordered_map<int32_t, Asked> asked_;
+  bool masked_ = false;
   uint64_t frame_ = 0;
   int64_t next_sweep_ns_ = 0;
 };

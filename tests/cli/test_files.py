@@ -32,7 +32,7 @@ def test_a_version_1_recording_replays_as_it_was_printed_live():
 def test_a_version_2_recording_keeps_its_chain_and_all_its_figures():
     path = FIXTURES / "hang-v2.kt"
     with gzip.open(FIXTURES / "hang-v2.json.gz") as printed:
-        assert includes(frames_of("-i", path), [json.loads(line) for line in printed])
+        assert includes(frames_of("-i", path, "--whole-commands"), [json.loads(line) for line in printed])
     page = run("-i", path, "--explain", 189).stdout
     assert "for a lock on /scratch/shop/db, held by backup 191 (stopped" in page and "take_table_lock()" in page
 
@@ -178,3 +178,73 @@ def test_a_reader_that_leaves_is_no_error():
     done = subprocess.run(["bash", "-o", "pipefail", "-c", f"{KERNTOP} -i {STALL} --format json | head -c 1"],
                           capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress, lambda content: bytes(1024) + content])
+@pytest.mark.parametrize("form", ["text", "prometheus"])
+def test_output_overwrites_no_packed_trace_or_image(pack, form, tmp_path):
+    content = pack((FIXTURES / "dd.data").read_bytes())
+    (tmp_path / "data").write_bytes(content)
+    assert "will not overwrite" in run("-i", STALL, "--format", form, "-o", tmp_path / "data", status=1).stderr
+    assert (tmp_path / "data").read_bytes() == content
+
+
+def test_output_goes_to_no_setting_of_the_kernels():
+    assert "a setting of the kernel's" in run("-i", STALL, "-o", "/proc/self/comm", status=1).stderr
+
+
+def test_whoever_could_read_the_old_file_cannot_read_the_report(tmp_path):
+    report = tmp_path / "report"
+    report.write_text("earlier\n")
+    report.chmod(0o644)
+    with report.open() as opened_before:
+        run("-i", STALL, "-n", 1, "-o", report)
+        assert opened_before.read() == "earlier\n"
+    assert report.read_text().startswith("kerntop  ") and report.stat().st_mode & 0o777 == 0o600
+
+
+def test_append_continues_the_output_with_one_heading(tmp_path):
+    options = ["-i", STALL, "-n", 1, "-t", "sched", "--rows", 1]
+    heading, *lines = run(*options, "--format", "csv").stdout.splitlines()
+    log = tmp_path / "log.csv"
+    run(*options, "--append", "-o", log)
+    log.write_text(log.read_text() + "half a li")
+    log.chmod(0o644)
+    run(*options, "--append", "-o", log)
+    assert log.read_text().splitlines() == [heading, *lines, "half a li", *lines] and log.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name, options, start", [("a.json", [], "{"), ("a.HTML", [], "<!"), ("a.prom", [], "# "),
+                                                  ("a.log", [], "kerntop"), ("a.json", ["--format", "text"], "kerntop")])
+def test_the_suffix_chooses_the_format(name, options, start, tmp_path):
+    run("-i", STALL, "-n", 1, "-o", tmp_path / name, *options)
+    assert (tmp_path / name).read_text().startswith(start)
+
+
+def test_an_old_recordings_commands_are_masked_unless_they_are_asked_for():
+    path = FIXTURES / "hang-v2.kt"
+    for options in (["--json"], ["--explain", 189]):
+        assert "client chain /scratch/shop/db" in run("-i", path, *options, "--whole-commands").stdout
+        assert "client *** /scratch/shop/db" in run("-i", path, *options).stdout
+        assert "/scratch/shop/client " not in run("-i", path, *options, "--no-commands").stdout
+
+
+def test_a_recorded_process_is_explained_by_its_name():
+    path = FIXTURES / "hang-v2.kt"
+    assert run("-i", path, "--explain", "backup").stdout == run("-i", path, "--explain", 191).stdout
+    assert "could be bash " in run("-i", path, "--explain", "bash", status=2).stderr
+    assert "is called 'nothing'" in run("-i", path, "--explain", "nothing", status=1).stderr
+    assert "backup 191" in run("--explain", "-i", path).stdout
+
+
+def test_options_are_taken_as_other_tools_spell_them():
+    usual = frames_of("-i", STALL, "--from", "+2s", "--to", "+4s", "-g", "process", "-s", "run_ns")
+    typed = run("-i", STALL, "--json", "--since", "+2s", "--until", "+4s", "-g", "pid", "-s", "cpu", "-t", "all")
+    assert [json.loads(line) for line in typed.stdout.splitlines()] == usual
+
+
+def test_a_repeated_filter_admits_each_choice():
+    def names(*options):
+        return {row["name"] for row in rows(frames_of("-i", STALL, "-t", "sched", *options), "sched")}
+    assert names("--comm", "writer", "--comm", "bash") == {"writer", "bash"}
+    assert names("--cgroup", "demo", "--cgroup", "/absent") == names("--cgroup", "/demo") != set()

@@ -217,10 +217,11 @@ def test_after_kill_9_only_the_dead_copys_instance_goes(watch, tmp_path):
 
 def test_a_full_disk_keeps_every_whole_frame(undo, tmp_path):
     undo(f"mount -t tmpfs -o size=8k small {tmp_path}", f"umount {tmp_path}")
-    done = run("-t", "sched", "-d", 0.1, "--format", "json", "--record", tmp_path / "full.kt", status=1)
+    done = run("-t", "sched", "-d", 0.1, "-n", 40, "--format", "json", "--record", tmp_path / "full.kt", status=1)
     replayed = run("-i", tmp_path / "full.kt", "--format", "json")
     assert "No space left on device" in done.stderr and replayed.stderr == ""
-    assert replayed.stdout and done.stdout.startswith(replayed.stdout)
+    printed, kept = ([json.loads(line)["tabs"] for line in each.stdout.splitlines()] for each in (done, replayed))
+    assert len(printed) == 40 > len(kept) and kept[0] == printed[0] and all(tabs in printed for tabs in kept)
 
 
 def test_tracefs_is_mounted_privately():

@@ -100,6 +100,13 @@ def test_its_own_cgroups_memory_counts_and_streaming_gives_way_when_that_runs_sh
 
 
 @pytest.mark.guest_only
+def test_it_refuses_to_take_a_cgroup_past_memory_high(cgroups):
+    home = cgroups("home", memory_high="15M")
+    status, told = attempt(prefix=inside(home))
+    assert status == 1 and "below its memory.high" in told and counter(home / "memory.events", "high") == 0
+
+
+@pytest.mark.guest_only
 def test_too_few_pids_are_named_and_stopping_needs_none(cgroups, watch, tmp_path):
     shell("echo +pids >/sys/fs/cgroup/cgroup.subtree_control")
     crowded = cgroups("crowded")
@@ -136,7 +143,7 @@ def test_a_frozen_disk_holds_up_only_what_is_written_to_it(frozen_disk, backgrou
 def test_stop_fails_after_the_recordings_disk_filled(undo, background, tmp_path):
     undo(f"mount -t tmpfs -o size=4k small {tmp_path}", f"umount {tmp_path}")
     background("--record", tmp_path / "full.kt")
-    eventually(lambda: "has stopped" in run("--print").stderr)
+    eventually(lambda: "No space left" in run("--print").stderr)
     done = run("--stop", status=1)
     assert "No space left on device" in done.stderr and "[sched]" in done.stdout
 

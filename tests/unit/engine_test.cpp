@@ -120,7 +120,8 @@ TEST_CASE("what a sink could not write is told as the run goes on, and again at 
     for (int64_t second = 1; second <= 35; ++second) take(std::make_shared<Frame>(queues::frame(second, {})));
   };
   CHECK_THROWS_WITH(engine.run(source),
-                    "the disk is full; the recording lacks the last 35.0s, because its disk takes no writes");
+                    "the disk is full; the recording lacks the last 35.0s, because its disk takes no writes, "
+                    "or its mount hangs");
   CHECK_THAT(screen->trouble, Has("the recording is held up"));
   CHECK(screen->passed_ns == 35 * kSecond);
   frozen->gate->signal();

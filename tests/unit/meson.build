@@ -14,6 +14,7 @@ unit_sources = files(
 unit_folders = {'general': unit_sources}
 foreach folder : [
   'blame',
+  'cli',
   'findings',
   'tracing',
   'userspace',

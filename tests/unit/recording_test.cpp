@@ -128,7 +128,7 @@ TEST_CASE("times are absolute, from the start, or the next such time of day") {
   CHECK(from("03:00") == evening + 5 * hour);
   CHECK(from("23:00:00.5") == evening + hour + kSecond / 2);
   CHECK(from("1970-01-01T02:00:01+02:00") == kSecond);
-  for (const char* wrong : {"", "+", "+5x", "25:00", "2026-02-30", "yesterday", "2026-12-25T03:00Zulu"})
+  for (const char* wrong : {"", "+", "+5x", "25:00", "2026-02-30", "noon", "2026-12-25T03:00Zulu"})
     CHECK_THROWS_AS(parse_time_point(wrong), UsageError);
   CHECK(from("-5m") == evening + 8 * hour - 300 * kSecond);
   CHECK_THROWS_WITH((TimeRange{parse_time_point("02:45"), {}}.resolve(evening, evening + 40 * hour)),

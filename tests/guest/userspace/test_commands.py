@@ -11,7 +11,7 @@ def test_it_is_cut_and_read_again_after_an_exec_that_keeps_the_name(programs, wa
     script = f'until read -t 0.05; do :; done; exec bash -c "{loop}" {"x" * 300}'
     program = programs("bash", "-c", "echo {}; exec bash -c \"$0\"", script)
     program.next()
-    kerntop = watch("-t", "why", "-p", program.pid)
+    kerntop = watch("-t", "why", "-p", program.pid, "--whole-commands")
     kerntop.until(lambda frame: command_of(frame, program.pid) == f"bash -c {script}"[:256] + "...")
     program.go()
     kerntop.until(lambda frame: command_of(frame, program.pid) == f"bash -c {loop} {'x' * 300}"[:256] + "...")

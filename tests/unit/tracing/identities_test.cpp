@@ -1,8 +1,5 @@
-#include <filesystem>
-#include <fstream>
-
 #include "collectors/tasks/task_table.hpp"
-#include "tests/unit/test.hpp"
+#include "tests/unit/fake_root.hpp"
 
 namespace kerntop {
 namespace {
@@ -39,26 +36,21 @@ TEST_CASE("containers, pods and units are told from cgroup paths") {
 }
 
 TEST_CASE("names come from files on the host") {
-  std::string root = std::filesystem::temp_directory_path() / "kerntop-host-XXXXXX";
-  REQUIRE(mkdtemp(root.data()) != nullptr);
-  const auto write = [&](const std::string& path, const std::string& text) {
-    std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
-    std::ofstream(root + path) << text;
-  };
+  const FakeRoot root;
   const std::string pod = "0b1c2d3e-1111-2222-3333-444455556666";
-  write("/etc/passwd", "broken\nroot::0:0::/:\ntoor:x:0:0::/:\nwww-data:x:33:33::/:\n");
-  write("/var/log/containers/db-0_shop_my-sql-" + container_id('a') + ".log", "");
-  write("/var/log/pods/shop_db-0_" + pod + "/my-sql/0.log", "");
-  write("/var/lib/docker/containers/" + container_id('c') + "/config.v2.json",
-        R"({"Env":["X=\"Name\":\"/no\""],"MountPoints":{"/d":{"Name":"volume"}},"Name": "/cache"})");
-  write("/var/lib/containers/storage/overlay-containers/containers.json",
-        R"([{"id":")" + container_id('e') + R"("},{"id":")" + container_id('d') + R"(","names":["mail"]}])");
+  root.write("/etc/passwd", "broken\nroot::0:0::/:\ntoor:x:0:0::/:\nwww-data:x:33:33::/:\n");
+  root.write("/var/log/containers/db-0_shop_my-sql-" + container_id('a') + ".log", "");
+  root.write("/var/log/pods/shop_db-0_" + pod + "/my-sql/0.log", "");
+  root.write("/var/lib/docker/containers/" + container_id('c') + "/config.v2.json",
+             R"({"Env":["X=\"Name\":\"/no\""],"MountPoints":{"/d":{"Name":"volume"}},"Name": "/cache"})");
+  root.write(
+      "/var/lib/containers/storage/overlay-containers/containers.json",
+      R"([{"id":")" + container_id('e') + R"("},{"id":")" + container_id('d') + R"(","names":["mail"]}])");
   std::vector<HostQuery> requests{{0, 0U}, {0, 33U}, {0, 7U}};
   for (const char digit : {'a', 'b', 'c', 'd', 'e'})
     requests.push_back(
         {0, std::nullopt, ContainerClue::of((digit < 'c' ? "/pod" + pod : "") + "/" + container_id(digit))});
-  look_up_names(requests, root);
-  std::filesystem::remove_all(root);
+  look_up_names(requests, root.path());
   std::vector<std::string> answers(requests.size());
   std::ranges::transform(requests, answers.begin(), &HostQuery::answer);
   CHECK(answers == std::vector<std::string>{"root", "www-data", "", "shop/db-0/my-sql",
