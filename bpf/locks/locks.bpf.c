@@ -2,6 +2,7 @@
 // use a ring buffer. The slow work is done at the beginning, while the task has to wait anyway.
 #include "bpf/common/table.bpf.h"
 #include "bpf/locks/stack_cache.bpf.h"
+#include "bpf/locks/wait_totals.bpf.h"
 
 DEFINE_TABLE(struct lock_key, struct lock_waits)
 
@@ -112,9 +113,7 @@ VERIFIED_ONCE int count_wait(__u64 waiter, const struct lock_wait* wait, __u64 n
   void* active = active_table();
   if (!active || !waiter || !wait) return 0;
   const __u64 waited = now - wait->since_ns;
-  const __u32 octave = log2_floor(waited | 8);
-  __u64 bucket = octave * 8 + ((waited >> (octave - 3)) & 7);
-  barrier_var(bucket);
+  const __u64 bucket = bucket_of(waited);
   const struct lock_key key = {wait->address,       wait->stack,          waiter, wait->owner, wait->type,
                                wait->owner_certain, bucket / BAND_BUCKETS};
   struct lock_waits* entry = bpf_map_lookup_elem(active, &key);
@@ -128,17 +127,7 @@ VERIFIED_ONCE int count_wait(__u64 waiter, const struct lock_wait* wait, __u64 n
     }
     identify(current_task(), wait->address, wait->type, &entry->lock);
   }
-  if (entry->count == 0 || waited < entry->min_ns) entry->min_ns = waited;
-  if (waited > entry->max_ns) entry->max_ns = waited;
-  if (shared) {
-    __sync_fetch_and_add(&entry->count, 1);
-    __sync_fetch_and_add(&entry->wait_ns, waited);
-    __sync_fetch_and_add(&entry->buckets[bucket % BAND_BUCKETS], 1);
-  } else {
-    entry->count++;
-    entry->wait_ns += waited;
-    entry->buckets[bucket % BAND_BUCKETS]++;
-  }
+  add_wait(entry, waited, bucket, shared);
   return 0;
 }
 

@@ -3,7 +3,9 @@
 
 #include "bpf/locks/locks.h"
 
-enum user_lock { USER_LOCK_FILE, USER_LOCK_PRIVATE_MUTEX, USER_LOCK_SHARED_MUTEX };
+enum user_lock { USER_LOCK_FILE, USER_LOCK_PRIVATE_MUTEX, USER_LOCK_SHARED_MUTEX, USER_LOCK_GIL };
+
+enum { MOST_GILS = 1024 };
 
 // What a walk over the threads is for, while or just after switches are not hooked.
 enum survey_task { SURVEY_CATCH_UP, SURVEY_TAKE_OVER };

@@ -1,56 +1,42 @@
 // Tells why a task sleeps, at the moment that it leaves its CPU.
 #pragma once
 
-#include "bpf/common/system_calls.h"
 #include "bpf/faults/fault_start.bpf.h"
 #include "bpf/sched/sched_evidence.h"
-
-struct system_call {
-  long number;
-  __u64 arguments[3];
-};
-
-#if defined(__TARGET_ARCH_x86)
-static __always_inline struct system_call system_call_of(struct task_struct* task, struct task_state* state) {
-  if (has_direct_loads()) {
-    // The helper that finds them would be 20 ns of each switch. By way of memory, its pointer becomes a
-    // number.
-    if (!state->user_registers) state->user_registers = user_registers(task);
-    struct pt_regs___x86* saved = (void*)*(volatile __u64*)&state->user_registers;
-    return (struct system_call){LOAD(saved, orig_ax), {LOAD(saved, di), LOAD(saved, si), LOAD(saved, dx)}};
-  }
-  struct pt_regs___x86* saved = (void*)user_registers(task);
-  return (struct system_call){READ(saved, orig_ax), {READ(saved, di), READ(saved, si), READ(saved, dx)}};
-}
-#else
-static __always_inline struct system_call system_call_of(struct task_struct* task, struct task_state* state) {
-#if defined(__TARGET_ARCH_arm64)
-  struct pt_regs___aarch64* saved = (void*)user_registers(task);
-  return (struct system_call){READ(saved, syscallno),
-                              {READ(saved, regs[0]), READ(saved, regs[1]), READ(saved, regs[2])}};
-#else
-  return (struct system_call){-1};
-#endif
-}
-#endif
+#include "bpf/tasks/futex_locks.bpf.h"
 
 enum { SET_LOCK_AND_WAIT = 7, SET_OFD_LOCK_AND_WAIT = 38 };
-enum { FUTEX_WAIT = 0, FUTEX_LOCK_PI = 6, FUTEX_LOCK_PI2 = 13, FUTEX_PRIVATE = 128, FUTEX_COMMAND = 127 };
 
-// Condition variables wait for a 2 as well, in musl, so the rest of glibc's mutex has to be there too.
-static __always_inline bool is_held_mutex(__u64 address) {
-  enum { MOST_PIDS = 1 << 22, MOST_USERS = 1 << 16, KIND_BITS = 0x3ff };
-  struct {
-    __u32 lock, count, owner, users, kind;
-  } mutex = {};
-  bpf_probe_read_user(&mutex, sizeof mutex, (void*)address);
-  return mutex.owner - 1 < MOST_PIDS && mutex.users - 1 < MOST_USERS && mutex.kind <= KIND_BITS;
-}
+// By the process's global id, the address of its Python interpreter's lock. User space finds those.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, MOST_GILS);
+  __type(key, __s32);
+  __type(value, __u64);
+} gils SEC(".maps");
 
-// Only the running task's memory can be read. Another is taken to do what it did when that was last possible.
-static __always_inline bool waits_on_mutex(struct task_state* state, __u64 address, bool is_current) {
-  if (is_current) state->waits_on_mutexes = is_held_mutex(address);
-  return state->waits_on_mutexes;
+bool any_gil_is_known = false;
+// Set at each sleep on a lock of glibc's, and cleared by user space.
+bool slept_on_futex_lock = false;
+
+// The enum user_lock plus 1, or 0. Only the running task's memory can be read. Another is taken to do what it
+// did when that was last possible.
+VERIFIED_ONCE int lock_behind_futex(struct task_state* state, const struct system_call* call, __s32 process,
+                                    bool is_current) {
+  enum { GIL_BYTES = 208 };
+  if (!state || !call) return 0;
+  const __u64* gil = any_gil_is_known ? bpf_map_lookup_elem(&gils, &process) : 0;
+  if (gil && call->arguments[0] - *gil < GIL_BYTES) return USER_LOCK_GIL + 1;
+  const __u32 operation = call->arguments[1] & FUTEX_COMMAND;
+  if (!may_be_lock(operation, call->arguments[2])) return 0;
+  if (is_current) {
+    struct futex_lock lock = {};
+    find_futex_lock(&state->slept_lock, call->arguments[0], operation, call->arguments[2], &lock);
+    state->waits_on_locks = lock.address != 0;
+  }
+  if (!state->waits_on_locks && !inherits_priority(operation)) return 0;
+  if (!slept_on_futex_lock) slept_on_futex_lock = true;
+  return (call->arguments[1] & FUTEX_PRIVATE ? USER_LOCK_PRIVATE_MUTEX : USER_LOCK_SHARED_MUTEX) + 1;
 }
 
 // For an interruptible sleep.
@@ -60,12 +46,10 @@ static __always_inline __u32 kind_of_call(struct task_struct* task, struct task_
   if (task->flags & (PROCESS_KERNEL_THREAD | PROCESS_IO_WORKER)) return TIME_SLEEP;
   const __u32 command = call.arguments[1];
   if (call.number == CALL_futex) {
-    const __u32 operation = command & FUTEX_COMMAND;
-    const bool on_mutex = operation == FUTEX_WAIT ? (__u32)call.arguments[2] == 2 &&
-                                                        waits_on_mutex(state, call.arguments[0], is_current)
-                                                  : operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2;
-    if (!on_mutex) return TIME_SLEEP;
-    state->user_lock = command & FUTEX_PRIVATE ? USER_LOCK_PRIVATE_MUTEX : USER_LOCK_SHARED_MUTEX;
+    if (!any_gil_is_known && !may_be_lock(command & FUTEX_COMMAND, call.arguments[2])) return TIME_SLEEP;
+    const int lock = lock_behind_futex(state, &call, task->tgid, is_current);
+    if (!lock) return TIME_SLEEP;
+    state->user_lock = lock - 1;
     return TIME_SLEEP_USER_LOCK;
   }
   if (call.number == CALL_flock ||

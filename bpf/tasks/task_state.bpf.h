@@ -19,6 +19,14 @@ struct lock_wait {
 
 enum wait_class { WAITS_FOR_CPU, WAITS_ASLEEP, WAIT_CLASSES };
 
+// The lock of glibc's that a task last slept on.
+struct last_lock {
+  __u64 futex;
+  __u8 offset;  // of that, in the lock
+  bool is_rwlock;
+  __u8 doubts;  // waits in a row in which it did not look like one
+};
+
 // The scheduler's own totals for a task.
 struct kernel_counts {
   __u64 run_ns;
@@ -67,9 +75,14 @@ struct task_state {
 
   // For surveys: how much of those totals is on its clock, and the last that was seen of it asleep and awake.
   struct kernel_counts counted;
-  __u8 surveyed_sleep;    // enum time_kind, or 0
-  __u8 surveyed_stall;    // enum cpu_stall plus 1, or 0
-  bool waits_on_mutexes;  // whether the futex was a lock's, when it last slept on one that looked so
+  __u8 surveyed_sleep;  // enum time_kind, or 0
+  __u8 surveyed_stall;  // enum cpu_stall plus 1, or 0
+  bool waits_on_locks;  // whether the futex was a lock's, when it last slept on one that looked so
+
+  // The scheduler's programs have one, and those of the `locks` tab another.
+  struct last_lock slept_lock;
+  struct last_lock counted_lock;
+  struct lock_wait user_wait;  // for the `locks` tab
 
   __u64 blocked_before_ns;  // time in D state before it was first followed, at least
   __u64 watched_since_ns;

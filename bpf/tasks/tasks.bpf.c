@@ -291,6 +291,7 @@ int forget(struct bpf_iter__task* context) {
   if (!state) return 0;
   if (loose_end == LOOSE_LOCK_WAIT)
     state->lock.address = state->spin_address = state->cpu_mark_ns[CPU_LOCK] = 0;
+  if (loose_end == LOOSE_USER_LOCK_WAIT) state->user_wait.address = 0;
   if (loose_end == LOOSE_RECLAIM) state->cpu_mark_ns[CPU_RECLAIM] = state->reclaim_depth = 0;
   return 0;
 }

@@ -17,7 +17,7 @@ enum {
 enum tally { TALLY_LOST, TALLY_PRICES, TALLIES };
 
 // What a hook may have left open in a task's state when it came off.
-enum loose_end { LOOSE_LOCK_WAIT, LOOSE_RECLAIM };
+enum loose_end { LOOSE_LOCK_WAIT, LOOSE_USER_LOCK_WAIT, LOOSE_RECLAIM };
 
 // The first field of every record in the announcements ring.
 enum announcement {

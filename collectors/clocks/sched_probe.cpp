@@ -1,5 +1,7 @@
 #include "collectors/clocks/sched_probe.hpp"
 
+#include <bpf/bpf.h>
+
 #include "base/units.hpp"
 #include "bpf/sched.skel.h"
 #include "bpf/waits/stuck.h"
@@ -26,6 +28,15 @@ SchedProbe::SchedProbe(Kernel& kernel) : tasks_(kernel.bpf_tasks()) {
 }
 
 SchedProbe::~SchedProbe() = default;
+
+void SchedProbe::set_gil(int32_t global_pid, uint64_t address) {
+  const int gils = bpf_map__fd((*bpf_)->maps.gils);
+  if (address == 0) {
+    bpf_map_delete_elem(gils, &global_pid);
+  } else if (bpf_map_update_elem(gils, &global_pid, &address, BPF_ANY) == 0) {
+    (*bpf_)->bss->any_gil_is_known = true;
+  }
+}
 
 std::shared_ptr<SchedProbe::Batches> SchedProbe::subscribe() {
   const std::lock_guard lock(mutex_);

@@ -53,6 +53,9 @@ class SchedProbe {
   Bpf<sched_bpf>& bpf() { return *bpf_; }
   // The clocks run for as long as anybody has a lease on the hook on switches.
   SchedHooks& hooks() { return *hooks_; }
+  // From now on, the process's sleeps on the Python interpreter's lock at that address are waits for a lock.
+  // 0 forgets it. Beyond MOST_GILS processes, it does nothing.
+  void set_gil(int32_t global_pid, uint64_t address);
 
   std::shared_ptr<Batches> subscribe();
   // The reader's batches up to this tick, or up to a later one if another reader is ahead.

@@ -48,7 +48,7 @@ void BpfObject::reopen(bpf_object_skeleton* skeleton, const void* build, size_t 
 
 void BpfObject::limit_rings(size_t bytes) { most_ring_bytes = std::bit_floor(bytes); }
 
-void BpfObject::prepare_to_load() {
+void BpfObject::prepare_to_load(const bpf_object_skeleton& skeleton) {
   const std::string types = btf_.types_for(object_);
   if (write(types_file_.get(), types.data(), types.size()) != std::ssize(types)) fail_to("load", errno);
   begin_load_log();
@@ -58,6 +58,8 @@ void BpfObject::prepare_to_load() {
     if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF && bpf_map__max_entries(map) > most_ring_bytes)
       bpf_map__set_max_entries(map, static_cast<uint32_t>(most_ring_bytes));
   }
+  if (before_load)
+    before_load(object_, {static_cast<const char*>(skeleton.data), skeleton.data_sz}, types_file_.get());
 }
 
 void BpfObject::fail_to(const char* action, int error) {

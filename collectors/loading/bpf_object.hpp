@@ -44,13 +44,16 @@ class BpfObject {
   int64_t take_lost();
   // Objects that are loaded from now on get ring buffers of at most that size.
   static void limit_rings(size_t bytes);
+  // Is shown each object just before it loads, with its ELF file and the file that has the kernel's types.
+  // Tests set it, before any thread is started.
+  static inline std::function<void(bpf_object* object, std::string_view elf, int types_fd)> before_load;
 
  protected:
   explicit BpfObject(const KernelBtf& btf);
   ~BpfObject() = default;
 
   void reopen(bpf_object_skeleton* skeleton, const void* build, size_t size);
-  void prepare_to_load();
+  void prepare_to_load(const bpf_object_skeleton& skeleton);
   [[noreturn]] static void fail_to(const char* action, int error);
 
   const KernelBtf& btf_;
@@ -83,7 +86,7 @@ class Bpf : public BpfObject {
   Skeleton* operator->() const { return skeleton_.get(); }
 
   void load() {
-    prepare_to_load();
+    prepare_to_load(*skeleton_->skeleton);
     if (const int error = Skeleton::load(skeleton_.get())) fail_to("load", -error);
     types_file_ = Fd();
   }

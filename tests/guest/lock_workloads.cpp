@@ -1,5 +1,6 @@
-// Workloads that wait for kernel locks.
+// Workloads that wait for locks.
 #include <fmt/core.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
@@ -147,11 +148,65 @@ void interrupted_wait(const Arguments& /*arguments*/) {
   }
 }
 
+pthread_mutex_t orders_mutex = PTHREAD_MUTEX_INITIALIZER;
+pthread_rwlock_t prices_rwlock = PTHREAD_RWLOCK_INITIALIZER;
+
+// Each returns how long it waited, which also keeps its call from being a jump.
+[[gnu::noinline]] long take_order() {
+  const long start = now_ns();
+  pthread_mutex_lock(&orders_mutex);
+  const long waited = now_ns() - start;
+  pthread_mutex_unlock(&orders_mutex);
+  return waited;
+}
+
+[[gnu::noinline]] long read_prices() {
+  const long start = now_ns();
+  pthread_rwlock_rdlock(&prices_rwlock);
+  const long waited = now_ns() - start;
+  pthread_rwlock_unlock(&prices_rwlock);
+  return waited;
+}
+
+// ROUNDS: for each line of input, "keeper" holds a mutex and an rwlock for 3 ms that many times, while one
+// thread asks for each. Reports what they waited.
+void pthread_locks(const Arguments& arguments) {
+  for (await_go();; await_line()) {
+    std::array<long, 2> waited{};
+    std::atomic<long> round{0};
+    std::atomic<long> served{0};
+    in_threads(3, [&](size_t index) {
+      if (index == 2) prctl(PR_SET_NAME, "keeper");
+      for (long next = 1; next <= arguments.number(0); ++next) {
+        if (index < 2) {
+          while (round < next) usleep(200);
+          waited.at(index) += index == 0 ? take_order() : read_prices();
+          ++served;
+          continue;
+        }
+        pthread_mutex_lock(&orders_mutex);
+        pthread_rwlock_wrlock(&prices_rwlock);
+        round = next;
+        usleep(3000);
+        pthread_rwlock_unlock(&prices_rwlock);
+        pthread_mutex_unlock(&orders_mutex);
+        while (served < 2 * next) usleep(200);
+      }
+    });
+    say(fmt::format(R"({{"mutex_ns":{},"rwlock_ns":{}}})", waited[0], waited[1]));
+  }
+}
+
 }  // namespace
 
 Workloads lock_workloads() {
-  return {{"hold", hold},       {"writers", writers}, {"hang-mmap", hang_mmap},
-          {"mappers", mappers}, {"siglock", siglock}, {"interrupted-wait", interrupted_wait}};
+  return {{"pthread-locks", pthread_locks},
+          {"hold", hold},
+          {"writers", writers},
+          {"hang-mmap", hang_mmap},
+          {"mappers", mappers},
+          {"siglock", siglock},
+          {"interrupted-wait", interrupted_wait}};
 }
 
 }  // namespace workload

@@ -42,7 +42,8 @@ def test_a_storm_rations_its_hook_and_the_clocks_go_on_from_the_kernels_counters
     frames = kerntop.stop()
     for measure, start, end in zip(STATES, before, scheduler_times(storm.pid)):
         assert total(rows(frames, "sched", pid=storm.pid), measure) == pytest.approx(end - start, rel=0.1)
-    for frame in frames:
+    # By then the storm's threads have been born.
+    for frame in frames[frames.index(rationed[0]):]:
         interval = frame["tabs"]["sched"]["interval_ns"]
         assert total(rows([frame], "sched", pid=sleeper.pid), "sleep_ns") == 3 * interval
         assert {sum(row[state] for state in STATES) for row in descendants(rows([frame], "sched"), "thread")} == {interval}

@@ -190,3 +190,20 @@ def test_stacks_that_take_turns_at_one_lock_stay_apart(holder, workload, watch):
         writers.next()
     stacks = descendants(rows(kerntop.stop()[-1:], "locks", name="i_rwsem"), "stack")
     assert [row["contended"] for row in stacks] == [rounds] * calls, stacks
+
+
+@pytest.mark.parametrize("tabs, prefix", [("locks", []), ("locks,why", ["unshare", "--pid", "--fork", "--kill-child"])])
+def test_short_waits_for_pthread_locks_add_up_by_lock_user_stack_and_owner(workload, watch, tabs, prefix):
+    program = workload("pthread-locks", 300, prefix=prefix)
+    pid = Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().strip() or program.pid
+    kerntop = watch("-t", tabs, "-p", pid, "-g", "lock,stack,owner", "--cumulative")
+    waited = program.go().next()
+    frame = kerntop.stop()[-1]
+    for name, kind, caller in [("orders_mutex", "mutex", "take_order"), ("prices_rwlock", "rwlock", "read_prices")]:
+        lock, = [row for row in rows([frame], "locks", type=f"pthread_{kind}") if name in row["name"]]
+        assert lock["wait_ns"] == pytest.approx(waited[f"{kind}_ns"], rel=0.15) and 150 < lock["contended"] <= 310
+        stack = lock["children"][0]
+        assert caller in stack["name"] and stack["wait_ns"] > lock["wait_ns"] / 2
+        assert (stack["children"][0]["name"], stack["children"][0]["certain"]) == ("keeper", True)
+    if "why" in tabs:
+        assert total(rows([frame], "why"), "lock_wait_ns") > sum(waited.values()) / 4

@@ -10,6 +10,7 @@
 #include "collectors/probes/lock_probe.hpp"
 #include "collectors/stacks/kernel_names.hpp"
 #include "collectors/tabs/locks/tab.hpp"
+#include "collectors/tabs/locks/user_locks.hpp"
 #include "collectors/tasks/attribution.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 
@@ -72,6 +73,11 @@ class LocksCollector : public Collector {
     // An earlier collector may have taken stacks that this one does not know.
     ++bpf_->bss->stacks_round;
     try {
+      user_locks_.emplace(kernel);
+    } catch (const Failure& failure) {
+      user_caveat_ = fmt::format("pthread locks are not counted: {}", failure.what());
+    }
+    try {
       if (kernel.capture().lock_holds) holds_ = std::make_unique<Holds>(kernel);
     } catch (const Failure& failure) {
       caveat_ = fmt::format("--lock-holds needs function hooks (fentry), so only contention is counted: {}",
@@ -79,17 +85,23 @@ class LocksCollector : public Collector {
     }
   }
 
+  [[nodiscard]] int64_t patience_ns() const override { return UserLocks::kPatienceNs; }
+  void poll() override {
+    if (user_locks_) user_locks_->poll();
+  }
+
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
     ++round_;
     coverage_ = lease_.take_coverage(into.health());
     if (coverage_ == 0) add_unknown_fact(into);
-    take_table(table_, bpf_->maps.stacks, into,
-               [&](const lock_key& key, const lock_waits& waits) { add_waits(key, waits, into); });
+    take_table(table_, bpf_->maps.stacks,
+               [&](const lock_key& key, const lock_waits& waits) { add_kernel_waits(key, waits, into); });
     ++bpf_->bss->stacks_round;
+    if (user_locks_) add_user_waits(into);
     int64_t lost = bpf_.take_lost();
     if (holds_) {
       coverage_ = holds_->lease->take_coverage(into.health());
-      take_table(*holds_->table, holds_->bpf->maps.stacks, into,
+      take_table(*holds_->table, holds_->bpf->maps.stacks,
                  [&](const lock_key& key, const lock_holds& holds) { add_holds(key, holds, into); });
       lost += holds_->bpf.take_lost();
       report_lost(into.health(), holds_->take_untimed(tasks_.table(), tick_ns),
@@ -98,7 +110,7 @@ class LocksCollector : public Collector {
     // These are nearly all an interrupt's waits inside one of the hooks: counted, but no cause for doubt.
     into.health().lost += lost;
     attribution_.announce_changes(into);
-    for (const std::string& caveat : {caveat_, labels_.caveat()}) {
+    for (const std::string& caveat : {caveat_, user_caveat_, labels_.caveat()}) {
       if (!caveat.empty()) into.health().degrade(caveat);
     }
     forget_old_stacks();
@@ -112,8 +124,7 @@ class LocksCollector : public Collector {
   };
 
   template <typename Entry, typename Add>
-  void take_table(AlternatingTable<lock_key, Entry>& table, const bpf_map* stacks, SnapshotBuilder& into,
-                  Add add) {
+  void take_table(AlternatingTable<lock_key, Entry>& table, const bpf_map* stacks, Add add) {
     bool prepared = false;
     table.take([&](const lock_key& key, const Entry& entry) {
       // Only after the swap are all the names that the table needs sure to be there.
@@ -127,8 +138,6 @@ class LocksCollector : public Collector {
                   });
       }
       if (entry.lock.address == 0 || coverage_ == 0) return;
-      if (key.task == NO_TASK_KEY)
-        into.health().note = "some locks found no room and are under [other]; raise --table-size";
       add(key, entry);
     });
   }
@@ -140,45 +149,60 @@ class LocksCollector : public Collector {
       stacks_.erase_if([&](const KnownStack& known) { return known.round != round_; });
   }
 
-  LabelPtr owner_label(const lock_key& key) {
-    if (key.type == LOCK_SPINLOCK || key.type == LOCK_RWLOCK || key.owner == 0) return unknown_owner_;
-    const auto info = tasks_.table().by_key(tasks_.table().current_key(key.owner));
+  LabelPtr owner_label(uint64_t owner, bool certain) {
+    const auto info = owner != 0 ? tasks_.table().by_key(owner) : std::nullopt;
     if (!info) return unknown_owner_;
     auto label = std::make_shared<Label>(*info->task.thread);
-    label->key = mix(label->key, key.owner_certain);
-    label->fields.push_back({"certain", key.owner_certain != 0});
+    label->key = mix(label->key, certain ? 1 : 0);
+    label->fields.push_back({"certain", certain});
     return label;
   }
 
-  std::optional<size_t> add(const lock_key& key, const lock_identity& lock, const LabelPtr& owner,
+  WaitLabels kernel_labels(const lock_key& key, const lock_identity& lock) {
+    const KnownStack* stack = stacks_.find(key.stack);
+    return {labels_.lock(lock), KernelNames::type(lock.type),
+            stack != nullptr ? stack->label : KernelNames::missing_stack()};
+  }
+
+  std::optional<size_t> add(const lock_key& key, const WaitLabels& named, const LabelPtr& owner,
                             SnapshotBuilder& into, std::span<const NamedValue> values) {
     const auto task = attribution_.task(key.task);
     if (!task) return std::nullopt;
-    const KnownStack* stack = stacks_.find(key.stack);
-    std::array<NamedLabel, 4> labels{{{"lock", other_label()},
-                                      {"type", other_label()},
-                                      {"stack", other_label()},
-                                      {"owner", other_label()}}};
-    if (key.task != NO_TASK_KEY) {
-      labels = {{{"lock", labels_.lock(lock)},
-                 {"type", KernelNames::type(lock.type)},
-                 {"stack", stack != nullptr ? stack->label : KernelNames::missing_stack()},
-                 {"owner", owner}}};
-    }
+    const bool overflow = key.task == NO_TASK_KEY;
+    if (overflow) into.health().note = "some locks found no room and are under [other]; raise --table-size";
+    const std::array<NamedLabel, 4> labels{{{"lock", overflow ? other_label() : named.lock},
+                                            {"type", overflow ? other_label() : named.type},
+                                            {"stack", overflow ? other_label() : named.stack},
+                                            {"owner", overflow ? other_label() : owner}}};
     return into.add_all(*task, labels, values);
+  }
+
+  void add_kernel_waits(const lock_key& key, const lock_waits& waits, SnapshotBuilder& into) {
+    const bool has_owner = key.type != LOCK_SPINLOCK && key.type != LOCK_RWLOCK && key.owner != 0;
+    add_waits(key, waits, kernel_labels(key, waits.lock),
+              owner_label(has_owner ? tasks_.table().current_key(key.owner) : 0, key.owner_certain != 0),
+              into);
+  }
+
+  void add_user_waits(SnapshotBuilder& into) {
+    const UserLocks::Interval interval = user_locks_->take(into.health());
+    coverage_ = interval.coverage;
+    for (const UserLocks::Waits& each : interval.waits)
+      add_waits(each.key, each.totals, each.labels, owner_label(each.owner, each.owner_certain), into);
   }
 
   [[nodiscard]] Value whole(uint64_t sum) const {
     return for_whole_interval(static_cast<Value>(sum), coverage_);
   }
 
-  void add_waits(const lock_key& key, const lock_waits& waits, SnapshotBuilder& into) {
+  void add_waits(const lock_key& key, const lock_waits& waits, const WaitLabels& named, const LabelPtr& owner,
+                 SnapshotBuilder& into) {
     std::vector<NamedValue> values{{"contended", whole(waits.count)},
                                    {"wait_ns", whole(waits.wait_ns)},
                                    {"min_wait_ns", static_cast<Value>(waits.min_ns)},
                                    {"max_wait_ns", static_cast<Value>(waits.max_ns)}};
     if (holds_) values.insert(values.end(), {{"acquired", 0}, {"hold_ns", 0}});
-    const auto fact = add(key, waits.lock, owner_label(key), into, values);
+    const auto fact = add(key, named, owner, into, values);
     // The overflow entry mixes all bands.
     if (!fact || key.task == NO_TASK_KEY) return;
     for (uint32_t bucket = 0; bucket < BAND_BUCKETS; ++bucket)
@@ -192,7 +216,7 @@ class LocksCollector : public Collector {
                                             {"acquired", whole(holds.acquired)},
                                             {"hold_ns", timed(whole(holds.hold_ns))},
                                             {"max_hold_ns", timed(static_cast<Value>(holds.max_ns))}}};
-    add(key, holds.lock, nullptr, into, values);
+    add(key, kernel_labels(key, holds.lock), nullptr, into, values);
   }
 
   BpfTasks& tasks_;
@@ -202,7 +226,9 @@ class LocksCollector : public Collector {
   Attribution attribution_;
   AlternatingTable<lock_key, lock_waits> table_;
   std::unique_ptr<Holds> holds_;
+  std::optional<UserLocks> user_locks_;
   std::string caveat_;
+  std::string user_caveat_;
   LabelPtr unknown_owner_ = keyed_label(unknown_label()->key, unknown_label()->name, {{"certain", false}});
   FlatMap<KnownStack> stacks_;
   uint64_t round_ = 0;

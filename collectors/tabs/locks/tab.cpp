@@ -6,11 +6,12 @@ namespace kerntop {
 
 SpecPtr locks_spec(bool with_holds) {
   auto spec = columns::thread_tab(
-      "locks", "Locks", "contention on kernel locks",
+      "locks", "Locks", "contention on kernel and pthread locks",
       {{"lock", Kind::address, "what is waited for, by its symbol, role, path or address"},
        {"type", Kind::name, "the kind of lock or wait"},
        {"stack", Kind::stack,
-        "the kernel stack, named for the caller below the locking and scheduling internals"},
+        "the kernel stack, or a pthread lock's user stack, named for the caller below the locking and "
+        "scheduling internals"},
        {"owner", Kind::thread, "the thread that held the lock when the wait began"}});
   spec->measures = {
       columns::counter("contended", "WAITS", Unit::count, 1, "waits that ended"),
