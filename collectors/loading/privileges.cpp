@@ -1,10 +1,6 @@
 #include "collectors/loading/privileges.hpp"
 
-#include <linux/capability.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <array>
+#include <sys/capability.h>
 
 #include "base/handles.hpp"
 #include "base/text.hpp"
@@ -12,11 +8,9 @@
 namespace kerntop {
 
 bool has_capability(int capability) {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  if (syscall(SYS_capget, &header, sets.data()) != 0) return false;
-  const auto bit = static_cast<unsigned>(capability);
-  return (sets.at(bit / 32).effective >> (bit % 32) & 1U) != 0;
+  const Owned<std::remove_pointer_t<cap_t>, cap_free> sets(cap_get_proc());
+  cap_flag_value_t value = CAP_CLEAR;
+  return sets && cap_get_flag(sets.get(), capability, CAP_EFFECTIVE, &value) == 0 && value == CAP_SET;
 }
 
 std::string missing_bpf_privileges() {

@@ -2,13 +2,16 @@
 
 #include "base/units.hpp"
 #include "collectors/kernel/kernel.hpp"
+#include "collectors/kernel/notes.hpp"
 #include "collectors/tasks/attribution.hpp"
+#include "collectors/userspace/user_space.hpp"
 
 namespace kerntop {
 
 ThreadTimesCollector::ThreadTimesCollector(Kernel& kernel)
     : tasks_(kernel.bpf_tasks()),
       probe_(kernel.part<SchedProbe>()),
+      user_space_(kernel.part<UserSpace>()),
       inbox_(probe_.subscribe()),
       switches_(probe_.hooks().switches()) {}
 
@@ -29,6 +32,11 @@ int64_t ThreadTimesCollector::take(int64_t tick_ns, SnapshotBuilder& into) {
               "forks and exits were lost, so some tasks are [unknown]");
   if (tasks_.in_pid_namespace()) into.health().note = "only tasks in kerntop's pid namespace are shown";
   add(batches, into);
+  if (into.peek().spec->presentation.looks_for_stalls) {
+    const Health memory = user_space_.memory_health(reached_ns_);
+    if (!memory.reason.empty()) into.health().degrade(memory.reason);
+    add_note(into.health(), memory.note);
+  }
   return reached_ns_ != 0 ? reached_ns_ : tick_ns;
 }
 

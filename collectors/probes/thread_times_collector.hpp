@@ -5,6 +5,8 @@
 
 namespace kerntop {
 
+class UserSpace;
+
 class Kernel;
 
 // A collector that reads the threads' clocks.
@@ -29,6 +31,7 @@ class ThreadTimesCollector : public Collector {
 
  private:
   SchedProbe& probe_;
+  UserSpace& user_space_;
   std::shared_ptr<SchedProbe::Batches> inbox_;
   HookLease switches_;
   int64_t reached_ns_ = 0;

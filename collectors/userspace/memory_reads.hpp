@@ -27,6 +27,7 @@ class MemoryReads {
     std::set<int32_t> unanswered;
   };
 
+  [[nodiscard]] bool is_awaited(const Batch& batch) const;
   void receive(Batch& batch, int64_t deadline_ns, std::vector<MemoryAnswer>& answers);
 
   Helpers& helpers_;

@@ -6,3 +6,4 @@ collectors_sources += files(
   'user_stacks.cpp',
 )
 bpf_programs += ['waits/user_threads']
+subdir('runtimes/go')

@@ -36,8 +36,8 @@ struct UserSpace::State {
 
   explicit State(Kernel& of) : kernel(of) {}
 
-  void complain(int32_t pid, const std::string& why) {
-    if (words_caveat.empty()) words_caveat = fmt::format("process {}: {}", pid, why);
+  static void complain(std::string& into, int32_t pid, const std::string& why) {
+    if (into.empty()) into = fmt::format("locks inside process {} are not seen: {}", pid, why);
   }
 
   Kernel& kernel;
@@ -48,7 +48,10 @@ struct UserSpace::State {
   NameJobs variable_jobs{helpers};
   std::map<Address, Variable> variables;
   uint64_t variable_calls = 0;
-  std::string words_caveat;
+  Health memory_health;
+  // Several tabs ask about the same tick.
+  Health told_health;
+  int64_t told_tick_ns = 0;
   std::string stacks_caveat;
 };
 
@@ -70,7 +73,7 @@ std::vector<std::optional<UserSpace::Words>> UserSpace::words(std::span<const Pl
   for (const MemoryAnswer& answer : state_->memory.ask(std::move(asks), patience_ns)) {
     const auto ask = unanswered.extract(answer.pid);
     if (answer.error != 0 && answer.error != ENOENT && answer.error != ESRCH)
-      state_->complain(answer.pid, unreadable_memory_text(answer.error));
+      State::complain(state_->memory_health.reason, answer.pid, unreadable_memory_text(answer.error));
     for (size_t index = 0; ask && index < answer.pieces.size(); ++index) {
       const std::string& piece = answer.pieces[index];
       if (!piece.empty())
@@ -80,8 +83,9 @@ std::vector<std::optional<UserSpace::Words>> UserSpace::words(std::span<const Pl
   }
   if (!unanswered.empty()) {
     const std::string trouble = state_->helpers.trouble();
-    state_->complain(unanswered.begin()->first,
-                     trouble.empty() ? "its memory could not be read in time" : trouble);
+    State::complain(trouble.empty() ? state_->memory_health.note : state_->memory_health.reason,
+                    unanswered.begin()->first,
+                    trouble.empty() ? "its memory could not be read in time" : trouble);
   }
   std::vector<std::optional<Words>> results;
   for (const auto& [thread, address] : places) {
@@ -150,11 +154,18 @@ std::vector<UserSpace::Frames> UserSpace::stacks(std::span<const LabelPtr> threa
   return results;
 }
 
+Health UserSpace::memory_health(int64_t tick_ns) {
+  const std::lock_guard lock(state_->mutex);
+  if (tick_ns > state_->told_tick_ns) {
+    state_->told_tick_ns = tick_ns;
+    state_->told_health = std::exchange(state_->memory_health, {});
+  }
+  return state_->told_health;
+}
+
 std::string UserSpace::caveat() {
   const std::lock_guard lock(state_->mutex);
-  const std::string words = std::exchange(state_->words_caveat, {});
-  const std::string stacks = std::exchange(state_->stacks_caveat, {});
-  return words.empty() || stacks.empty() ? words + stacks : words + "; " + stacks;
+  return std::exchange(state_->stacks_caveat, {});
 }
 
 }  // namespace kerntop

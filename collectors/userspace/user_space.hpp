@@ -6,6 +6,7 @@
 
 #include "base/units.hpp"
 #include "model/label.hpp"
+#include "model/snapshot.hpp"
 
 namespace kerntop {
 
@@ -43,7 +44,10 @@ class UserSpace {
   // nothing. When there is too much to do, the first are served first.
   std::vector<Frames> stacks(std::span<const LabelPtr> threads, int64_t patience_ns = kPatienceNs);
 
-  // Why something was missing from the answers since the last call, for a tab's note; or empty.
+  // Whether words() has failed since the tick before this one, so that locks in programs may have gone
+  // unseen. The reason is for what will last, and the note for an answer that was only late.
+  Health memory_health(int64_t tick_ns);
+  // Why something else was missing from the answers since the last call, for a tab's note; or empty.
   std::string caveat();
 
  private:

@@ -11,7 +11,8 @@ bool may_have_user_stack(const ThreadState& state) {
 
 bool UserStacks::is_current(const ThreadState& state) const {
   const auto known = known_.find(state.task.thread->key);
-  return known != known_.end() && !state.on_cpu && !known->second.on_cpu && known->second.runs == state.runs;
+  return known != known_.end() && !state.on_cpu && !known->second.on_cpu &&
+         known->second.runs == state.runs && !(helpers_.is_ending() && known->second.frames.empty());
 }
 
 const UserFrames* UserStacks::best_frames(const ThreadState& state) const {
@@ -70,9 +71,11 @@ std::vector<UserFrames> UserStacks::name(std::span<const ThreadState> states, in
   for (const ThreadState& state : states) {
     const UserFrames* frames = best_frames(state);
     results.push_back(frames != nullptr ? *frames : UserFrames());
-    if (frames != nullptr || !may_have_user_stack(state) || !caveat.empty()) continue;
-    if (const std::string why = jobs_.obstacle(state.task.thread->pid); !why.empty())
-      caveat = missing_names_text("user stacks", state.task.thread->pid, why);
+    if (!results.back().empty() || !may_have_user_stack(state) || !caveat.empty()) continue;
+    std::string why = frames == nullptr ? jobs_.obstacle(state.task.thread->pid) : "";
+    // Until then, a later frame will have it.
+    if (why.empty() && helpers_.is_ending()) why = "a thread's stack could not be copied in time";
+    if (!why.empty()) caveat = missing_names_text("user stacks", state.task.thread->pid, why);
   }
   constexpr uint64_t kKeptCalls = 4;
   std::erase_if(known_, [&](const auto& entry) { return entry.second.wanted + kKeptCalls < calls_; });

@@ -10,7 +10,7 @@ namespace kerntop {
 // The user stacks of threads, each kept for as long as its thread does not run. For one thread at a time.
 class UserStacks {
  public:
-  explicit UserStacks(Helpers& helpers) : jobs_(helpers) {}
+  explicit UserStacks(Helpers& helpers) : helpers_(helpers), jobs_(helpers) {}
 
   // One result for each state. If some are missing for a reason, `caveat` is set to the first.
   std::vector<UserFrames> name(std::span<const ThreadState> states, int64_t patience_ns, std::string& caveat);
@@ -30,6 +30,7 @@ class UserStacks {
   [[nodiscard]] const UserFrames* best_frames(const ThreadState& state) const;
   void ask(const std::vector<const ThreadState*>& threads);
 
+  Helpers& helpers_;
   NameJobs jobs_;
   std::unordered_map<uint64_t, Known> known_;
   uint64_t calls_ = 0;

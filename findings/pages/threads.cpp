@@ -13,7 +13,13 @@ constexpr size_t kMostGroups = 10;
 constexpr size_t kMostShownFrames = 12;
 constexpr size_t kLineWidth = 100;
 
-std::string brief_symbol(const std::string& name) { return shorten_symbol(name, 60); }
+std::string brief_symbol(const std::string& name) {
+  constexpr size_t kLongest = 60;
+  // A Go name begins with the path of its package.
+  const size_t slash = name.rfind('/', name.find_first_of("([< :"));
+  return shorten_symbol(name.size() > kLongest && slash != std::string::npos ? name.substr(slash + 1) : name,
+                        kLongest);
+}
 
 // Frames that every stack of its kind ends with.
 bool is_entry_code(std::string_view function) {
@@ -109,6 +115,44 @@ Section waits_section(const Inquiry& inquiry) {
   return section;
 }
 
+Section goroutines_section(const Inquiry& inquiry) {
+  // Older recordings lack the measure.
+  const SnapshotPtr tab = inquiry.tab(tabs::kThreads);
+  if (!tab || !tab->spec->measure("goroutines")) return {};
+  auto view = inquiry.view(tabs::kThreads, {"call", "target", "user_stack"}, "goroutines");
+  if (!view) return {};
+  struct Group {
+    std::pair<bool, Value> rank;  // those behind a lock come first
+    std::string lead;
+    const Label* stack;
+  };
+  std::vector<Group> groups;
+  for (const View::Row call : rows_with(*view, View::kRoot, "goroutines")) {
+    for (const View::Row target : rows_with(*view, call, "goroutines")) {
+      const Label& lock = view->label(target);
+      for (const View::Row stack : rows_with(*view, target, "goroutines")) {
+        const Value count = view->value(stack, "goroutines");
+        const Value age_ns = view->value(stack, "age_ns");
+        groups.push_back({{is_named(lock), count},
+                          fmt::format("{} in {}{}{}", count, view->label(call).name,
+                                      is_named(lock) ? " on " + lock.name : "",
+                                      age_ns > 0 ? ", for at least " + format_age(age_ns) : ""),
+                          &view->label(stack)});
+      }
+    }
+  }
+  std::ranges::stable_sort(groups, std::greater(), &Group::rank);
+  Section section{fmt::format("What its {} goroutines wait for", view->value(View::kRoot, "goroutines"))};
+  for (size_t index = 0; index < std::min(groups.size(), kMostGroups); ++index) {
+    const Group& group = groups[index];
+    section.lines.push_back(group.lead + (is_named(*group.stack) ? ":" : ""));
+    add_stack_lines("  ", *group.stack, section.lines);
+  }
+  if (groups.size() > kMostGroups)
+    section.lines.push_back(fmt::format("and {} smaller groups", groups.size() - kMostGroups));
+  return section;
+}
+
 Section running_section(const Inquiry& inquiry) {
   constexpr size_t kHottest = 3;
   auto view = inquiry.view(tabs::kThreads, {"user_stack", "stack"}, "samples");
@@ -160,7 +204,8 @@ Section running_section(const Inquiry& inquiry) {
 }  // namespace
 
 std::vector<Section> pages::threads(const Inquiry& inquiry) {
-  std::vector<Section> sections{waits_section(inquiry), running_section(inquiry)};
+  std::vector<Section> sections{goroutines_section(inquiry), waits_section(inquiry),
+                                running_section(inquiry)};
   std::erase_if(sections, [](const Section& section) { return section.lines.empty(); });
   if (const SnapshotPtr tab = inquiry.tab(tabs::kThreads);
       tab && !tab->health.note.empty() && !sections.empty())

@@ -1,10 +1,12 @@
 #include "collectors/kernel/kernel.hpp"
+#include "collectors/kernel/notes.hpp"
 #include "collectors/stacks/kernel_names.hpp"
 #include "collectors/tabs/threads/calls.hpp"
 #include "collectors/tabs/threads/profiler.hpp"
 #include "collectors/tabs/threads/tab.hpp"
 #include "collectors/tabs/threads/targets.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
+#include "collectors/userspace/runtimes/go/go_jobs.hpp"
 #include "collectors/userspace/user_stacks.hpp"
 
 namespace kerntop {
@@ -34,7 +36,8 @@ class ThreadsCollector : public Collector {
         labels_(kernel.part<KernelNames>()),
         user_(kernel),
         stacks_(kernel.part<Helpers>()),
-        sample_jobs_(kernel.part<Helpers>()) {}
+        sample_jobs_(kernel.part<Helpers>()),
+        go_jobs_(kernel.part<Helpers>()) {}
 
   [[nodiscard]] int64_t patience_ns() const override { return Profiler::kDrainEveryNs; }
 
@@ -51,6 +54,7 @@ class ThreadsCollector : public Collector {
     const std::vector<ThreadState> threads = probe_.threads_of(process_key_, true);
     std::string caveat;
     const std::shared_ptr<Profile> profile = start_naming(profiler_.take(), threads);
+    ask_for_goroutines(threads);
     const std::vector<std::string> targets = name_targets(threads, probe_, user_);
     std::vector<UserFrames> frames = stacks_.name(threads, deadline - monotonic_ns(), caveat);
     for (size_t index = 0; index < threads.size(); ++index)
@@ -61,13 +65,14 @@ class ThreadsCollector : public Collector {
         caveat.empty() && !profile->named && !why.empty())
       caveat = missing_names_text("user stacks", profile->pid, why);
 
+    const std::string go_caveat = add_goroutines(threads, deadline, into);
     readable_ = caveat.empty();
     // Sampling begins with the first interval that counts.
     if (takes_ == 1) profiler_.follow(threads);
-    for (const std::string& each : {caveat, user_.caveat(), profiler_.caveat(), labels_.caveat()}) {
-      std::string& note = into.health().note;
-      if (!each.empty()) note += (note.empty() ? "" : "; ") + each;
-    }
+    const Health memory = user_.memory_health(tick_ns);
+    for (const std::string& each :
+         {caveat, go_caveat, memory.reason, memory.note, profiler_.caveat(), labels_.caveat()})
+      add_note(into.health(), each);
     return tick_ns;
   }
 
@@ -97,6 +102,34 @@ class ThreadsCollector : public Collector {
       profile->named = true;
     });
     return profile;
+  }
+
+  void ask_for_goroutines(std::span<const ThreadState> threads) {
+    go_jobs_.finish(0);
+    const int32_t pid = threads.empty() ? 0 : threads[0].task.process->pid;
+    if (!looks_like_go(pid) || !go_jobs_.obstacle(pid).empty()) return;
+    go_jobs_.ask(pid, [this](Goroutines found) { goroutines_ = std::move(found); });
+  }
+
+  // Returns why some are missing.
+  std::string add_goroutines(std::span<const ThreadState> threads, int64_t deadline_ns,
+                             SnapshotBuilder& into) {
+    go_jobs_.finish(deadline_ns);
+    if (threads.empty()) return {};
+    const Task& task = threads[0].task;
+    const std::string why = goroutines_ ? goroutines_->trouble : go_jobs_.obstacle(task.process->pid);
+    // A large program is not read in every frame, and then shows as it last was.
+    for (const GoroutineGroup& group : goroutines_.value_or(Goroutines()).groups) {
+      into.add(task,
+               {{"call", named_label(go_wait_words(group.wait))},
+                {"target", group.waits_for_lock() ? named_label(fmt::format("{:#x}", group.lock)) : nullptr},
+                {"user_stack", stack_label(group.frames)}},
+               {{"threads", 0},
+                {"samples", 0},
+                {"goroutines", group.count},
+                {"age_ns", group.waits_for_lock() ? group.age_ns : 0}});
+    }
+    return why.empty() ? why : "its goroutines are not all seen: " + why;
   }
 
   void add_thread(const ThreadState& thread, const std::string& target, UserFrames frames,
@@ -140,6 +173,8 @@ class ThreadsCollector : public Collector {
   UserSpace user_;
   UserStacks stacks_;
   NameJobs sample_jobs_;
+  GoJobs go_jobs_;
+  std::optional<Goroutines> goroutines_;
   Profiler profiler_;
   uint64_t polls_ = 0;
   uint64_t takes_ = 0;

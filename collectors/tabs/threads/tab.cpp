@@ -16,6 +16,10 @@ SpecPtr threads_spec() {
                      "threads that are there at the end of the interval"),
       columns::counter("samples", "SAMPLES", Unit::count, 1,
                        "samples of running threads, one for 10 ms on a CPU"),
+      columns::gauge("goroutines", "GOROUTINES", Unit::count, 2,
+                     "goroutines that are there at the end of the interval"),
+      columns::largest("age_ns", "AGE", Unit::nanoseconds, 3,
+                       "how long goroutines have waited for a lock, at least"),
   };
   spec->levels = {"call", "target", "user_stack", "stack", "thread"};
   spec->sort = "threads";

@@ -2,28 +2,23 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/audit.h>
-#include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <sys/capability.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <ctime>
 
 #include "base/failure.hpp"
 #include "base/handles.hpp"
-#include "collectors/userspace/process/registers.hpp"
 
 namespace kerntop {
 namespace {
 
-constexpr uint32_t kOwnArchitecture = kOwnMachine == Machine::arm64 ? AUDIT_ARCH_AARCH64 : AUDIT_ARCH_X86_64;
+using Capabilities = Owned<std::remove_pointer_t<cap_t>, cap_free>;
 
 void lower_limit(int resource, rlim_t value) {
   rlimit limit{};
@@ -34,11 +29,11 @@ void lower_limit(int resource, rlim_t value) {
 
 // Puts all the permitted capabilities into effect, or none.
 bool use_capabilities(bool all) {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  if (syscall(SYS_capget, &header, sets.data()) != 0) return false;
-  for (__user_cap_data_struct& set : sets) set.effective = all ? set.permitted : 0;
-  return syscall(SYS_capset, &header, sets.data()) == 0;
+  const Capabilities sets(cap_get_proc());
+  if (!sets) return false;
+  const int error =
+      all ? cap_fill(sets.get(), CAP_EFFECTIVE, CAP_PERMITTED) : cap_clear_flag(sets.get(), CAP_EFFECTIVE);
+  return error == 0 && cap_set_proc(sets.get()) == 0;
 }
 
 // A change of user resets these.
@@ -48,31 +43,23 @@ void restore_protections() {
 }
 
 void filter_system_calls() {
-  constexpr uint32_t kRefuse = SECCOMP_RET_ERRNO | EPERM;
-  std::vector<sock_filter> program{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
-                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kOwnArchitecture, 1, 0),
-                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-                                   BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
-  const auto allow_if = [&](uint32_t value) {
-    program.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1));
-    program.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  const auto check = [](int result) {
+    if (result < 0) fail("cannot confine the parser with seccomp: {}", error_text(-result));
   };
+  const Owned<void, seccomp_release> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
+  check(filter ? 0 : -ENOMEM);
   // The C library's fstat() is newfstatat, which can tell of a path no more than nobody may know.
   // To throw an exception takes futex, and under AddressSanitizer sigaltstack.
-  for (const uint32_t call : {SYS_read, SYS_pread64, SYS_write, SYS_recvmsg, SYS_lseek, SYS_dup, SYS_close,
-                              SYS_fstat, SYS_newfstatat, SYS_mmap, SYS_munmap, SYS_mremap, SYS_brk, SYS_futex,
-                              SYS_sigaltstack, SYS_exit_group})
-    allow_if(call);
+  for (const int call :
+       {SCMP_SYS(read), SCMP_SYS(pread64), SCMP_SYS(write), SCMP_SYS(recvmsg), SCMP_SYS(lseek), SCMP_SYS(dup),
+        SCMP_SYS(close), SCMP_SYS(fstat), SCMP_SYS(newfstatat), SCMP_SYS(mmap), SCMP_SYS(munmap),
+        SCMP_SYS(mremap), SCMP_SYS(brk), SCMP_SYS(futex), SCMP_SYS(sigaltstack), SCMP_SYS(exit_group)})
+    check(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, call, 0));
   // libelf checks a descriptor with F_GETFL. Other commands could send signals.
-  program.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 1, 0));
-  program.push_back(BPF_STMT(BPF_RET | BPF_K, kRefuse));
-  program.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1])));
-  allow_if(F_GETFL);
-  allow_if(F_GETFD);
-  program.push_back(BPF_STMT(BPF_RET | BPF_K, kRefuse));
-  const sock_fprog filter{static_cast<uint16_t>(program.size()), program.data()};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-    fail("cannot confine the parser with seccomp: {}", error_text(errno));
+  for (const scmp_datum_t command : {F_GETFL, F_GETFD})
+    check(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+                           scmp_arg_cmp{1, SCMP_CMP_EQ, command}));
+  check(seccomp_load(filter.get()));
 }
 
 }  // namespace
@@ -93,15 +80,15 @@ void limit_time() {
 }
 
 bool drop_capabilities() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
-  return syscall(SYS_capset, &header, none.data()) == 0;
+  const Capabilities none(cap_init());
+  return none && cap_set_proc(none.get()) == 0;
 }
 
 void confine_parser(pid_t parent) {
   const int64_t used_kb = number_after(read_file("/proc/self/status").value_or(""), "VmData:").value_or(0);
   lower_limit(RLIMIT_DATA, static_cast<rlim_t>(used_kb) * 1024 + kParserBytes);
   lower_limit(RLIMIT_CORE, 0);
+  lower_limit(RLIMIT_FSIZE, 0);
   // Whoever may not change user stays who they are, and the filter alone keeps them from their files.
   setgroups(0, nullptr);
   std::ignore = setresgid(kNobody, kNobody, kNobody);

@@ -15,6 +15,7 @@
 #include "collectors/userspace/helper/channel.hpp"
 #include "collectors/userspace/helper/confinement.hpp"
 #include "collectors/userspace/helper/job.hpp"
+#include "collectors/userspace/helper/mount_turn.hpp"
 
 namespace kerntop {
 namespace {
@@ -70,6 +71,7 @@ std::optional<int> run_helper_if_asked(int argc, char** argv) {
   drop_priorities_and_files();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   signal(SIGCHLD, reap_jobs);
+  prepare_mount_turns();
   const pid_t helper = getpid();
   while (const std::optional<Message> order = receive_message(STDIN_FILENO)) {
     if (order->file && fork() == 0) run_job(static_cast<JobKind>(order->bytes[0]), order->file.get(), helper);

@@ -87,6 +87,14 @@ Helpers::Progress Helpers::collect(const Ticket& ticket, int64_t deadline_ns) {
   return {std::exchange(progress.records, {}), progress.ended};
 }
 
+int64_t Helpers::extend(int64_t deadline_ns) {
+  // Half of the time that the last frame waits for its collectors.
+  constexpr int64_t kLastWaitNs = 3 * kSecond;
+  int64_t unset = 0;
+  if (ending_) last_deadline_ns_.compare_exchange_strong(unset, monotonic_ns() + kLastWaitNs);
+  return std::max<int64_t>(deadline_ns, last_deadline_ns_);
+}
+
 std::string Helpers::trouble() {
   const std::lock_guard lock(mutex_);
   return trouble_;

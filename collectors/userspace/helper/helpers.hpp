@@ -40,6 +40,11 @@ class Helpers {
   Ticket submit(JobKind kind, const JobOrder& order);
   // The records that are new. Waits until there is one, the job ends, or monotonic_ns() is `deadline_ns`.
   Progress collect(const Ticket& ticket, int64_t deadline_ns);
+  // The next frame is the run's last, so an answer that comes too late for it is lost.
+  void expect_end() { ending_ = true; }
+  [[nodiscard]] bool is_ending() const { return ending_; }
+  // The deadline itself, or for the last frame a later one, which all its questions share.
+  int64_t extend(int64_t deadline_ns);
   // Why jobs cannot be run at present, or empty.
   std::string trouble();
   // The CPU time of the helper and its finished jobs, in steps of a clock tick. It is 0 while there is no
@@ -77,6 +82,8 @@ class Helpers {
   std::thread thread_;
 
   std::atomic<pid_t> helper_pid_{0};
+  std::atomic<bool> ending_{false};
+  std::atomic<int64_t> last_deadline_ns_{0};
 
   // Only the thread uses these.
   std::list<Running> running_;

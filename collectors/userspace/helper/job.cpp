@@ -1,11 +1,13 @@
 #include "collectors/userspace/helper/job.hpp"
 
-#include <sys/resource.h>
+#include <sched.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
+#include <ctime>
 
 #include "base/thread.hpp"
 #include "base/units.hpp"
@@ -18,13 +20,18 @@ namespace {
 
 // What comes with a file, or without one where there is no reason to give. A message cannot be empty.
 constexpr std::string_view kNoRefusal = "=";
+// A parser's last message. It is too short to be a request.
+constexpr std::string_view kParserDone = ".";
 
 // Closes all but these and the standard three, which lead nowhere.
-void keep_only(int one, int other) {
-  const auto [low, high] = std::minmax({static_cast<unsigned>(one), static_cast<unsigned>(other)});
-  close_range(STDERR_FILENO + 1, low - 1, 0);
-  close_range(low + 1, high - 1, 0);
-  close_range(high + 1, ~0U, 0);
+void keep_only(std::array<int, 3> kept) {
+  std::ranges::sort(kept);
+  int next = STDERR_FILENO + 1;
+  for (const int fd : kept) {
+    if (fd > next) close_range(static_cast<unsigned>(next), static_cast<unsigned>(fd - 1), 0);
+    next = std::max(next, fd + 1);
+  }
+  close_range(static_cast<unsigned>(next), ~0U, 0);
 }
 
 Fd ask_for_file(int opener, int32_t pid, const FileRequest& request) {
@@ -38,13 +45,12 @@ Fd ask_for_file(int opener, int32_t pid, const FileRequest& request) {
 }
 
 [[noreturn]] void be_parser(ProcessParser parser, std::string_view request, int opener, int socket,
-                            pid_t parent) {
+                            pid_t helper) {
   JobReply reply;
   try {
-    keep_only(opener, socket);
-    // Its parent may hang beyond the reach of SIGKILL, and timers are not inherited.
+    // The job's own process may hang beyond the reach of SIGKILL, and timers are not inherited.
     limit_time();
-    confine_parser(parent);
+    confine_parser(helper);
     reply.answer = parser(request, [opener](int32_t pid) {
       return open_live_process([=](const FileRequest& file) { return ask_for_file(opener, pid, file); });
     });
@@ -54,20 +60,25 @@ Fd ask_for_file(int opener, int32_t pid, const FileRequest& request) {
     reply.trouble = error.what();
   }
   send_record(socket, encode_job_reply(reply));
+  // It stays until its CPU time has been read.
+  write_all(opener, kParserDone);
+  receive_message(opener);
   _exit(0);
 }
 
-int64_t used_cpu_ns(int who) {
-  rusage usage{};
-  getrusage(who, &usage);
-  return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * kSecond +
-         (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+int64_t used_cpu_ns(pid_t pid) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) return 0;
+  return time.tv_sec * kSecond + time.tv_nsec;
 }
+
+// Like fork(), but the helper is the parent. A process that hangs could not reap a child of its own.
+pid_t fork_sibling() { return static_cast<pid_t>(syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0)); }
 
 }  // namespace
 
 void Job::run(JobKind kind) {
-  JobReply last;
   try {
 #define KERNTOP_JOB(name) \
   if (kind == JobKind::name) jobs::name(*this);
@@ -77,24 +88,30 @@ void Job::run(JobKind kind) {
 #undef KERNTOP_JOB
 #undef KERNTOP_PARSER
   } catch (const Failure& failure) {
-    last.trouble = failure.what();
+    last_record_.trouble = failure.what();
   }
-  last.cpu_ns = std::max<int64_t>(used_cpu_ns(RUSAGE_SELF) + used_cpu_ns(RUSAGE_CHILDREN), 1);
-  send_record(socket_, encode_job_reply(last));
+  last_record_.cpu_ns += std::max<int64_t>(used_cpu_ns(getpid()), 1);
+  send_record(socket_, encode_job_reply(last_record_));
 }
 
 Fd Job::open_file(int32_t pid, const FileRequest& asked) {
   const auto target = std::ranges::find(order_.targets, pid, &JobTarget::pid);
   if (target == order_.targets.end()) return {};
-  return files_.try_emplace(pid, *target).first->second.open(asked);
+  const int refusals = opener_.refusals();
+  Fd file = files_.try_emplace(pid, *target, opener_).first->second.open(asked);
+  // An answer is worth having without a debug file, but could mislead without the program itself.
+  if (opener_.refusals() != refusals && asked.kind == FileRequest::Kind::mapped)
+    last_record_.trouble = "its files are on a file system that does not answer";
+  return file;
 }
 
 std::unique_ptr<Process> Job::open_process(int32_t pid) {
   return open_live_process([this, pid](const FileRequest& asked) { return open_file(pid, asked); });
 }
 
-void Job::serve_files(int parser_socket) {
+bool Job::serve_files(int parser_socket) {
   while (const std::optional<Message> asked = receive_message(parser_socket)) {
+    if (asked->bytes == kParserDone) return true;
     try {
       ByteReader reader(asked->bytes);
       const auto pid = static_cast<int32_t>(reader.number());
@@ -103,19 +120,21 @@ void Job::serve_files(int parser_socket) {
       send_message(parser_socket, failure.what(), -1);
     }
   }
+  return false;
 }
 
 void Job::parse(ProcessParser parser, std::string_view parser_request) {
   auto [ours, theirs] = make_socket_pair(SOCK_SEQPACKET);
-  const pid_t self = getpid();
-  const pid_t child = fork();
+  const pid_t helper = getppid();
+  const pid_t child = fork_sibling();
   if (child < 0) fail("cannot start a parser: {}", task_error_text(errno));
-  if (child == 0) be_parser(parser, parser_request, theirs.get(), socket_, self);
+  if (child == 0) {
+    keep_only({theirs.get(), socket_, opener_.turns().get()});
+    be_parser(parser, parser_request, theirs.get(), socket_, helper);
+  }
   theirs = Fd();
-  serve_files(ours.get());
-  int status = 0;
-  waitpid(child, &status, 0);
-  if (status != 0) fail("its files are damaged, or take too long to read");
+  if (!serve_files(ours.get())) fail("its files are damaged, or take too long to read");
+  last_record_.cpu_ns += used_cpu_ns(child);
 }
 
 }  // namespace kerntop

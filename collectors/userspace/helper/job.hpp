@@ -7,7 +7,7 @@
 namespace kerntop {
 
 // A job as its own process sees it. That process keeps kerntop's rights and opens files. What is in them is
-// parsed by its child, which has none.
+// parsed by another process, which has none.
 class Job {
  public:
   Job(JobOrder order, int socket) : order_(std::move(order)), socket_(socket) {}
@@ -19,17 +19,20 @@ class Job {
   [[nodiscard]] int socket() const { return socket_; }
   // One of the targets, as OpenProcess gives it.
   std::unique_ptr<Process> open_process(int32_t pid);
-  // Runs the parser in a confined child, which sends the answer. Throws Failure.
+  // Runs the parser in a confined process, which sends the answer. Throws Failure.
   void parse(ProcessParser parser, std::string_view parser_request);
 
  private:
   // Throws Failure if it is the process's memory, and that may not be read.
   Fd open_file(int32_t pid, const FileRequest& asked);
-  void serve_files(int parser_socket);
+  // Returns whether the parser came to its end.
+  bool serve_files(int parser_socket);
 
   JobOrder order_;
   int socket_;
+  FileOpener opener_;
   std::map<int32_t, TargetFiles> files_;
+  JobReply last_record_;
 };
 
 }  // namespace kerntop

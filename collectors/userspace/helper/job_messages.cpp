@@ -48,7 +48,8 @@ JobReply decode_job_reply(std::span<const std::string> records) {
     const std::string_view answer = reader.text();
     const std::string_view trouble = reader.take(reader.at_most(kLongestTrouble));
     if (reply.answer.empty()) reply.answer = answer;
-    if (reply.trouble.empty()) reply.trouble = trouble;
+    // The last record is the job's own, which knows better why the parser failed.
+    if (!trouble.empty()) reply.trouble = trouble;
     reply.cpu_ns = std::max(reply.cpu_ns, static_cast<int64_t>(reader.at_most(3600 * kSecond)));
   }
   return reply;

@@ -103,14 +103,20 @@ void jobs::read_memory(Job& job) {
 
   std::unique_lock lock(mutex);
   const auto all_done = [&] { return done == asks.size(); };
+  size_t readers = 0;
   try {
-    for (size_t readers = 0; readers < kMostReaders && begun < asks.size(); ++readers) {
+    for (; readers < kMostReaders && begun < asks.size(); ++readers) {
       std::thread(work).detach();
       for (size_t before = SIZE_MAX; std::exchange(before, done) != done;)
         finished.wait_for(lock, kHeldUp, all_done);
     }
   } catch (const std::system_error&) {
     // The readers that there are will have to do.
+    if (readers == 0) {
+      lock.unlock();
+      work();
+      lock.lock();
+    }
   }
   finished.wait_for(lock, kGivenUp, all_done);
   for (; begun < asks.size(); ++begun) send_answer(socket, {asks[begun].pid, EAGAIN, {}});

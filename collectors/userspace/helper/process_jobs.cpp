@@ -66,7 +66,8 @@ void ProcessJobs::conclude(Account& account) {
 
 void ProcessJobs::finish(int64_t deadline_ns) {
   for (auto& [pid, account] : accounts_) {
-    const int64_t until = std::exchange(account.awaited, false) ? deadline_ns : 0;
+    int64_t until = std::exchange(account.awaited, false) ? deadline_ns : 0;
+    if (account.ticket && account.trouble.empty()) until = helpers_.extend(until);
     while (account.ticket) {
       Helpers::Progress progress = helpers_.collect(account.ticket, until);
       std::ranges::move(progress.records, std::back_inserter(account.records));

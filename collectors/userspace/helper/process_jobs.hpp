@@ -37,8 +37,8 @@ class ProcessJobs {
   // Only if there is no obstacle for its first target, which it is booked to. finish() calls `done` if an
   // answer comes that is not empty.
   void send(const JobOrder& order, Done done);
-  // Hands over the answers that have come. It waits only for those that were sent since the last call, and
-  // not for a process that failed the last time.
+  // Hands over the answers that have come. Until the run ends, it waits only for those that were sent since
+  // the last call. It never waits for a process that failed the last time.
   void finish(int64_t deadline_ns);
 
  private:

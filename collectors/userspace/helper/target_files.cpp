@@ -1,9 +1,7 @@
 #include "collectors/userspace/helper/target_files.hpp"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -18,25 +16,6 @@ namespace {
 
 Fd locate(const std::string& path) { return Fd(open(path.c_str(), O_PATH | O_CLOEXEC)); }
 
-// No link leads out of the root.
-Fd locate_in(const Fd& root, const std::string& path) {
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  return Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
-}
-
-struct stat status_of(const Fd& file) {
-  struct stat status {};
-  fstat(file.get(), &status);
-  return status;
-}
-
-// Merely to open a device or a FIFO has effects, and so has reading some of the sizeless files in /proc.
-Fd open_if_regular(const Fd& located) {
-  const struct stat status = status_of(located);
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) return {};
-  return Fd(open(located.path().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-}
-
 std::string last_word_after(std::string_view status, std::string_view key) {
   const size_t at = status.find(key);
   if (at == std::string::npos) return {};
@@ -45,17 +24,12 @@ std::string last_word_after(std::string_view status, std::string_view key) {
 
 int64_t start_wall_seconds(int32_t tid) {
   const int64_t pid = number_after(read_file(proc_path(tid, "status")).value_or(""), "Tgid:").value_or(0);
-  const std::vector<std::string> fields = stat_fields(static_cast<int32_t>(pid));
-  constexpr size_t kStartTime = 19;
-  if (fields.size() <= kStartTime) return 0;
-  timespec since_boot{};
-  clock_gettime(CLOCK_BOOTTIME, &since_boot);
-  return wall_ns() / kSecond - since_boot.tv_sec + std::stoll(fields[kStartTime]) / sysconf(_SC_CLK_TCK);
+  return (wall_ns() - monotonic_ns() + start_monotonic_ns(static_cast<int32_t>(pid))) / kSecond;
 }
 
 }  // namespace
 
-TargetFiles::TargetFiles(JobTarget target) : tid_(target.tid) {
+TargetFiles::TargetFiles(JobTarget target, FileOpener& opener) : tid_(target.tid), opener_(opener) {
   // Any other thread is likelier than the leader to exit halfway.
   if (target.tid == target.pid) return;
   if (const auto leader = stat_fields(target.pid); !leader.empty() && leader[0] != "Z") tid_ = target.pid;
@@ -88,19 +62,25 @@ std::string TargetFiles::inside_root(const std::string& path) const {
 
 Fd TargetFiles::open_as(uid_t user, const Fd& root, const std::string& path) const {
   const ActingAs acting(user, user == user_ ? group_ : kNobody);
-  return acting.succeeded() ? open_if_regular(locate_in(root, path)) : Fd();
+  return acting.succeeded() ? opener_.open_in(root, path) : Fd();
 }
 
 Fd TargetFiles::open_mapped(const Mapping& code) {
   // This reaches deleted and replaced files too, but takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
-  Fd file =
-      open_if_regular(locate(proc_path(tid_, fmt::format("map_files/{:x}-{:x}", code.start, code.end))));
+  Fd file = opener_.open_link(proc_path(tid_, fmt::format("map_files/{:x}-{:x}", code.start, code.end)),
+                              code.device);
   if (!file) {
     file = open_as(user_, root_, inside_root(code.path));
-    if (status_of(file).st_ino != code.inode) return {};
+    if (cached_status(file).stx_ino != code.inode) return {};
   }
-  owners_[code.start] = status_of(file).st_uid;
+  owners_[code.start] = cached_status(file).stx_uid;
   return file;
+}
+
+Fd TargetFiles::open_system_debug_file(uid_t user, uint8_t place, const std::string& path) {
+  if (place == 0) return open_as(user, root_, "/usr/lib/debug/" + path);
+  // The host may have the symbols that a container's image lacks.
+  return place == 1 ? open_as(user, locate("/"), "/usr/lib/debug/" + path) : Fd();
 }
 
 Fd TargetFiles::open_debug_file(const Mapping& code, const FileRequest& request) {
@@ -112,14 +92,13 @@ Fd TargetFiles::open_debug_file(const Mapping& code, const FileRequest& request)
 
   const std::string& name = request.name;
   if (request.kind == FileRequest::Kind::by_build_id) {
-    if (request.place > 1 || name.size() < 4 ||
-        name.find_first_not_of("0123456789abcdef") != std::string::npos)
-      return {};
-    const std::string path =
-        fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", name.substr(0, 2), name.substr(2));
-    // The host may have the symbols that a container's image lacks.
-    return request.place == 0 ? open_as(user, root_, path) : open_as(user, locate("/"), path);
+    if (name.size() < 4 || name.find_first_not_of("0123456789abcdef") != std::string::npos) return {};
+    return open_system_debug_file(user, request.place,
+                                  fmt::format(".build-id/{}/{}.debug", name.substr(0, 2), name.substr(2)));
   }
+  if (request.kind == FileRequest::Kind::shared_by_dwz)
+    return name.find("..") == std::string::npos ? open_system_debug_file(user, request.place, ".dwz/" + name)
+                                                : Fd();
   if (name.find('/') != std::string::npos) return {};
   const std::string object = inside_root(code.path);
   const std::string folder = object.substr(0, object.rfind('/') + 1);
@@ -133,9 +112,9 @@ Fd TargetFiles::open_perf_map() {
   if (!file) return {};
   // Anybody can make a file in /tmp, and an earlier process with this pid may have left one.
   constexpr int64_t kRoundingSeconds = 2;
-  const struct stat status = status_of(file);
-  const bool its_own = (status.st_uid == user_ || status.st_uid == 0) &&
-                       status.st_mtime + kRoundingSeconds >= start_wall_seconds(tid_);
+  const struct statx status = cached_status(file);
+  const bool its_own = (status.stx_uid == user_ || status.stx_uid == 0) &&
+                       status.stx_mtime.tv_sec + kRoundingSeconds >= start_wall_seconds(tid_);
   return its_own ? std::move(file) : Fd();
 }
 
@@ -144,6 +123,7 @@ Fd TargetFiles::open(const FileRequest& request) {
   if (request.kind == Kind::memory) return open_memory("mem");
   if (request.kind == Kind::page_map) return open_memory("pagemap");
   look_up_process();
+  opener_.use_mounts_of(tid_);
   if (request.kind == Kind::perf_map) return open_perf_map();
   if (request.kind == Kind::mappings) {
     // A copy, so that the parser sees the same mappings, and the target's mmap_lock is taken only once.

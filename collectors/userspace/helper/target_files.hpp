@@ -1,9 +1,8 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <map>
 
+#include "collectors/userspace/helper/file_opener.hpp"
 #include "collectors/userspace/helper/job_messages.hpp"
 #include "collectors/userspace/process/process.hpp"
 
@@ -14,7 +13,7 @@ namespace kerntop {
 // as a user who has no more rights than either the process or the owner of the file that names them.
 class TargetFiles {
  public:
-  explicit TargetFiles(JobTarget target);
+  TargetFiles(JobTarget target, FileOpener& opener);
 
   // No descriptor if there is no such file, or it may not be had. Throws Failure if that is its memory.
   Fd open(const FileRequest& request);
@@ -24,11 +23,13 @@ class TargetFiles {
   void look_up_process();
   Fd open_mapped(const Mapping& code);
   Fd open_debug_file(const Mapping& code, const FileRequest& request);
+  Fd open_system_debug_file(uid_t user, uint8_t place, const std::string& path);
   Fd open_perf_map();
   [[nodiscard]] std::string inside_root(const std::string& path) const;
   [[nodiscard]] Fd open_as(uid_t user, const Fd& root, const std::string& path) const;
 
   int32_t tid_;
+  FileOpener& opener_;
   // The rest is looked up when it is first needed.
   bool looked_up_ = false;
   std::string maps_;

@@ -22,7 +22,7 @@ class RecordedMemory : public Memory {
 
 class RecordedProcess : public Process {
  public:
-  RecordedProcess(std::unique_ptr<Process> live, Capture::OneProcess& into)
+  RecordedProcess(std::unique_ptr<Process> live, ProcessCapture::OneProcess& into)
       : live_(std::move(live)), into_(into), memory_(live_->memory(), into.memory) {}
 
   const Mappings& mappings() override {
@@ -44,14 +44,14 @@ class RecordedProcess : public Process {
 
  private:
   std::unique_ptr<Process> live_;
-  Capture::OneProcess& into_;
+  ProcessCapture::OneProcess& into_;
   RecordedMemory memory_;
   std::map<std::string, RecordedMemory> files_;
 };
 
 class ReplayedProcess : public Process {
  public:
-  explicit ReplayedProcess(const Capture::OneProcess& from)
+  explicit ReplayedProcess(const ProcessCapture::OneProcess& from)
       : from_(from), mappings_(from.maps), memory_(from.memory) {}
 
   const Mappings& mappings() override { return mappings_; }
@@ -71,7 +71,7 @@ class ReplayedProcess : public Process {
   }
 
  private:
-  const Capture::OneProcess& from_;
+  const ProcessCapture::OneProcess& from_;
   const ByteRuns nothing_;
   Mappings mappings_;
   CopiedMemory memory_;
@@ -95,21 +95,21 @@ void read_runs(ByteReader& reader, ByteRuns& runs) {
 
 }  // namespace
 
-OpenProcess Capture::record(OpenProcess live) {
+OpenProcess ProcessCapture::record(OpenProcess live) {
   return [this, live = std::move(live)](int32_t pid) -> std::unique_ptr<Process> {
     std::unique_ptr<Process> process = live(pid);
     return process ? std::make_unique<RecordedProcess>(std::move(process), processes[pid]) : nullptr;
   };
 }
 
-OpenProcess Capture::replay() const {
+OpenProcess ProcessCapture::replay() const {
   return [this](int32_t pid) -> std::unique_ptr<Process> {
     const auto kept = processes.find(pid);
     return kept != processes.end() ? std::make_unique<ReplayedProcess>(kept->second) : nullptr;
   };
 }
 
-std::string Capture::encode() const {
+std::string ProcessCapture::encode() const {
   std::string bytes;
   ByteWriter writer(bytes);
   writer.text(request);
@@ -131,9 +131,9 @@ std::string Capture::encode() const {
   return bytes;
 }
 
-Capture Capture::decode(std::string_view bytes) {
+ProcessCapture ProcessCapture::decode(std::string_view bytes) {
   ByteReader reader(bytes);
-  Capture capture{std::string(reader.text())};
+  ProcessCapture capture{std::string(reader.text())};
   while (reader.left() > 0) {
     OneProcess& process = capture.processes[static_cast<int32_t>(reader.at_most(INT32_MAX))];
     process.maps = reader.text();

@@ -6,7 +6,7 @@ namespace kerntop {
 
 // What a parser was asked, and only those bytes of its processes that it read, so that a test can run it
 // again without them.
-struct Capture {
+struct ProcessCapture {
   struct OneProcess {
     std::string maps;
     ByteRuns memory;
@@ -24,7 +24,7 @@ struct Capture {
 
   [[nodiscard]] std::string encode() const;
   // Throws Failure.
-  static Capture decode(std::string_view bytes);
+  static ProcessCapture decode(std::string_view bytes);
 };
 
 }  // namespace kerntop

@@ -77,8 +77,9 @@ const Mapping* Mappings::find_code(uint64_t address) const {
 }
 
 const Mapping* Mappings::code_below(uint64_t address) const {
-  const auto found = std::find_if(std::reverse_iterator(first_above(address)), all_.rend(),
-                                  [](const Mapping& each) { return each.executable && each.inode != 0; });
+  const auto found = std::find_if(
+      std::reverse_iterator(first_above(address)), all_.rend(),
+      [](const Mapping& each) { return each.executable && (each.inode != 0 || !each.writable); });
   return found != all_.rend() ? &*found : nullptr;
 }
 

@@ -32,7 +32,8 @@ class Mappings {
 
   [[nodiscard]] const Mapping* find(uint64_t address) const;
   [[nodiscard]] const Mapping* find_code(uint64_t address) const;
-  // The nearest code from a file that begins at or below the address: an object's variables follow its code.
+  // The nearest code, unless it is being generated, that begins at or below the address: an object's
+  // variables follow its code.
   [[nodiscard]] const Mapping* code_below(uint64_t address) const;
   [[nodiscard]] const std::vector<Mapping>& all() const { return all_; }
   // In the format that it was read from.

@@ -13,5 +13,7 @@ std::string unreadable_memory_text(int error);
 std::string proc_path(int32_t tid, std::string_view name);
 // The fields of /proc/PID/stat that follow the name, or none.
 std::vector<std::string> stat_fields(int32_t pid);
+// When the process began, by monotonic_ns(), or a little before. 0 if it has ended.
+int64_t start_monotonic_ns(int32_t pid);
 
 }  // namespace kerntop

@@ -10,14 +10,23 @@ namespace kerntop {
 
 // How a parser, which can open nothing, asks for a file of a process.
 struct FileRequest {
-  enum class Kind : uint8_t { memory, page_map, mappings, mapped, by_build_id, by_debug_link, perf_map };
+  enum class Kind : uint8_t {
+    memory,
+    page_map,
+    mappings,
+    mapped,
+    by_build_id,
+    by_debug_link,
+    shared_by_dwz,
+    perf_map
+  };
   // A debug file is looked for in several places.
   static constexpr uint8_t kPlaces = 3;
 
   Kind kind = Kind::mapped;
   uint8_t place = 0;
   uint64_t address = 0;  // in a mapping of the file, or of the object that the debug file is for
-  std::string name;      // the build id in hexadecimal, or the name that the debug link gives
+  std::string name;      // the build id in hexadecimal, or the name that a link in the file gives
 
   [[nodiscard]] std::string encode() const;
   // Throws Failure.

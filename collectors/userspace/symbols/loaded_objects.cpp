@@ -4,72 +4,33 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/bytes.hpp"
+#include "collectors/userspace/symbols/elf_files.hpp"
 
 namespace kerntop {
 namespace {
 
-struct Extent {
-  uint64_t low;
-  uint64_t high;
-};
-
-// Where the object lies, going by the segment that the mapping holds. The mappings next to it are no guide,
-// since a program may map its own file again.
-std::optional<Extent> extent_of(Elf* elf, const Mapping& code) {
-  size_t count = 0;
-  if (elf_getphdrnum(elf, &count) != 0) return std::nullopt;
-  std::optional<uint64_t> low;
-  std::optional<uint64_t> bias;
-  uint64_t high = 0;
-  GElf_Phdr segment;
-  for (size_t index = 0; index < count && gelf_getphdr(elf, static_cast<int>(index), &segment) != nullptr;
-       ++index) {
-    if (segment.p_type != PT_LOAD) continue;
-    // libdwfl rounds it so, too.
-    if (!low) low = segment.p_vaddr & -segment.p_align;
-    high = segment.p_vaddr + segment.p_memsz;
-    if (!bias && (segment.p_flags & PF_X) != 0 && segment.p_offset < code.offset + (code.end - code.start) &&
-        code.offset < segment.p_offset + segment.p_filesz)
-      bias = code.start - code.offset + segment.p_offset - segment.p_vaddr;
-  }
-  if (!bias || !low || *bias + *low >= *bias + high) return std::nullopt;
-  return Extent{*bias + *low, *bias + high};
+// The mapping itself, and then the nearest of other files on either side, whose code it may have replaced.
+std::vector<const Mapping*> possible_origins(const Mappings& mappings, const Mapping& code) {
+  std::vector<const Mapping*> origins{&code};
+  const auto is_other_file = [&](const Mapping& each) { return each.inode != 0 && each.inode != code.inode; };
+  const auto own = mappings.all().begin() + (&code - mappings.all().data());
+  if (const auto below = std::find_if(std::reverse_iterator(own), mappings.all().rend(), is_other_file);
+      below != mappings.all().rend())
+    origins.push_back(&*below);
+  if (const auto above = std::find_if(own, mappings.all().end(), is_other_file);
+      above != mappings.all().end())
+    origins.push_back(&*above);
+  return origins;
 }
 
-std::string hex_of(const void* bytes, ssize_t count) {
-  std::string text;
-  for (ssize_t index = 0; index < count; ++index)
-    text += fmt::format("{:02x}", static_cast<const unsigned char*>(bytes)[index]);
-  return text;
-}
-
-std::string build_id_of(const Fd& file) {
-  const Owned<Elf, elf_end> elf(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr));
-  const void* bits = nullptr;
-  const ssize_t count = elf ? dwelf_elf_gnu_build_id(elf.get(), &bits) : 0;
-  return hex_of(bits, count);
-}
-
-// CRC-32, which is all that ties a debug file to an object without a build id.
-std::optional<uint32_t> checksum_of(const Fd& file) {
-  // To read more would push others' pages out of the cache.
-  constexpr off_t kMostBytes = 256 << 20U;
-  if (lseek(file.get(), 0, SEEK_END) > kMostBytes || lseek(file.get(), 0, SEEK_SET) != 0) return std::nullopt;
-  std::array<uint32_t, 256> table{};
-  for (uint32_t byte = 0; byte < table.size(); ++byte) {
-    uint32_t& entry = table.at(byte) = byte;
-    for (int bit = 0; bit < 8; ++bit) entry = (entry >> 1U) ^ ((entry & 1U) != 0 ? 0xedb88320 : 0);
-  }
-  uint32_t sum = UINT32_MAX;
-  std::array<unsigned char, 65536> block{};
-  for (ssize_t count = 0; (count = read(file.get(), block.data(), block.size())) > 0;) {
-    for (size_t index = 0; index < static_cast<size_t>(count); ++index)
-      sum = table[(sum ^ block[index]) & 0xffU] ^ (sum >> 8U);
-  }
-  return ~sum;
+// Its inlined functions say nothing about the program, and its debug file is unpacked for every job.
+bool is_c_library(std::string_view name) {
+  return std::ranges::any_of(std::array{"libc.so", "libc-", "libpthread", "ld-"},
+                             [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
 // One pass over the symbols for all the addresses, where dwfl_module_addrname would make one for each.
@@ -120,71 +81,148 @@ int LoadedObjects::give_elf(Dwfl_Module* /*module*/, void** object, const char* 
   return -1;
 }
 
+LoadedObjects::Object& LoadedObjects::object_of(Dwfl_Module* module) {
+  void** slot = nullptr;
+  dwfl_module_info(module, &slot, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+  return *static_cast<Object*>(*slot);
+}
+
+Fd LoadedObjects::find_debug_file(const Object& object, FileRequest::Kind kind, const std::string& name,
+                                  const std::function<bool(const Fd&)>& fits) {
+  for (uint8_t place = 0; place < FileRequest::kPlaces && !name.empty(); ++place) {
+    if (Fd file = process_.open({kind, place, object.origin->start, name}); file && fits(file)) return file;
+  }
+  return {};
+}
+
 // This stands in for libdw's own search, which would follow any path in the file, and ask debuginfod.
 int LoadedObjects::give_debug_file(Dwfl_Module* module, void** object, const char* /*name*/,
                                    Dwarf_Addr /*base*/, const char* /*path*/, const char* link,
                                    GElf_Word checksum, char** /*debug_path*/) {
+  using Kind = FileRequest::Kind;
   Object& self = *static_cast<Object*>(*object);
-  // A second call is for the file that dwz shares among packages, which has neither symbols nor frames.
-  if (std::exchange(self.sought_debug_file, true)) return -1;
+  const std::string name = link != nullptr ? link : "";
+  std::string build_id;
+  const auto fits = [&](const Fd& file) {
+    return build_id.empty() ? checksum_of(file) == checksum : build_id_of(file) == build_id;
+  };
+  // Once it has the debug information, libdw asks for the part that dwz has moved into a shared file.
+  if (Dwarf_Addr bias = 0;
+      dwfl_module_info(module, nullptr, nullptr, nullptr, &bias, nullptr, nullptr, nullptr) != nullptr &&
+      bias != ~Dwarf_Addr{0}) {
+    constexpr std::string_view kFolder = ".dwz/";
+    const size_t folder = name.find(kFolder);
+    if (folder == std::string::npos) return -1;
+    const char* ignored = nullptr;
+    const void* bits = nullptr;
+    const ssize_t count = dwelf_dwarf_gnu_debugaltlink(dwfl_module_getdwarf(module, &bias), &ignored, &bits);
+    build_id = hex_of(bits, count);
+    return dup(
+        self.owner->find_debug_file(self, Kind::shared_by_dwz, name.substr(folder + kFolder.size()), fits)
+            .get());
+  }
   const unsigned char* bits = nullptr;
   GElf_Addr ignored = 0;
   const int count = dwfl_module_build_id(module, &bits, &ignored);
-  const std::string build_id = hex_of(bits, count);
-  for (const auto& [kind, name] :
-       {std::pair(FileRequest::Kind::by_build_id, build_id),
-        std::pair(FileRequest::Kind::by_debug_link, std::string(link != nullptr ? link : ""))}) {
-    for (uint8_t place = 0; place < FileRequest::kPlaces && !name.empty(); ++place) {
-      Fd file = self.owner->process_.open({kind, place, self.code_address, name});
-      if (file && (build_id.empty() ? checksum_of(file) == checksum : build_id_of(file) == build_id))
-        return dup(file.get());
-    }
-  }
-  return -1;
+  build_id = hex_of(bits, count);
+  self.debug_file = self.owner->find_debug_file(self, Kind::by_build_id, build_id, fits);
+  if (!self.debug_file) self.debug_file = self.owner->find_debug_file(self, Kind::by_debug_link, name, fits);
+  return dup(self.debug_file.get());
 }
 
-Dwfl_Module* LoadedObjects::report(const Mapping& code) {
-  Object& object = objects_.emplace_back(Object{this, code.start});
-  if (code.path == "[vdso]" && code.start > UINT32_MAX) {
+Dwfl_Module* LoadedObjects::report(const Mapping& code, const Mapping& origin) {
+  Object object{this, &origin};
+  if (origin.path == "[vdso]" && origin.start > UINT32_MAX) {
     object.elf.reset(elf_memory(vdso_.data(), vdso_.size()));
-  } else if (code.inode != 0) {
-    object.file = process_.open({.address = code.start});
+  } else if (origin.inode != 0) {
+    object.file = process_.open({.address = origin.start});
     if (object.file) object.elf.reset(elf_begin(object.file.get(), ELF_C_READ_MMAP, nullptr));
   }
-  const std::optional<Extent> extent = object.elf ? extent_of(object.elf.get(), code) : std::nullopt;
+  const std::optional<Extent> extent =
+      object.elf ? extent_of(process_, object.elf.get(), code, origin) : std::nullopt;
   if (!extent) return nullptr;
   dwfl_report_begin_add(dwfl_.get());
-  Dwfl_Module* module = dwfl_report_module(dwfl_.get(), code.name().c_str(), extent->low, extent->high);
+  Dwfl_Module* module = dwfl_report_module(dwfl_.get(), origin.name().c_str(), extent->low, extent->high);
   dwfl_report_end(dwfl_.get(), nullptr, nullptr);
   void** slot = nullptr;
   dwfl_module_info(module, &slot, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
-  if (slot != nullptr && *slot == nullptr) *slot = &object;
+  if (slot == nullptr || *slot != nullptr) return module;
+  try {
+    if (has_section(object.elf.get(), ".go.buildinfo")) object.go = GoProgram::find(process_, origin);
+  } catch (const Failure&) {
+    // Its symbols will have to do.
+    object.go = nullptr;
+  }
+  *slot = &objects_.emplace_back(std::move(object));
   return module;
 }
 
 Dwfl_Module* LoadedObjects::load(const Mapping& code) {
   const auto [known, is_new] = modules_.try_emplace(code.start);
-  if (is_new) known->second = report(code);
+  if (!is_new) return known->second;
+  for (const Mapping* origin : possible_origins(mappings_, code)) {
+    if (known->second == nullptr) known->second = report(code, *origin);
+  }
   return known->second;
 }
 
-void LoadedObjects::name_functions(AddressNames& names) {
-  std::map<Dwfl_Module*, AddressNames> by_module;
-  for (const auto& [address, name] : names) by_module[load(*mappings_.find_code(address))][address];
+bool LoadedObjects::has_frame_info(uint64_t address) {
+  const Mapping* code = mappings_.find_code(address);
+  Dwfl_Module* module = code != nullptr ? load(*code) : nullptr;
+  return module != nullptr &&
+         std::ranges::any_of(std::array{dwfl_module_eh_cfi, dwfl_module_dwarf_cfi}, [&](auto table_of) {
+           Dwarf_Addr bias = 0;
+           Dwarf_CFI* table = table_of(module, &bias);
+           Dwarf_Frame* found = nullptr;
+           if (table == nullptr || dwarf_cfi_addrframe(table, address - bias, &found) != 0) return false;
+           const Owned<Dwarf_Frame, free> frame(found);
+           return true;
+         });
+}
+
+bool LoadedObjects::lacks_frame_info(uint64_t address) {
+  const Mapping* code = mappings_.find_code(address);
+  Dwfl_Module* module = code != nullptr ? load(*code) : nullptr;
+  return module != nullptr && !object_of(module).go && !has_frame_info(address);
+}
+
+void LoadedObjects::name_in_module(Dwfl_Module* module, AddressFrames& frames) {
+  const Object& object = object_of(module);
+  AddressNames names;
+  for (const auto& entry : frames) names[entry.first];
+  name_by_symbols(module, true, names);
+  Dwarf_Addr bias = 0;
+  Elf* elf = dwfl_module_getelf(module, &bias);
+  for (auto& [address, name] : names) {
+    if (object.go && !object.go->function_at(address).empty()) name = object.go->function_at(address);
+    // An ELF file's own address is what addr2line takes.
+    frames[address] = {name.empty() ? fmt::format("{}+{:#x}", object.origin->name(), address - bias) : name};
+  }
+  if (object.go || is_c_library(object.origin->name())) return;
+  // A file without symbols has had its debug file looked for by now.
+  const Owned<Elf, elf_end> separate(elf_begin(object.debug_file.get(), ELF_C_READ_MMAP, nullptr));
+  if (Elf* debug = separate ? separate.get() : elf; has_section(debug, ".debug_info"))
+    add_inlined_functions(module, debug, frames);
+}
+
+void LoadedObjects::name_generated_code(AddressFrames& frames) {
+  AddressNames names;
+  for (const auto& entry : frames) names[entry.first];
+  if (const Fd map = process_.open({.kind = FileRequest::Kind::perf_map})) read_perf_map(map.get(), names);
+  for (const auto& [address, name] : names) {
+    const Mapping& code = *mappings_.find_code(address);
+    frames[address] = {name.empty() ? fmt::format("{}+{:#x}", code.name(), address - code.start + code.offset)
+                                    : name};
+  }
+}
+
+void LoadedObjects::name_functions(AddressFrames& frames) {
+  std::map<Dwfl_Module*, AddressFrames> by_module;
+  for (const auto& entry : frames) by_module[load(*mappings_.find_code(entry.first))][entry.first];
+  frames.clear();
   for (auto& [module, some] : by_module) {
-    Dwarf_Addr bias = 0;
-    const bool is_elf = module != nullptr && dwfl_module_getelf(module, &bias) != nullptr;
-    if (is_elf) {
-      name_by_symbols(module, true, some);
-    } else if (const Fd map = process_.open({.kind = FileRequest::Kind::perf_map})) {
-      read_perf_map(map.get(), some);
-    }
-    for (auto& [address, name] : some) {
-      const Mapping& code = *mappings_.find_code(address);
-      // An ELF file's own address is what addr2line takes.
-      const uint64_t offset = is_elf ? address - bias : address - code.start + code.offset;
-      names[address] = name.empty() ? fmt::format("{}+{:#x}", code.name(), offset) : std::move(name);
-    }
+    module != nullptr ? name_in_module(module, some) : name_generated_code(some);
+    frames.merge(some);
   }
 }
 

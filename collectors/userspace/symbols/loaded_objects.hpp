@@ -5,6 +5,8 @@
 #include <list>
 
 #include "collectors/userspace/process/process.hpp"
+#include "collectors/userspace/symbols/go_program.hpp"
+#include "collectors/userspace/symbols/inlined.hpp"
 #include "collectors/userspace/symbols/symbol_names.hpp"
 
 namespace kerntop {
@@ -22,25 +24,35 @@ class LoadedObjects {
   [[nodiscard]] const Mappings& mappings() const { return mappings_; }
   // Makes the object whose code this is known to the session. Null if it is no ELF file that can be read.
   Dwfl_Module* load(const Mapping& code);
+  // Whether the address is in compiled code that has neither call frame information nor, as Go's has, a
+  // promise of frame pointers.
+  bool lacks_frame_info(uint64_t address);
+  bool has_frame_info(uint64_t address);
 
   // Each address must be in code, and gets a name: at worst OBJECT+0xOFFSET.
-  void name_functions(AddressNames& names);
+  void name_functions(AddressFrames& frames);
   void name_variables(AddressNames& names);
 
  private:
   struct Object {
     LoadedObjects* owner;
-    uint64_t code_address;
+    const Mapping* origin;  // one that is of the file
     Fd file;
     Owned<Elf, elf_end> elf;  // until the session takes it
-    bool sought_debug_file = false;
+    Fd debug_file;
+    std::unique_ptr<GoProgram> go;
   };
 
   static int give_elf(Dwfl_Module* module, void** object, const char* name, Dwarf_Addr base, char** path,
                       Elf** elf);
   static int give_debug_file(Dwfl_Module* module, void** object, const char* name, Dwarf_Addr base,
                              const char* path, const char* link, GElf_Word checksum, char** debug_path);
-  Dwfl_Module* report(const Mapping& code);
+  static Object& object_of(Dwfl_Module* module);
+  Fd find_debug_file(const Object& object, FileRequest::Kind kind, const std::string& name,
+                     const std::function<bool(const Fd&)>& fits);
+  Dwfl_Module* report(const Mapping& code, const Mapping& origin);
+  void name_in_module(Dwfl_Module* module, AddressFrames& frames);
+  void name_generated_code(AddressFrames& frames);
 
   Process& process_;
   const Mappings& mappings_;

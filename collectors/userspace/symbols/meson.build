@@ -1,4 +1,8 @@
 collectors_sources += files(
+  'call_sites.cpp',
+  'elf_files.cpp',
+  'go_program.cpp',
+  'inlined.cpp',
   'loaded_objects.cpp',
   'name_job.cpp',
   'name_messages.cpp',
@@ -8,3 +12,4 @@ collectors_sources += files(
 )
 collectors_uses += dependency('libdw', include_type: 'system')
 collectors_uses += dependency('libelf', include_type: 'system')
+collectors_uses += cpp.find_library('iberty', has_headers: 'libiberty/demangle.h', header_args: '-DHAVE_DECL_BASENAME')

@@ -3,7 +3,6 @@
 #include "base/bytes.hpp"
 
 namespace kerntop {
-namespace {
 
 void write_names(ByteWriter& writer, const std::vector<std::string>& names) {
   writer.number(names.size());
@@ -16,8 +15,6 @@ std::vector<std::string> read_names(ByteReader& reader, size_t most) {
   for (std::string& name : names) name = reader.take(reader.at_most(kLongestSymbol));
   return names;
 }
-
-}  // namespace
 
 std::string encode_name_request(const NameRequest& request) {
   std::string bytes;

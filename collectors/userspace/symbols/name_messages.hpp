@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.hpp"
 #include "collectors/userspace/process/registers.hpp"
 
 // What the job that names one process's code is asked, and what it answers.
@@ -35,6 +36,10 @@ struct NameAnswer {
   std::vector<UserFrames> stacks;
   std::vector<std::string> variables;
 };
+
+// Names are cut to kLongestSymbol.
+void write_names(ByteWriter& writer, const std::vector<std::string>& names);
+std::vector<std::string> read_names(ByteReader& reader, size_t most);
 
 std::string encode_name_request(const NameRequest& request);
 NameRequest decode_name_request(std::string_view bytes);

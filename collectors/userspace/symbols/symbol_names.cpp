@@ -3,6 +3,10 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+// Or libiberty declares a basename() that differs from the C library's.
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
 #include <array>
 #include <cstdlib>
 
@@ -13,36 +17,6 @@
 
 namespace kerntop {
 namespace {
-
-// Rust's names are valid C++ ones that end in a hash, with escapes for what an identifier cannot hold.
-std::string without_rust_escapes(std::string name) {
-  constexpr size_t kHashBytes = 19;
-  const size_t hash = name.rfind("::h");
-  if (hash == std::string::npos || hash + kHashBytes != name.size() ||
-      name.find_first_not_of("0123456789abcdef", hash + 3) != std::string::npos)
-    return name;
-  name.resize(hash);
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kEscapes{{{"_$LT$", "<"},
-                                                                                    {"$LT$", "<"},
-                                                                                    {"$GT$", ">"},
-                                                                                    {"$LP$", "("},
-                                                                                    {"$RP$", ")"},
-                                                                                    {"$RF$", "&"},
-                                                                                    {"$BP$", "*"},
-                                                                                    {"$C$", ","},
-                                                                                    {"$u20$", " "},
-                                                                                    {"$u5b$", "["},
-                                                                                    {"$u5d$", "]"},
-                                                                                    {"_$u7b$", "{"},
-                                                                                    {"$u7b$", "{"},
-                                                                                    {"$u7d$", "}"},
-                                                                                    {"..", "::"}}};
-  for (const auto& [escape, text] : kEscapes) {
-    for (size_t at = 0; (at = name.find(escape, at)) != std::string::npos;)
-      name.replace(at, escape.size(), text);
-  }
-  return name;
-}
 
 void apply_perf_line(std::string_view line, AddressNames& names) {
   const uint64_t start = take_hex(line);
@@ -56,9 +30,11 @@ void apply_perf_line(std::string_view line, AddressNames& names) {
 
 std::string readable_symbol(std::string_view symbol) {
   std::string plain(symbol.substr(0, symbol.find('@')));
-  if (!plain.starts_with("_Z")) return plain;
-  const Owned<char, free> demangled(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr));
-  return demangled ? shorten_symbol(without_rust_escapes(demangled.get()), kLongestSymbol) : plain;
+  if (!plain.starts_with("_Z") && !plain.starts_with("_R")) return plain;
+  // Rust comes first, since its older names are valid C++ ones too.
+  Owned<char, free> demangled(rust_demangle(plain.c_str(), DMGL_NO_OPTS));
+  if (!demangled) demangled.reset(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr));
+  return demangled ? shorten_symbol(demangled.get(), kLongestSymbol) : plain;
 }
 
 bool is_better_alias(std::string_view one, std::string_view other) {

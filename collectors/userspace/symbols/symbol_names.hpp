@@ -10,7 +10,7 @@ namespace kerntop {
 // Addresses, each with its name or an empty one.
 using AddressNames = std::map<uint64_t, std::string>;
 
-// Demangles C++ and Rust's older scheme, and drops a symbol's version.
+// Demangles C++ and both of Rust's schemes, and drops a symbol's version.
 std::string readable_symbol(std::string_view symbol);
 // Whether the first of two names for one address is the one that a programmer would know.
 bool is_better_alias(std::string_view one, std::string_view other);

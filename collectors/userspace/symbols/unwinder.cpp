@@ -1,6 +1,8 @@
 #include "collectors/userspace/symbols/unwinder.hpp"
 
-#include "base/bytes.hpp"
+#include <algorithm>
+
+#include "collectors/userspace/symbols/call_sites.hpp"
 #include "collectors/userspace/symbols/loaded_objects.hpp"
 
 namespace kerntop {
@@ -26,14 +28,14 @@ class Unwinder {
   }
 
   // An address in each frame's function, innermost first. All are in code.
-  std::vector<uint64_t> unwind(const UserStack& stack, Memory& memory) {
-    stack_ = &stack;
+  std::vector<uint64_t> unwind(const Registers& registers, Memory& memory) {
+    registers_ = registers;
     memory_ = &memory;
     addresses_.clear();
-    if (stack.registers.sp != 0) {
+    if (registers.sp != 0) {
       dwfl_getthread_frames(objects_.session(), kAnyId, visit_frame, this);
-    } else if (objects_.mappings().find_code(stack.registers.pc) != nullptr) {
-      addresses_.push_back(stack.registers.pc);
+    } else if (objects_.mappings().find_code(registers.pc) != nullptr) {
+      addresses_.push_back(registers.pc);
     }
     return addresses_;
   }
@@ -63,7 +65,7 @@ class Unwinder {
 
   static bool set_registers(Dwfl_Thread* thread, void* context) {
     const auto& self = *static_cast<Unwinder*>(context);
-    Registers registers = self.stack_->registers;
+    Registers registers = self.registers_;
     for (uint64_t& value : registers.numbered) value = self.without_signature(value);
     dwfl_thread_state_register_pc(thread, registers.pc);
     // On x86-64 the column for the return address follows the registers, and libdw wants it set.
@@ -93,10 +95,83 @@ class Unwinder {
   LoadedObjects& objects_;
   Elf64_Ehdr header_{};
   Owned<Elf, elf_end> machine_;
-  const UserStack* stack_ = nullptr;
+  Registers registers_;
   Memory* memory_ = nullptr;
   std::vector<uint64_t> addresses_;
 };
+
+// Finds the program's frames above those of a library that has neither call frame information nor frame
+// pointers, as musl has not. The stack is searched for the return address into the program. Earlier calls
+// have left theirs there too, so one is believed only if the whole chain of callers bears it out.
+class CallerSearch {
+ public:
+  CallerSearch(LoadedObjects& objects, Unwinder& unwinder, Memory& code, Memory& stack)
+      : objects_(objects), unwinder_(unwinder), code_(code), stack_(stack) {}
+
+  // The whole walk, with the library's innermost and outermost functions; or nothing.
+  std::vector<uint64_t> find(const Registers& registers) {
+    // The library's frames, when it waits, are far smaller.
+    constexpr size_t kSearchedWords = 512;
+    // It may have saved the program's frame pointer in any of its words, or have left it alone.
+    std::vector<uint64_t> frame_pointers{registers.numbered[kFramePointer]};
+    for (size_t index = 0; index < kSearchedWords; ++index) {
+      const uint64_t slot = registers.sp + index * sizeof(uint64_t);
+      const std::optional<uint64_t> word = stack_.try_get<uint64_t>(slot);
+      if (!word) break;
+      if (*word > slot && *word - slot < kLargestFrameBytes) frame_pointers.push_back(*word);
+      const std::optional<CallSite> call =
+          objects_.has_frame_info(*word - 1) ? call_before(code_, *word) : std::nullopt;
+      if (!call || !objects_.lacks_frame_info(call->target)) continue;
+      for (const uint64_t frame_pointer : frame_pointers) {
+        std::vector<uint64_t> walk = walk_from(*word, slot, frame_pointer);
+        if (walk.empty()) continue;
+        walk.insert(walk.begin(), {registers.pc, call->target});
+        return walk;
+      }
+    }
+    return {};
+  }
+
+ private:
+  static constexpr size_t kFramePointer = 6;
+  static constexpr size_t kStackPointer = 7;
+  static constexpr uint64_t kLargestFrameBytes = 64 << 10U;
+
+  // A true chain ends where the library has called the program through a pointer, as it calls main() and a
+  // thread's function. A stale one runs into rubbish, into the library's own calls, or into the true call.
+  std::vector<uint64_t> walk_from(uint64_t return_address, uint64_t slot, uint64_t frame_pointer) {
+    Registers caller{.pc = return_address - 1, .sp = slot + sizeof(uint64_t)};
+    caller.numbered[kStackPointer] = caller.sp;
+    caller.numbered[kFramePointer] = frame_pointer;
+    std::vector<uint64_t> walk = unwinder_.unwind(caller, stack_);
+    for (size_t index = 1; index < walk.size(); ++index) {
+      const std::optional<CallSite> call = call_before(code_, walk[index] + 1);
+      if (!call || objects_.lacks_frame_info(call->target)) return {};
+      if (objects_.has_frame_info(walk[index])) continue;
+      walk.resize(call->target == 0 ? index + 1 : 0);
+      return walk;
+    }
+    if (walk.size() < kMostUserFrames) walk.clear();
+    return walk;
+  }
+
+  LoadedObjects& objects_;
+  Unwinder& unwinder_;
+  Memory& code_;
+  Memory& stack_;
+};
+
+std::vector<uint64_t> walk_stack(const UserStack& stack, Process& process, LoadedObjects& objects,
+                                 Unwinder& unwinder) {
+  const ByteRuns copied{{stack.registers.sp, stack.bytes}};
+  CopiedMemory copy(copied);
+  Memory& memory = stack.tid == 0 ? copy : process.memory();
+  std::vector<uint64_t> walk;
+  if (kOwnMachine == Machine::x86_64 && stack.registers.sp != 0 &&
+      objects.lacks_frame_info(stack.registers.pc))
+    walk = CallerSearch(objects, unwinder, process.memory(), memory).find(stack.registers);
+  return walk.empty() ? unwinder.unwind(stack.registers, memory) : walk;
+}
 
 }  // namespace
 
@@ -104,11 +179,9 @@ NameAnswer unwind_and_name(const NameRequest& request, Process& process) {
   LoadedObjects objects(process);
   Unwinder unwinder(objects);
   std::vector<std::vector<uint64_t>> walks;
-  AddressNames functions;
+  AddressFrames functions;
   for (const UserStack& stack : request.stacks) {
-    const ByteRuns copied{{stack.registers.sp, stack.bytes}};
-    CopiedMemory copy(copied);
-    walks.push_back(unwinder.unwind(stack, stack.tid == 0 ? copy : process.memory()));
+    walks.push_back(walk_stack(stack, process, objects, unwinder));
     for (const uint64_t address : walks.back()) functions[address];
   }
   objects.name_functions(functions);
@@ -119,7 +192,14 @@ NameAnswer unwind_and_name(const NameRequest& request, Process& process) {
   NameAnswer answer;
   for (const std::vector<uint64_t>& walk : walks) {
     UserFrames& frames = answer.stacks.emplace_back();
-    for (const uint64_t address : walk) frames.push_back(functions[address].substr(0, kLongestSymbol + 1));
+    for (const uint64_t address : walk) std::ranges::copy(functions[address], std::back_inserter(frames));
+    // A search gives the library's innermost and outermost functions, which may be one.
+    if (frames.size() > 1 && frames[0] == frames[1] && objects.lacks_frame_info(walk[0]))
+      frames.erase(frames.begin());
+    // Above this, a Go thread's frame pointers lead into a goroutine that it no longer runs.
+    if (const auto last = std::ranges::find(frames, "runtime.mcall"); last != frames.end())
+      frames.erase(last + 1, frames.end());
+    frames.resize(std::min(frames.size(), kMostUserFrames));
   }
   for (const uint64_t address : request.variables) answer.variables.push_back(variables[address]);
   return answer;

@@ -5,16 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import eventually, run
-from user_support import USER_WORKLOAD, Stage
-
-
-def explain(pid, *arguments, prefix=()):
-    """The page, on one line. Under emulation, names may take longer than the page waits for them."""
-    def page():
-        text = " ".join(run("--explain", pid, "-d", 1, *arguments, prefix=prefix).stdout.split())
-        return "not been read yet" not in text and "in time" not in text and text
-    return eventually(page)
+from harness import run
+from user_support import USER_WORKLOAD, Stage, explain
 
 
 @pytest.fixture(scope="module")

@@ -122,7 +122,7 @@ def test_the_helper_is_ordinary_and_dies_with_kerntop_and_the_recording_keeps_th
     assert Path(f"/proc/{helper}/oom_score_adj").read_text() == "1000\n"
     assert os.getpriority(os.PRIO_PROCESS, helper) >= 0
     assert all(re.match("/$|socket:", os.readlink(fd)) for fd in sorted(Path(f"/proc/{helper}/fd").iterdir())[:3])
-    eventually(lambda: len(os.listdir(f"/proc/{helper}/fd")) == 3)
+    eventually(lambda: len(os.listdir(f"/proc/{helper}/fd")) == 4)
 
     def recorded():
         done = subprocess.run([KERNTOP, "-i", seen.recording, "--format", "json", *STUCK], capture_output=True, text=True)

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, Program, descendants, rows, shell
+from harness import BUILD, Program, descendants, eventually, rows, run, shell
 
 USER_WORKLOAD = BUILD / "tests" / "guest" / "userspace" / "user_workload"
 
@@ -23,6 +23,14 @@ class Stage(contextlib.ExitStack):
         self.callback(program.kill)
         program.next()
         return program
+
+
+def explain(pid, *arguments, prefix=()):
+    """The page, on one line. Under emulation, names may take longer than the page waits for them."""
+    def page():
+        text = " ".join(run("--explain", pid, "-p", pid, "-d", 1, *arguments, prefix=prefix).stdout.split())
+        return "not been read yet" not in text and "in time" not in text and text
+    return eventually(page)
 
 
 def children(pid):

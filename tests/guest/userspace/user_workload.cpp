@@ -16,6 +16,10 @@
 using workload::Arguments;
 using workload::must;
 
+// The linker puts these at the start and the end of the code.
+extern "C" char _init;  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" char etext;
+
 namespace shop {
 
 pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -29,10 +33,12 @@ NAMED void post_entry(int amount) {
   work_done = amount;
 }
 
-NAMED void take_order(int file) {
+inline __attribute__((always_inline)) void read_order(int file) {
   char byte = 0;
   work_done = read(file, &byte, 1);
 }
+
+NAMED void take_order(int file) { read_order(file); }
 
 NAMED void burn_in_kernel(int zeros) {
   static std::array<char, 4 << 20> room;
@@ -84,6 +90,19 @@ void ledger(const Arguments& arguments) {
     shop::take_order(STDIN_FILENO);
   });
   _exit(0);
+}
+
+// huge CLERKS: the same, with a copy of its code in anonymous memory in place of the file's, as programs make
+// one to have huge pages.
+void huge(const Arguments& arguments) {
+  const auto page = static_cast<uintptr_t>(workload::page_size());
+  char* start = &_init - reinterpret_cast<uintptr_t>(&_init) % page;
+  const size_t bytes = (static_cast<size_t>(&etext - start) + page - 1) / page * page;
+  char* copy = workload::map_anonymous(static_cast<long>(bytes));
+  std::memcpy(copy, start, bytes);
+  must(mprotect(copy, bytes, PROT_READ | PROT_EXEC));
+  must(mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start ? 0 : -1);
+  ledger(arguments);
 }
 
 // Returns the client's end of a connection. Another thread waits for the next one.
@@ -189,5 +208,6 @@ void wedge(const Arguments& arguments) {
 
 int main(int argc, char** argv) {
   return workload::dispatch(
-      {{"ledger", ledger}, {"idle", idle}, {"burn", burn}, {"jit", jit}, {"wedge", wedge}}, argc, argv);
+      {{"ledger", ledger}, {"huge", huge}, {"idle", idle}, {"burn", burn}, {"jit", jit}, {"wedge", wedge}},
+      argc, argv);
 }

@@ -28,6 +28,9 @@ TEST_CASE("symbols read as a programmer wrote them") {
   CHECK(readable_symbol("_ZN3std6thread4park17h0123456789abcdefE") == "std::thread::park");
   CHECK(readable_symbol("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE") ==
         "core::ptr::drop_in_place<u8>");
+  CHECK(readable_symbol("_RNvNtCs1a2B3c_4shop6ledger10post_entry") == "shop::ledger::post_entry");
+  CHECK(readable_symbol("_RINvCs1a2B3c_4shop4takelEB2_.llvm.123") == "shop::take::<i32>");
+  CHECK(readable_symbol("_Rubbish") == "_Rubbish");
   CHECK(is_better_alias("read", "__GI___libc_read"));
   CHECK(is_better_alias("pread@@GLIBC_2.2.5", "pread64"));
   CHECK(shorten_symbol("pool<std::pair<int, long> >::take(char const*)", 30) == "pool<>::take()");

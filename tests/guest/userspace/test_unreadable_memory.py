@@ -1,0 +1,36 @@
+"""Whoever cannot read a process's memory cannot see its locks, and must not give an all-clear."""
+import shutil
+
+import pytest
+
+from harness import KERNTOP, NOBODY
+from user_support import USER_WORKLOAD, Stage
+
+TABS = ["why", "stuck", "blame"]
+
+
+def test_without_the_right_to_read_memory_each_tab_says_so():
+    with Stage() as stage:
+        pid = stage.start(USER_WORKLOAD, "ledger", 1).pid
+        rights = ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
+        kerntop = stage.start(*NOBODY, *rights, shutil.copy(KERNTOP, stage.folder), "--format", "json", "-d", 0.3,
+                              "-t", ",".join(TABS), "-p", pid)
+        kerntop.until(lambda frame: "CAP_SYS_PTRACE" in str(frame["blind"]))
+        for _ in range(6):
+            frame = kerntop.next()
+            assert all("CAP_SYS_PTRACE" in frame["tabs"][tab]["reason"] for tab in TABS)
+            assert not frame["headline"].startswith("Nothing is stalled")
+
+
+@pytest.mark.guest_only
+@pytest.mark.sweep
+@pytest.mark.parametrize("spare", [0, 1, 2])
+def test_with_few_pids_to_spare_the_mutex_is_seen_or_said_to_be_unseen(cgroups, undo, watch, spare):
+    group = cgroups("scarce")
+    undo(f"echo +pids >{group.parent}/cgroup.subtree_control", "true")
+    kerntop = watch("-t", ",".join(TABS), "--no-commands", prefix=["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"])
+    (group / "pids.max").write_text(str(int((group / "pids.current").read_text()) + spare))
+    with Stage() as stage:
+        pid = stage.start(USER_WORKLOAD, "ledger", 1).pid
+        kerntop.until(lambda frame: any(finding["culprit"].get("pid") == pid for finding in frame["findings"])
+                      or all(f"locks inside process {pid}" in frame["tabs"][tab].get("reason", "") for tab in TABS))
