@@ -121,9 +121,9 @@ std::string tell_chain(const Inquiry& inquiry, const Hang& hang, const std::stri
     }
     text += (step == 0 ? "" : ", which waits ") + steps[step];
     if (member_name(hang, step + 1).empty()) continue;
-    text += (steps[step].starts_with("on ")   ? " for "
-             : steps[step].ends_with(" from") ? " "
-                                              : ", held by ") +
+    text += (steps[step].starts_with("on ")                                      ? " for "
+             : steps[step].ends_with(" from") || steps[step].ends_with(" child") ? " "
+                                                                                 : ", held by ") +
             placed_member(
                 inquiry, hang, step + 1,
                 step + 1 == steps.size() ? remark_on_root(*hang.owner) : member_condition(hang, step + 1));

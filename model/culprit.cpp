@@ -33,6 +33,7 @@ constexpr std::array kCulprits{
     CulpritRow{disk, CulpritType::device, "disk", "disk"},
     CulpritRow{raid_sync, CulpritType::device, "raid", "the RAID"},
     CulpritRow{volume_upkeep, CulpritType::device, "upkeep", "a volume manager's own copying on"},
+    CulpritRow{held_device, CulpritType::device, "device-mapper", "device-mapper device"},
     CulpritRow{network, CulpritType::endpoint, "network", "network"},
 };
 

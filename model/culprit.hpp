@@ -27,6 +27,7 @@ struct Culprit {
     interrupts,
     hypervisor,
     disk,
+    held_device,    // one whose I/O device-mapper holds back
     raid_sync,      // a resync, a recovery, a check or a reshape
     volume_upkeep,  // other requests that a stacked device makes up, such as those of pvmove
     network,

@@ -11,10 +11,15 @@ enum {
   PEEK_BYTES = 16384,
   PEEK_WORDS = PEEK_BYTES / 8,
   MOST_WANTED_FILES = 4096,
+  MOST_REFUSALS = 2048,
+  MOST_SLEEPS_BETWEEN_TRIES = 2,
 };
 
 // What user space wants to hear of a thread.
 enum wish { WISH_NOTHING, WISH_IF_WAITING, WISH_ALWAYS };
+
+// Beside the kernel's own types of lock. A record's `lock` is then the file's inode.
+enum { LOCK_RETRIED_FILE = 64 };
 
 enum thread_flag {
   THREAD_ASLEEP = 1,
@@ -45,6 +50,26 @@ struct thread_record {
   char state;  // ps's letter
   __u8 padding[3];
   struct kernel_stack stack;
+};
+
+// A thread's latest request for a file lock that was refused at once.
+struct refusal {
+  __u64 key;
+  __u64 first_ns;  // of the unbroken run of such refusals
+  __u64 last_ns;
+  __u64 pause_ns;  // between the last two, or 0 if there has been only one
+  // The thread's counts at the last.
+  __u64 sleeps;
+  __u64 written_bytes;
+  __u64 inode;
+  __u64 inode_number;
+  // As in a file_lock.
+  __u64 file;
+  __u64 owner;
+  __s64 start;
+  __s64 end;
+  __u32 flags;
+  __u32 type;
 };
 
 // A descriptor whose file was asked for: by its address, by that of its private data, or by its TCP ports.

@@ -1,6 +1,7 @@
 // Describes the threads that user space asks for, leaving out those that plainly wait for work.
 #pragma once
 
+#include "bpf/common/glibc_locks.h"
 #include "bpf/tasks/task_state.bpf.h"
 #include "bpf/waits/stuck.h"
 #include "bpf/waits/types.h"
@@ -45,15 +46,13 @@ static __always_inline void read_syscall(struct task_struct* task, struct thread
 #endif
 }
 
-// glibc waits for a mutex with 2 in its word or, if it is robust, the owner's tid and the top bit. It waits
-// for a rwlock with 2 or 3 or, where writers come first, with the lock's three low bits at 6.
 static __always_inline bool may_be_lock(const struct thread_record* record) {
   enum { WAIT = 0, LOCK_PI = 6, WAIT_BITSET = 9, LOCK_PI2 = 13, COMMAND_BITS = 0x7f };
   const __u32 command = record->arguments[1] & COMMAND_BITS;
   const __u32 value = record->arguments[2];
   if (command == LOCK_PI || command == LOCK_PI2) return true;
-  return (command == WAIT || command == WAIT_BITSET) &&
-         (value == 2 || value == 3 || (value & 7) == 6 || value >> 22 == 0x200);
+  if (command == WAIT_BITSET && rwlock_around(record->arguments[0], value)) return true;
+  return (command == WAIT || command == WAIT_BITSET) && is_mutex_value(value);
 }
 
 static __always_inline bool may_be_owed(const struct thread_record* record) {

@@ -15,13 +15,6 @@ std::string condition_of(const thread_record& record) {
   return record.state == 'R' ? "waiting for a CPU" : "";
 }
 
-// The better name lasts, so that a tick whose look-up is late does not lose it.
-void rename_lock(Wait& wait, const std::string& symbol) {
-  if (symbol.empty() || symbol == wait.lock->name) return;
-  wait.phrase.replace(wait.phrase.size() - wait.lock->name.size(), std::string::npos, symbol);
-  wait.lock = keyed_label(wait.lock->key, symbol, wait.lock->fields);
-}
-
 // Where the last wait of a chain is for something that is no task.
 void add_ending(const Waiter& last, bool is_first, bool path_is_certain, Chain& chain) {
   // A task that keeps others waiting while it waits for a disk is still the one to look at.
@@ -71,14 +64,15 @@ std::shared_ptr<const ChainLink> ChainFinder::link_of(uint64_t vertex) {
                  .condition = member.remark};
   link.name = member.name.empty() ? link.task.thread->name : member.name;
   if (member.stall != nullptr) {
-    Wait& wait = *member.stall->wait;
-    rename_lock(wait, member.stall->holding().symbol);
+    const Wait& wait = *member.stall->wait;
     link.type = wait.type;
     link.lock = wait.lock;
     link.phrase = wait.phrase;
   } else if (is_stopped_or_frozen(thread.record) || (member.remark.empty() && !member.is_process)) {
     // One thread's turn on a CPU says nothing of its process.
     link.condition = condition_of(thread.record);
+  } else if (!member.is_process && thread.record.state == 'R' && (thread.record.flags & THREAD_ON_CPU) == 0) {
+    link.condition += ", but " + condition_of(thread.record);
   }
   return member.link = std::make_shared<ChainLink>(std::move(link));
 }

@@ -10,7 +10,8 @@ namespace {
 // What tasks, files, paths and wait queues are made of.
 constexpr std::string_view kCommonTypes =
     "address_space cpu_context dentry fdtable file files_struct idr inode mm_struct mount nsproxy path pid "
-    "pid_namespace poll_table_entry poll_wqueues qstr signal_struct super_block task_struct thread_struct "
+    "pid_namespace poll_table_entry poll_wqueues pt_regs qstr signal_struct super_block task_struct "
+    "thread_struct "
     "upid "
     "vfsmount wait_queue_entry wait_queue_head xa_node xarray";
 
@@ -59,7 +60,8 @@ std::optional<Wait> recognise(Sleeper& sleeper) {
   for (const ListedMechanism& mechanism : kMechanisms) {
     std::optional<Wait> wait = (mechanism.sleeps & sleep) != 0 ? mechanism.recognise(sleeper) : std::nullopt;
     if (wait && !wait->name.empty())
-      wait->lock = sleeper.labels.named_lock(wait->address, wait->type, wait->name);
+      wait->lock =
+          with_confirmation(sleeper.labels.named_lock(wait->address, wait->type, wait->name), wait->confirm);
     if (wait || sleeper.is_idle) return wait;
   }
   return sleeper.is(THREAD_BLOCKED) ? std::optional(nameless_wait(sleeper)) : std::nullopt;
@@ -77,6 +79,13 @@ Wait peer_wait(const KernelObject& thing, const WaitKind& kind, const std::strin
   Wait wait = named_wait(thing, kind, name);
   wait.phrase = "on " + name;
   return wait;
+}
+
+LabelPtr with_confirmation(const LabelPtr& lock, const std::string& command) {
+  if (command.empty()) return lock;
+  std::vector<Field> fields = lock->fields;
+  fields.push_back({"confirm", command});
+  return keyed_label(lock->key, lock->name, std::move(fields));
 }
 
 Holding held_by(const std::vector<opener_record>& openers) {

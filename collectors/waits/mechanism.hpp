@@ -31,6 +31,9 @@ Wait named_wait(const KernelObject& thing, const WaitKind& kind, const std::stri
 Wait peer_wait(const KernelObject& thing, const WaitKind& kind, const std::string& name);
 // The processes that have something open. Which of several should act on it is a guess.
 Holding held_by(const std::vector<opener_record>& openers);
+// The label of a lock, with a command that shows the same if there is one.
+LabelPtr with_confirmation(const LabelPtr& lock, const std::string& command);
+Wait wait_on_full_pipe(const KernelObject& file, const WaitKind& kind);
 Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type);
 // A wait for the daemon of a FUSE file system, if `super_block` is one.
 std::optional<Wait> wait_for_fuse_daemon(Sleeper& sleeper, const KernelObject& super_block);

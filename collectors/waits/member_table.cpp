@@ -12,23 +12,26 @@ namespace {
 
 using Btf = Owned<btf, btf__free>;
 
-// The members of an unnamed union or structure count as those of the one around it.
-void add_members(const btf* types, const btf_type* outermost, const std::string& prefix,
+// The members of an unnamed member count as those of the structure around it. Those of a member whose type
+// has no name go by both names, as in "tty_struct.flow.stopped".
+void add_members(const btf* types, const btf_type* outermost, const std::string& outermost_prefix,
                  FlatMap<Member>& into) {
-  std::vector<std::pair<const btf_type*, uint32_t>> pending{{outermost, 0}};
+  std::vector<std::tuple<const btf_type*, uint32_t, std::string>> pending{{outermost, 0, outermost_prefix}};
   while (!pending.empty()) {
-    const auto [type, base] = pending.back();
+    const auto [type, base, prefix] = pending.back();
     pending.pop_back();
     for (uint32_t index = 0; btf_is_composite(type) && index < btf_vlen(type); ++index) {
       const btf_member& member = btf_members(type)[index];
       const uint32_t offset = base + btf_member_bit_offset(type, index) / 8;
-      const char* name = btf__name_by_offset(types, member.name_off);
-      if (*name != '\0') {
-        into[hash_text(prefix + name)] = {offset,
-                                          static_cast<uint32_t>(btf__resolve_size(types, member.type))};
-      } else if (const int inner = btf__resolve_type(types, member.type); inner > 0) {
-        pending.emplace_back(btf__type_by_id(types, static_cast<uint32_t>(inner)), offset);
-      }
+      const std::string name = prefix + btf__name_by_offset(types, member.name_off);
+      const bool has_name = name != prefix;
+      if (has_name)
+        into[hash_text(name)] = {offset, static_cast<uint32_t>(btf__resolve_size(types, member.type))};
+      const int inner_id = btf__resolve_type(types, member.type);
+      const btf_type* inner =
+          inner_id > 0 ? btf__type_by_id(types, static_cast<uint32_t>(inner_id)) : nullptr;
+      if (inner != nullptr && (!has_name || inner->name_off == 0))
+        pending.emplace_back(inner, offset, has_name ? name + "." : name);
     }
   }
 }
@@ -75,8 +78,9 @@ void MemberTable::load() {
       members_[hash_text(name)] = Member(*earlier);
   }
   absent_modules_.clear();
+  std::unordered_set<std::string> tried;
   for (const auto& [module, hash] : module_types_) {
-    if (members_.find(hash) != nullptr) continue;
+    if (members_.find(hash) != nullptr || !tried.insert(module).second) continue;
     const std::string path = "/sys/kernel/btf/" + module;
     if (access(path.c_str(), R_OK) != 0) {
       absent_modules_.push_back(path);

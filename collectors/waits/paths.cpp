@@ -58,8 +58,14 @@ KernelObject best_mount(const KernelObject& super_block, const KernelObject& tas
 
 }  // namespace
 
-std::string path_of_file(const KernelObject& file) {
-  const KernelObject path = file.member("file.f_path");
+std::string path_of_file(const KernelObject& file) { return spell(file.member("file.f_path")); }
+
+bool is_super_block(const KernelObject& guess, uint64_t any_task) {
+  const KernelObject root = guess.follow("super_block.s_root");
+  return guess.memory().is_ordinary(root.address(), any_task) && root.follow("dentry.d_sb") == guess;
+}
+
+std::string spell(const KernelObject& path) {
   return spell_path(path.follow("path.dentry"), path.follow("path.mnt").container("mount.mnt"));
 }
 

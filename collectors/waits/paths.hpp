@@ -8,6 +8,10 @@ namespace kerntop {
 
 // In the mount namespace of the one who opened it.
 std::string path_of_file(const KernelObject& file);
+// The same for a struct path.
+std::string spell(const KernelObject& path);
+// Whether a guess is a super_block.
+bool is_super_block(const KernelObject& guess, uint64_t any_task);
 // Where `task` has that file system, or else where anyone has.
 std::string mount_point(const KernelObject& super_block, const KernelObject& task);
 // Empty if the inode has no name in memory.

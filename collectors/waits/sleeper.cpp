@@ -1,10 +1,17 @@
 #include "collectors/waits/sleeper.hpp"
 
+#include <sys/stat.h>
+
 #include "base/bytes.hpp"
 #include "collectors/kernel/system_calls.hpp"
 #include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
+
+KernelObject pipe_of(const KernelObject& file) {
+  const KernelObject inode = file.follow("file.f_inode");
+  return S_ISFIFO(inode.number("inode.i_mode")) ? inode.follow("inode.i_pipe") : file.memory().at(0);
+}
 
 KernelObject open_file(const KernelObject& task, uint64_t descriptor) {
   const KernelObject table = task.follow("task_struct.files").follow("files_struct.fdt");
@@ -51,6 +58,26 @@ const std::vector<uint64_t>& Sleeper::stack_words() {
   for (size_t at = 0; at + sizeof(uint64_t) <= bytes.size(); at += sizeof(uint64_t))
     stack_words_->push_back(load<uint64_t>(&bytes[at]));
   return *stack_words_;
+}
+
+std::vector<KernelObject> Sleeper::pointers_on_stack() {
+  std::vector<KernelObject> objects;
+  FlatMap<bool> seen;
+  for (const uint64_t word : stack_words()) {
+    if (word % sizeof word == 0 && memory.is_ordinary(word, record.task) && seen.insert(word).second)
+      objects.push_back(memory.at(word));
+  }
+  return objects;
+}
+
+std::vector<KernelObject> Sleeper::inodes_on_stack() {
+  std::vector<KernelObject> inodes = pointers_on_stack();
+  std::erase_if(inodes, [&](const KernelObject& inode) {
+    const KernelObject mapping = inode.follow("inode.i_mapping");
+    return !memory.is_ordinary(mapping.address(), record.task) ||
+           mapping.follow("address_space.host") != inode;
+  });
+  return inodes;
 }
 
 std::vector<KernelObject> Sleeper::mentions_of_task() {

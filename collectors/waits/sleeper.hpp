@@ -27,6 +27,9 @@ class Sleeper {
 
   // The part of its kernel stack that is in use. Holes in it still hold what earlier calls left there.
   const std::vector<uint64_t>& stack_words();
+  // The words there that may point to something, each once.
+  std::vector<KernelObject> pointers_on_stack();
+  std::vector<KernelObject> inodes_on_stack();
   // The places there that hold its own task's address, as every kind of waiter's entry does.
   std::vector<KernelObject> mentions_of_task();
   // The wait_queue_entry by which it is on a wait queue, or null.
@@ -51,6 +54,8 @@ class Sleeper {
   std::optional<KernelObject> queue_entry_;
 };
 
+// The pipe_inode_info of a file, or null.
+KernelObject pipe_of(const KernelObject& file);
 // The file that a task has under a descriptor, or null.
 KernelObject open_file(const KernelObject& task, uint64_t descriptor);
 

@@ -158,6 +158,8 @@ std::unordered_set<uint64_t> ThreadTracker::woken(const std::vector<uint64_t>& k
   std::unordered_set<uint64_t> found;
   for (size_t index = 0; index < keys.size(); ++index) {
     const thread_record& record = find(keys[index])->record;
+    // What is known of such a wait was not read from the thread's stack.
+    if (record.lock_type == LOCK_RETRIED_FILE) continue;
     if ((record.flags & THREAD_ASLEEP) == 0 || states[index] != record.state_bits || on_cpu[index] != 0 ||
         voluntary[index] != record.voluntary_switches || forced[index] != record.forced_switches)
       found.insert(keys[index]);

@@ -16,6 +16,7 @@ struct WaitIdentity {
   std::string name;  // of the lock
   std::string phrase;
   std::string confirm;  // a read-only command that shows the same, if there is a better one than ps
+  LabelPtr lock;        // if set, it is used in place of `name` and `confirm`
 };
 
 // Who keeps a wait from ending, at one moment.
@@ -28,7 +29,6 @@ struct Holding {
   Culprit culprit;          // where it is no task
   uint64_t progress = 0;    // changes when a peer takes some of what it was sent
   bool in_doubt = false;    // that nothing is owed, so it is to be asked again
-  std::string symbol;       // a better name for the lock
   // More that may be the one, by their pids or tids in the waiter's pid namespace.
   std::vector<int32_t> ids;
   // It may well be meant to last, and is a stall only if a holder is itself stuck, or all are stopped.
@@ -54,6 +54,7 @@ struct Wait {
   LabelPtr lock;
   std::string name;
   uint64_t address = 0;
+  std::string confirm;  // as in WaitIdentity
   // What follows "waits": either "for" a thing that is held, or "on" a channel with somebody at its other
   // end.
   std::string phrase;

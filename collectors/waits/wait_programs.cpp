@@ -77,7 +77,17 @@ bool WaitPrograms::visit_alone(int32_t tid, std::vector<thread_record>& into) {
   return count >= 0;
 }
 
+std::vector<uint64_t> WaitPrograms::retrying_threads() {
+  return refusals_.refresh(bpf_map__fd((*bpf_)->maps.refusals), monotonic_ns());
+}
+
 std::vector<thread_record> WaitPrograms::threads(std::span<const Question> questions) {
+  std::vector<thread_record> records = visit(questions);
+  for (thread_record& record : records) refusals_.amend(record);
+  return records;
+}
+
+std::vector<thread_record> WaitPrograms::visit(std::span<const Question> questions) {
   // Going to one thread costs about as much as passing this many in a walk.
   constexpr size_t kVisitPrice = 20;
   std::vector<thread_record> records;
@@ -86,7 +96,7 @@ std::vector<thread_record> WaitPrograms::threads(std::span<const Question> quest
   std::memset(globals.wishes, WISH_NOTHING, sizeof globals.wishes);
   for (const Question& question : questions) {
     uint8_t& slot = globals.wishes[question.key % WANTED_SLOTS];
-    slot = std::max<uint8_t>(slot, question.wanted);
+    slot = std::max<uint8_t>(slot, refusals_.of(question.key) != nullptr ? WISH_ALWAYS : question.wanted);
   }
   if (visits_alone_ && questions.size() * kVisitPrice < threads_on_machine_ &&
       std::all_of(questions.begin(), questions.end(), [&](const Question& question) {

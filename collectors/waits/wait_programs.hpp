@@ -2,6 +2,7 @@
 
 #include "collectors/loading/bpf_object.hpp"
 #include "collectors/waits/member_table.hpp"
+#include "collectors/waits/refusals.hpp"
 #include "collectors/waits/wait_source.hpp"
 
 struct stuck_bpf;
@@ -26,7 +27,8 @@ class WaitPrograms : public WaitSource {
 
   // Goes to each thread, or walks over all if that is cheaper.
   std::vector<thread_record> threads(std::span<const Question> questions) override;
-  std::vector<uint64_t> retrying_threads() override { return {}; }
+  std::vector<uint64_t> retrying_threads() override;
+  const refusal* refusal_of(uint64_t key) override { return refusals_.of(key); }
   std::vector<opener_record> openers(std::span<const uint64_t> wanted) override;
 
   std::vector<std::optional<UserSpace::Words>> words(std::span<const UserSpace::Place> places) override {
@@ -37,11 +39,13 @@ class WaitPrograms : public WaitSource {
   }
 
  private:
+  std::vector<thread_record> visit(std::span<const Question> questions);
   bool visit_alone(int32_t tid, std::vector<thread_record>& into);
   bool can_visit_alone();
 
   UserSpace& user_;
   MemberTable members_;
+  Refusals refusals_;
   std::unique_ptr<Bpf<stuck_bpf>> bpf_;
   std::optional<TaskIterator> all_threads_;
   std::optional<TaskIterator> all_files_;

@@ -47,6 +47,8 @@ class WaitSource {
   virtual std::vector<thread_record> threads(std::span<const Question> questions) = 0;
   // The keys of threads that wake again and again within one wait, so that no long sleep gives them away.
   virtual std::vector<uint64_t> retrying_threads() = 0;
+  // What such a thread keeps asking for, as of the last call to that; or null.
+  virtual const refusal* refusal_of(uint64_t key) = 0;
   // Walks over every descriptor on the machine. It takes up to MOST_WANTED_FILES keys.
   virtual std::vector<opener_record> openers(std::span<const uint64_t> wanted) = 0;
 

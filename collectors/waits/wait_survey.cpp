@@ -164,12 +164,11 @@ void WaitSurvey::apply_identities() {
     if (!sighting.holding.identity) continue;
     const WaitIdentity& identity = *sighting.holding.identity;
     const std::string type(identity.kind->type);
-    LabelPtr lock = tools_.labels.named_lock(sighting.waiters[0]->wait->address, type, identity.name);
-    if (!identity.confirm.empty()) {
-      std::vector<Field> fields = lock->fields;
-      fields.push_back({"confirm", identity.confirm});
-      lock = keyed_label(lock->key, lock->name, std::move(fields));
-    }
+    const uint64_t address = sighting.waiters[0]->wait->address;
+    const LabelPtr lock =
+        identity.lock
+            ? identity.lock
+            : with_confirmation(tools_.labels.named_lock(address, type, identity.name), identity.confirm);
     for (const Waiter* waiter : sighting.waiters) {
       Wait& wait = *waiter->wait;
       wait.kind = identity.kind;

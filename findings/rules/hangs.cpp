@@ -16,7 +16,11 @@ constexpr Value kHangAfterNs = kSecond;
 constexpr Value kStandbyAfterNs = 60 * kSecond;
 
 // All who wait behind one root for one thing. The longest chain is first, and then the oldest.
+// Parents come last.
 using Queue = std::vector<Hang>;
+
+// A shell or a wrapper only shares the trouble of its child.
+bool is_parent(const Hang& hang) { return &hang.kind() == &waits::child; }
 
 // Of a bare D state or a disk, `blame` knows more, until the wait has lasted.
 bool is_worth_telling(const Hang& hang) {
@@ -43,7 +47,8 @@ std::vector<Queue> queues_in(const Inquiry& inquiry) {
     (is_new ? queues.emplace_back() : queues[*place]).push_back(std::move(hang));
   }
   for (Queue& queue : queues)
-    std::ranges::stable_sort(queue, std::greater(), [](const Hang& hang) { return hang.steps().size(); });
+    std::ranges::stable_sort(queue, std::greater(),
+                             [](const Hang& hang) { return is_parent(hang) ? 0 : hang.steps().size(); });
   return queues;
 }
 
@@ -56,7 +61,7 @@ std::string queue_subject(const Inquiry& inquiry, const Queue& queue) {
   FlatMap<bool> others;
   bool alike = true;
   for (const Hang& hang : queue) {
-    if (hang.process->key == first.process->key ||
+    if (hang.process->key == first.process->key || is_parent(hang) ||
         named.find(static_cast<uint64_t>(hang.thread->tid)) != nullptr)
       continue;
     others[hang.process->key] = true;
@@ -71,7 +76,7 @@ Harm harm_of(const Queue& queue) {
   const Hang& first = queue[0];
   if (first.root_is_halted()) return Harm::stops;
   const Value age_ns = std::ranges::max(queue, {}, &Hang::age_ns).age_ns;
-  const bool is_lone = queue.size() == 1 && first.tids.size() == 1;
+  const bool is_lone = std::all_of(queue.begin() + 1, queue.end(), is_parent) && first.tids.size() == 1;
   if (is_lone && first.kind().may_be_by_design && first.owner->text("wait").empty())
     return age_ns >= kStandbyAfterNs ? Harm::maybe_standby : Harm::slows;
   return age_ns >= kHangAfterNs ? Harm::stops : Harm::slows;

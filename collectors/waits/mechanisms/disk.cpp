@@ -2,27 +2,11 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 
-#include "collectors/waits/mechanism.hpp"
+#include "collectors/waits/mechanisms/device_mapper.hpp"
 #include "collectors/waits/paths.hpp"
 
 namespace kerntop {
 namespace {
-
-// As in /proc/diskstats. Until Linux 5.11, the name was that of a partition, which was a structure of its
-// own.
-std::string device_name(const KernelObject& device) {
-  const KernelObject named = device.memory().has("block_device.bd_device")
-                                 ? device.member("block_device.bd_device")
-                                 : device.follow("block_device.bd_part").member("hd_struct.__dev");
-  return named.member("device.kobj").follow("kobject.name").text();
-}
-
-KernelObject device_under(const KernelObject& inode) {
-  const KernelObject super_block = inode.follow("inode.i_sb");
-  return super_block.number("super_block.s_magic") == BDEVFS_MAGIC
-             ? inode.container("bdev_inode.vfs_inode").member("bdev_inode.bdev")
-             : super_block.follow("super_block.s_bdev");
-}
 
 Holding disk_as_holder(const std::string& disk, bool certain) {
   return disk.empty() ? Holding{} : Holding{.certain = certain, .culprit = {Culprit::Kind::disk, disk}};
@@ -31,7 +15,7 @@ Holding disk_as_holder(const std::string& disk, bool certain) {
 // It is named for `name` or, if that is empty, the device.
 Wait wait_for_device(Sleeper& sleeper, const KernelObject& device, const WaitKind& kind,
                      const std::string& name, bool certain) {
-  const std::string disk = device_name(device);
+  const std::string disk = block_device_name(device);
   Wait wait = named_wait(device, kind, name.empty() ? disk : name);
   wait.object = mix(wait.object, certain ? 1 : 0);
   wait.in_fault = sleeper.is(THREAD_IN_FAULT) || sleeper.is_in({"handle_mm_fault"});
@@ -45,6 +29,24 @@ bool awaits_handles(const KernelObject& journal) {
   constexpr uint64_t kLocked = 1;
   const KernelObject running = journal.follow("journal_s.j_running_transaction");
   return running.number("transaction_s.t_state") == kLocked && running.number("transaction_s.t_updates") != 0;
+}
+
+// The functions that wait for a buffer often leave no frame, so it is known by its lock's bit and its device.
+KernelObject device_of_awaited_buffer(Sleeper& sleeper) {
+  constexpr uint64_t kBufferLockBit = 2;
+  KernelMemory& memory = sleeper.memory;
+  const auto ordinary = [&](const KernelObject& guess) {
+    return memory.at(memory.is_ordinary(guess.address(), sleeper.record.task) ? guess.address() : 0);
+  };
+  if (!sleeper.is(THREAD_IN_IOWAIT)) return memory.at(0);
+  const KernelObject key =
+      sleeper.queue_entry().container("wait_bit_queue_entry.wq_entry").member("wait_bit_queue_entry.key");
+  const KernelObject device =
+      ordinary(ordinary(key.pointer()).container("buffer_head.b_state").follow("buffer_head.b_bdev"));
+  const KernelObject inode = device.container("bdev_inode.bdev").member("bdev_inode.vfs_inode");
+  const bool is_buffer = key.number("wait_bit_key.bit_nr") == kBufferLockBit &&
+                         ordinary(inode.follow("inode.i_sb")).number("super_block.s_magic") == BDEVFS_MAGIC;
+  return is_buffer ? device : memory.at(0);
 }
 
 }  // namespace
@@ -61,6 +63,7 @@ std::optional<Wait> page_wait(Sleeper& sleeper) {
   if (!inode || inode.follow("inode.i_mapping") != mapping) return std::nullopt;
   sleeper.memory.source().notice_modules();
   if (auto wait = wait_for_fuse_daemon(sleeper, inode.follow("inode.i_sb"))) return wait;
+  if (auto wait = wait_for_held_device(sleeper, device_under(inode))) return wait;
 
   // A page that is locked and has its contents is not being read: some task holds it, and nothing says which.
   const auto* up_to_date = sleeper.memory.layout("PG_uptodate");
@@ -89,6 +92,7 @@ std::optional<Wait> journal_wait(Sleeper& sleeper) {
           super_block.number("super_block.s_magic") != EXT4_SUPER_MAGIC ||
           super_block.follow("super_block.s_bdev") != journal.follow("journal_s.j_fs_dev"))
         continue;
+      if (auto held = wait_for_held_device(sleeper, journal.follow("journal_s.j_dev"))) return held;
       Wait wait =
           wait_for_device(sleeper, journal.follow("journal_s.j_dev"), waits::journal_commit, "", true);
       wait.phrase = "for a journal commit";
@@ -103,22 +107,19 @@ std::optional<Wait> journal_wait(Sleeper& sleeper) {
 
 std::optional<Wait> disk_wait(Sleeper& sleeper) {
   if (!sleeper.is(THREAD_BLOCKED)) return std::nullopt;
-  const bool for_buffer = sleeper.is_in({"__wait_on_buffer", "__lock_buffer"});
-  if (!for_buffer &&
+  KernelObject device = device_of_awaited_buffer(sleeper);
+  if (!device &&
       !sleeper.is_in({"submit_bio_wait", "blk_io_schedule", "__iomap_dio_rw", "__blkdev_direct_IO",
                       "blkdev_direct_IO", "blk_mq_get_tag", "rq_qos_wait", "xlog_wait", "xlog_cil_force"}))
     return std::nullopt;
-  KernelObject device = sleeper.memory.at(0);
-  if (for_buffer) {
-    const KernelObject bits =
-        sleeper.queue_entry().container("wait_bit_queue_entry.wq_entry").follow("wait_bit_queue_entry.key");
-    device = bits.container("buffer_head.b_state").follow("buffer_head.b_bdev");
-  } else if (sleeper.calls({CALL_read, CALL_write, CALL_pread64, CALL_pwrite64, CALL_readv, CALL_writev,
-                            CALL_preadv, CALL_pwritev, CALL_preadv2, CALL_pwritev2, CALL_fsync,
-                            CALL_fdatasync, CALL_syncfs, CALL_fallocate, CALL_ftruncate}) &&
-             !sleeper.is_in({"handle_mm_fault", "try_to_free_"})) {
+  if (!device &&
+      sleeper.calls({CALL_read, CALL_write, CALL_pread64, CALL_pwrite64, CALL_readv, CALL_writev, CALL_preadv,
+                     CALL_pwritev, CALL_preadv2, CALL_pwritev2, CALL_fsync, CALL_fdatasync, CALL_syncfs,
+                     CALL_fallocate, CALL_ftruncate}) &&
+      !sleeper.is_in({"handle_mm_fault", "try_to_free_"})) {
     device = device_under(sleeper.file_argument(0).follow("file.f_mapping").follow("address_space.host"));
   }
+  if (auto held = device ? wait_for_held_device(sleeper, device) : device_mapper_wait(sleeper)) return held;
   Wait wait = wait_for_device(sleeper, device, waits::disk_request, "", true);
   wait.phrase = "for a request";
   return wait;

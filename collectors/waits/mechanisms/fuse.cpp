@@ -37,10 +37,7 @@ std::vector<KernelObject> connections_behind(const KernelObject& head, uint64_t 
 
 // Without the module's types, an inode on the stack still names the mount, though not the daemon.
 std::optional<Wait> wait_on_inode_in_use(Sleeper& sleeper) {
-  for (const uint64_t word : sleeper.stack_words()) {
-    if (!sleeper.memory.is_ordinary(word, sleeper.record.task)) continue;
-    const KernelObject inode = sleeper.memory.at(word);
-    if (inode.follow("inode.i_mapping").follow("address_space.host") != inode) continue;
+  for (const KernelObject& inode : sleeper.inodes_on_stack()) {
     if (auto wait = wait_for_fuse_daemon(sleeper, inode.follow("inode.i_sb"))) return wait;
   }
   return std::nullopt;

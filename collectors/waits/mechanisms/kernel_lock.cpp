@@ -1,6 +1,7 @@
 // Mutexes, rwsems, semaphores and rt_mutexes, and whatever else the contention hooks saw begin.
 #include "collectors/stacks/kernel_names.hpp"
 #include "collectors/waits/mechanism.hpp"
+#include "collectors/waits/mechanisms/kernel_lock_names.hpp"
 
 namespace kerntop {
 namespace {
@@ -105,11 +106,26 @@ bool is_queueing_for_work(Sleeper& sleeper, uint32_t type) {
   return !sleeper.is(THREAD_BLOCKED) || (frames.size() > 1 && frames[1] == "kthread");
 }
 
+// A lock that has no name is known by the file system that it guards, or by the function that waits for it.
+std::pair<LabelPtr, std::string> label_and_words(Sleeper& sleeper, const lock_identity& identity) {
+  const LabelPtr lock = sleeper.labels.lock(identity);
+  if (lock->name != lock->text("address")) {
+    const std::string subject = subject_of_lock(identity, sleeper);
+    return {lock, subject.empty() ? lock->name : lock->name + " of " + subject};
+  }
+  if (const std::string place = file_system_of_lock(identity, sleeper); !place.empty())
+    return {keyed_label(lock->key, "s_umount", lock->fields), "s_umount of " + place};
+  const std::string& type = lock->text("type");
+  if (sleeper.functions().empty()) return {lock, "a kernel " + type};
+  const std::string name = type + " in " + sleeper.labels.stack(sleeper.record.stack)->name;
+  return {keyed_label(lock->key, name, lock->fields), "a kernel " + name};
+}
+
 }  // namespace
 
 Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type) {
   const lock_identity identity = sleeper.memory.source().identify(sleeper.record.task, address, type);
-  const LabelPtr lock = sleeper.labels.lock(identity);
+  const auto [lock, words] = label_and_words(sleeper, identity);
   const std::string& kind = KernelNames::type(identity.type)->name;
   // A writer holds a real-time rwsem's rt_mutex while it waits for the readers to leave.
   const bool awaits_readers = type == LOCK_RWSEM && sleeper.memory.has("rwbase_rt.rtmutex") &&
@@ -119,11 +135,14 @@ Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type) {
           .kind = &waits::kernel_lock,
           .type = kind,
           .lock = lock,
-          .phrase = lock->name.starts_with("0x") ? fmt::format("for kernel {} {}", kind, lock->name)
-                                                 : "for " + lock->name,
+          .phrase = "for " + words,
           .for_work = is_queueing_for_work(sleeper, type),
-          .look = [object = sleeper.memory.at(address), type, awaits_readers](Lookups&) {
-            return awaits_readers ? Holding{} : kernel_lock_holder(object, type);
+          .look = [object = sleeper.memory.at(address), type, awaits_readers,
+                   call_of = CallReader(sleeper)](Lookups&) {
+            Holding holding = awaits_readers ? Holding{} : kernel_lock_holder(object, type);
+            if (!holding.tasks.empty())
+              holding.condition = activity_in_kernel(object.memory().at(holding.tasks[0]), call_of);
+            return holding;
           }};
 }
 

@@ -1,5 +1,5 @@
 // Per-CPU rwsems, three of which are how a file system is frozen.
-#include "collectors/waits/mechanism.hpp"
+#include "collectors/waits/mechanisms/device_mapper.hpp"
 #include "collectors/waits/paths.hpp"
 
 namespace kerntop {
@@ -12,9 +12,7 @@ KernelObject guarded_file_system(const KernelObject& lock, uint64_t task) {
     const KernelObject super_block = lock.element("percpu_rw_semaphore", -level)
                                          .container("sb_writers.rw_sem")
                                          .container("super_block.s_writers");
-    const KernelObject root = super_block.follow("super_block.s_root");
-    if (lock.memory().is_ordinary(root.address(), task) && root.follow("dentry.d_sb") == super_block)
-      return super_block;
+    if (is_super_block(super_block, task)) return super_block;
   }
   return lock.memory().at(0);
 }
@@ -34,6 +32,8 @@ std::optional<Wait> percpu_rwsem_wait(Sleeper& sleeper) {
   if (!super_block || sleeper.is_in({"freeze_super"}))
     return wait_for_kernel_lock(sleeper, lock.address(), LOCK_PERCPU_RWSEM);
 
+  // Suspending a device freezes its file system.
+  if (auto wait = wait_for_held_device(sleeper, super_block.follow("super_block.s_bdev"))) return wait;
   const std::string place = mount_point(super_block, sleeper.task());
   Wait wait = named_wait(super_block, waits::frozen_file_system, place);
   wait.phrase = "for the frozen file system " + place;

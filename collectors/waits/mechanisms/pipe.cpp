@@ -1,16 +1,10 @@
 // A write to a full pipe.
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "collectors/waits/mechanism.hpp"
 
 namespace kerntop {
 namespace {
-
-KernelObject pipe_of(const KernelObject& file) {
-  const KernelObject inode = file.follow("file.f_inode");
-  return S_ISFIFO(inode.number("inode.i_mode")) ? inode.follow("inode.i_pipe") : file.memory().at(0);
-}
 
 // A reader that takes little at a time moves on within the oldest buffer, and wakes nobody.
 uint64_t read_so_far(const KernelObject& pipe) {
@@ -39,13 +33,10 @@ bool reads_empty_pipe(Sleeper& sleeper) {
 
 }  // namespace
 
-std::optional<Wait> pipe_wait(Sleeper& sleeper) {
-  sleeper.is_idle = reads_empty_pipe(sleeper);
-  const KernelObject file = full_pipe(sleeper);
-  if (!file || (file.number("file.f_flags") & O_ACCMODE) == O_RDONLY) return std::nullopt;
+Wait wait_on_full_pipe(const KernelObject& file, const WaitKind& kind) {
   const KernelObject pipe = pipe_of(file);
   const uint64_t inode = file.follow("file.f_inode").number("inode.i_ino");
-  Wait wait = peer_wait(pipe, waits::full_pipe, fmt::format("pipe:[{}]", inode));
+  Wait wait = peer_wait(pipe, kind, fmt::format("pipe:[{}]", inode));
   wait.phrase = "on the full " + wait.name;
   wait.object = mix(wait.object, inode);
   wait.flow = Wait::Flow::awaits_room;
@@ -59,6 +50,13 @@ std::optional<Wait> pipe_wait(Sleeper& sleeper) {
     return holding;
   };
   return wait;
+}
+
+std::optional<Wait> pipe_wait(Sleeper& sleeper) {
+  sleeper.is_idle = reads_empty_pipe(sleeper);
+  const KernelObject file = full_pipe(sleeper);
+  if (!file || (file.number("file.f_flags") & O_ACCMODE) == O_RDONLY) return std::nullopt;
+  return wait_on_full_pipe(file, waits::full_pipe);
 }
 
 }  // namespace kerntop

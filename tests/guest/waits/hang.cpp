@@ -1,21 +1,14 @@
 // Hangs with known culprits:  hang KIND FILE [COUNT]
 // Each sets its trap, prints its own pid and the id of the owner, and falls into it on a line of input.
 #include <arpa/inet.h>
-#include <fmt/core.h>
 #include <poll.h>
-#include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 #include <array>
-#include <csignal>
-#include <functional>
-#include <future>
 #include <random>
 
-#include "tests/guest/workload_support.hpp"
+#include "tests/guest/waits/hang_support.hpp"
 
 // Not in the namespace, so that its symbol is plain.
 pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -23,70 +16,12 @@ pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 namespace workload {
 namespace {
 
-using Step = std::function<void()>;
-
-[[noreturn, gnu::noinline]] void keep_for_ever() {
-  for (;;) pause();
-}
-
-void announce(int owner) {
-  say(fmt::format(R"({{"pid":{},"owner":{}}})", getpid(), owner));
-  await_line();
-}
-
-// Returns once the child has taken the first step. It dies with this process.
-int in_child(const char* name, const Step& first, const Step& then = keep_for_ever) {
-  std::array<int, 2> ready{};
-  must(pipe(ready.data()));
-  const int parent = getpid();
-  const int child = must(fork());
-  char byte = 0;
-  if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) _exit(0);
-    prctl(PR_SET_NAME, name);
-    first();
-    must(write(ready[1], &byte, 1));
-    then();
-    keep_for_ever();
-  }
-  close(ready[1]);
-  must(read(ready[0], &byte, 1));
-  close(ready[0]);
-  return child;
-}
-
-int in_thread(const Step& first, const Step& then = keep_for_ever) {
-  std::promise<int> tid;
-  std::future<int> ready = tid.get_future();
-  std::thread([tid = std::move(tid), first, then]() mutable {
-    first();
-    tid.set_value(gettid());
-    then();
-    keep_for_ever();
-  }).detach();
-  return ready.get();
-}
-
-int open_for_locking(const std::string& path) { return must(open(path.c_str(), O_RDWR | O_CREAT, 0600)); }
-void take_flock(const std::string& path) { must(flock(open_for_locking(path), LOCK_EX)); }
 [[gnu::noinline]] void take_table_lock() { must(-pthread_mutex_lock(&table_lock)); }
 
 void take_range(const char* path, int command) {
   struct flock range {};
   range.l_type = F_WRLCK;
   must(fcntl(open_for_locking(path), command, &range));
-}
-
-// A child takes something, and then this process tries to.
-void behind_child(const Step& take) {
-  announce(in_child("holder", take));
-  take();
-}
-
-void behind_thread(const Step& take) {
-  announce(in_thread(take));
-  take();
 }
 
 // The process that took the lock has gone.
@@ -108,16 +43,6 @@ void lease(const Arguments& arguments) {
     must(fcntl(must(open(arguments.text(0), O_RDONLY)), F_SETLEASE, F_RDLCK));
   }));
   open_for_locking(arguments.text(0));
-}
-
-Step special_mutex(const std::function<void(pthread_mutexattr_t*)>& choose) {
-  auto* mutex = static_cast<pthread_mutex_t*>(
-      mmap(nullptr, 64, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  pthread_mutexattr_t attributes;
-  pthread_mutexattr_init(&attributes);
-  choose(&attributes);
-  pthread_mutex_init(mutex, &attributes);
-  return [mutex] { pthread_mutex_lock(mutex); };
 }
 
 void shared_mutex(const Arguments& /*arguments*/) {
@@ -147,10 +72,6 @@ void flock_deadlock(const Arguments& arguments) {
   announce(in_child(
       "rival", [&] { close(file), take_flock(own + ".2"); }, [&] { take_flock(own); }));
   take_flock(own + ".2");
-}
-
-void flood(int channel) {
-  for (const std::string block(4096, 'x');;) must(write(channel, block.data(), block.size()));
 }
 
 void await_reply(int channel, bool by_poll) {
@@ -310,6 +231,9 @@ const Workloads& hangs() {
 }  // namespace workload
 
 int main(int argc, char** argv) {
-  if (const int status = workload::dispatch(workload::hangs(), argc, argv)) return status;
+  workload::Workloads all = workload::hangs();
+  all.merge(workload::user_lock_hangs());
+  all.merge(workload::peer_hangs());
+  if (const int status = workload::dispatch(all, argc, argv)) return status;
   workload::keep_for_ever();
 }

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, KERNTOP, LINUX_5_10, SECOND, Program, descendants, eventually, frames_of, rows, total
+from hang_scenes import HANG
+from harness import KERNTOP, LINUX_5_10, SECOND, Program, descendants, eventually, frames_of, rows, total
 
-HANG = BUILD / "tests" / "guest" / "waits" / "hang"
+pytestmark = pytest.mark.sweep
+
 # The type, and how the lock's name begins.
 KINDS = {
     "flock": ("flock", "{path}"), "inherited_flock": ("flock", "{path}"), "posix_lock": ("posix_lock", "{path}"),
@@ -155,7 +157,6 @@ def blocked_threads(pid):
 
 
 @pytest.mark.parametrize("when", TIMES)
-@pytest.mark.short
 def test_200_waiters_two_kernel_locks_deep_name_the_root(holder, workload, watch, when):
     writers = workload("writers", holder.path, 200, "shared")
     tid = holder.go().next()["tid"]
@@ -173,6 +174,7 @@ def test_200_waiters_two_kernel_locks_deep_name_the_root(holder, workload, watch
     middle, = locks["i_rwsem", "rwsem"]
     assert "vfs_write" in middle["frames"]
     assert [row["chain"][1:] for row in locks["f_pos_lock", "mutex"]] == [[middle["tid"], tid]] * 199
-    assert f"workload {writers.pid} " in frame["headline"] and f"for i_rwsem, held by workload {tid}" in frame["headline"]
+    assert f"workload {writers.pid} " in frame["headline"] and \
+        f"for i_rwsem of {holder.path}, held by workload {tid} (writing {holder.path})" in frame["headline"]
     holder.go()
     kerntop.until(lambda frame: not rows([frame], "stuck"))

@@ -2,65 +2,18 @@
 import os
 import signal
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, NOBODY, PATIENCE, Program, descendants, eventually, frames_of, rows, shell, words
+from harness import KERNTOP, LINUX_5_10, NOBODY, PATIENCE, Program, descendants, eventually, frames_of, rows, shell, words
+from hang_scenes import Hang, MachineScenes, crash_into_hung_handler, family, staged, start_scanner, tell
 
 TIMES = ["before", "after"]
 
 
-class Stage:
-    """Starts programs, each in a process group of its own, and clears up in reverse."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.processes = []
-        self.scripts = []
-
-    def start(self, *command, **options):
-        options = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "cwd": "/", **options}
-        self.processes.append(subprocess.Popen(words(command), start_new_session=True, text=True, **options))
-        return self.processes[-1]
-
-    def change(self, script, undoing):
-        output = shell(script)
-        self.scripts.append(undoing)
-        return output.strip()
-
-    def clear(self):
-        for process in self.processes:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-        for script in reversed(self.scripts):
-            subprocess.run(["bash", "-c", script], check=False)
-        for process in self.processes:
-            process.wait(PATIENCE)
-
-
-def staged():
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        os.chmod(folder, 0o777)
-        stage = Stage(Path(folder))
-        try:
-            yield stage
-        finally:
-            stage.clear()
-
-
 stage = pytest.fixture(staged, name="stage")
 shared_stage = pytest.fixture(staged, scope="module", name="shared_stage")
-
-
-def is_asleep_in(pid, functions):
-    return any(function in Path(f"/proc/{pid}/stack").read_text() for function in functions.split("|"))
-
-
-def family(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children")
-    return [pid] + [each for child in children.read_text().split() for each in family(int(child))]
 
 
 def wait_of(frame, pid):
@@ -71,118 +24,86 @@ def wait_of(frame, pid):
     return None
 
 
-def tell(process, line=""):
-    process.stdin.write(line + "\n")
-    process.stdin.flush()
-
-
-def loop_disk(stage, name, through="{device}"):
-    """An ext4 file system of its own, so that the test's own files stay out of trouble."""
-    place = stage.folder / name
-    device = stage.change(f"truncate -s 32M {place}.img; mkdir {place}; losetup -f --show {place}.img",
-                          f"losetup -j {place}.img -nO NAME | xargs losetup -d")
-    stage.change(f"{through.format(device=device)} >{place}.name; mkfs.ext4 -q -b 4096 $(cat {place}.name)", "true")
-    # Nothing but the test may commit the journal, or be adding to it when the disk stalls.
-    stage.change(f"mount -o commit=3600,noinit_itable,noatime $(cat {place}.name) {place}", f"umount -l {place}")
-    return place
-
-
 @pytest.fixture(scope="module")
 def troubles(shared_stage):
-    """The victims' pids, the culprits, a frame that has them all, and a recording of it."""
-    stage, folder = shared_stage, shared_stage.folder
-    shell("modprobe -a loop fuse dm-mod")
-    frozen = loop_disk(stage, "frozen", "echo {device}")
-    stage.scripts.append("dmsetup remove --noudevsync --deferred held")
-    held = loop_disk(stage, "held", "dmsetup create held --noudevsync --table '0 65536 linear {device} 0'; "
-                                    "dmsetup mknodes; echo /dev/mapper/held")
-    shell(f"cd {held}; for name in page direct; do for when in before after; do head -c 8192 /dev/urandom >$name.$when; done; "
-          "done; touch journal; sync; for name in page.*; do dd if=$name iflag=nocache count=0 status=none; done; "
-          "touch journal")
-    (folder / "fuse").mkdir()
-    daemon = stage.start("bindfs", "-f", frozen, folder / "fuse")
-    stage.scripts.append(f"umount -l {folder}/fuse")
-    eventually(lambda: f"{folder}/fuse" in Path("/proc/mounts").read_text())
-    job = stage.start("flock", folder / "job.lock", "sleep", "infinity")
-    reader = stage.start("cat")
-    eventually(lambda: len(family(job.pid)) == 2)
-
-    commands = {
-        "flock": (f"flock {folder}/job.lock true", "lock_inode_wait|flock"),
-        "pipeline": ("yes", "pipe_write"),
-        "fuse": (f"ls {folder}/fuse", "fuse_"),
-        "frozen": (f"touch {frozen}/new", "percpu_rwsem_wait"),
-        "page": (f"cat {held}/page.WHEN", "folio_wait_bit|wait_on_page_bit|__lock_page|generic_file_buffered_read"),
-        "journal": (f"sync {held}/journal", "jbd2_log_wait_commit"),
-        "disk": (f"dd if={held}/direct.WHEN iflag=direct bs=4096", "iomap_dio_rw"),
-    }
-    victims = {(kind, when): stage.start("sh", "-c", "read go; exec " + command.replace("WHEN", when),
-                                         stdout=reader.stdin if kind == "pipeline" else subprocess.DEVNULL)
-               for kind, (command, _) in commands.items() for when in TIMES}
-    for when in TIMES:
-        victims["exit", when] = stage.start("sh", "-c", f"exec 3>{frozen}/{when}; rm {frozen}/{when}; echo; read go; exit",
-                                            stdout=subprocess.PIPE)
-        victims["exit", when].stdout.readline()
-    for process in (daemon, reader):
-        process.send_signal(signal.SIGSTOP)
-    stage.change(f"fsfreeze -f {frozen}; touch {held}/journal; dmsetup suspend --nolockfs --noudevsync held",
-                 f"dmsetup resume --noudevsync held; fsfreeze -u {frozen}")
-
-    def spring(when):
-        for kind in [*commands, "exit"]:
-            tell(victims[kind, when])
-        for kind, (_, functions) in {**commands, "exit": ("", "percpu_rwsem_wait")}.items():
-            eventually(lambda: is_asleep_in(victims[kind, when].pid, functions))
-
-    spring("before")
-    kerntop = Program([KERNTOP, "--format", "json", "-t", "stuck", "-d", 0.5, "--record", folder / "real.kt"])
+    """The scenes, and frames from before and after the second victims fell into them."""
+    scenes = MachineScenes(shared_stage, TIMES)
+    scenes.spring("before")
+    recording = shared_stage.folder / "real.kt"
+    kerntop = Program([KERNTOP, "--format", "json", "-t", "stuck", "-d", 0.5, "--record", recording])
     try:
         first = kerntop.next()
-        spring("after")
+        scenes.spring("after")
         kerntop.catch_up()
         limit = len(kerntop.seen) + 20
-        last = kerntop.until(lambda frame: len(kerntop.seen) > limit
-                             or all(wait_of(frame, each.pid) for each in victims.values()))
+        last = kerntop.until(lambda frame: len(kerntop.seen) > limit or all(wait_of(frame, pid) for pid in scenes.victims.values()))
         kerntop.stop()
     finally:
         kerntop.kill()
-    disk = Path("/dev/mapper/held").stat().st_rdev
-    return {"victims": victims, "before": first, "after": last, "folder": folder, "job": family(job.pid)[1],
-            "reader": reader.pid, "daemon": daemon.pid, "disk": f"dm-{os.minor(disk)}"}
+    return {"victims": scenes.victims, "before": first, "after": last, "folder": shared_stage.folder, **scenes.owners,
+            "disk": f"dm-{os.minor(Path('/dev/mapper/slow').stat().st_rdev)}" if LINUX_5_10 else "slow"}
+
+
+def in_modules(*values):
+    return pytest.param(*values, marks=pytest.mark.not_on_5_10)
 
 
 @pytest.mark.guest_only
-@pytest.mark.parametrize("kind, type_name, lock_name, owner_name, ending", [
-    ("flock", "flock", "{folder}/job.lock", "sleep", "for a lock on {folder}/job.lock, held by sleep {job}"),
-    ("pipeline", "pipe", "pipe:[", "cat", "] for cat {reader} (stopped)"),
-    pytest.param("fuse", "fuse", "{folder}/fuse", "bindfs", "on the FUSE mount {folder}/fuse for bindfs {daemon} (stopped)",
-                 marks=pytest.mark.not_on_5_10),
-    ("frozen", "percpu_rwsem", "{folder}/frozen", "[fsfreeze]", "frozen file system {folder}/frozen (fsfreeze -u thaws it)"),
+@pytest.mark.sweep
+@pytest.mark.parametrize("kind, type_name, lock_name, owner_name, words", [
+    ("job", "flock", "{folder}/job.lock", "sleep", "for a lock on {folder}/job.lock, held by sleep {job}."),
+    ("pipeline", "pipe", "pipe:[", "cat", "] for cat {pipeline} (stopped)."),
+    in_modules("fuse", "fuse", "{folder}/fuse", "bindfs", "on the FUSE mount {folder}/fuse for bindfs {fuse} (stopped)."),
+    ("frozen", "percpu_rwsem", "{folder}/frozen", "[fsfreeze]", "frozen file system {folder}/frozen (fsfreeze -u thaws it)."),
     ("exit", "percpu_rwsem", "{folder}/frozen", "[fsfreeze]", None),
-    ("page", "page", "{folder}/held/page.", "[disk {disk}]", None),
-    pytest.param("journal", "journal", "{disk}", "[disk {disk}]", None, marks=pytest.mark.not_on_5_10),
+    ("page", "page", "{folder}/slow/page.", "[disk {disk}]", None),
+    in_modules("journal", "journal", "{disk}", "[disk {disk}]", None),
     ("disk", "disk", "{disk}", "[disk {disk}]", None),
+    in_modules("suspended", "device_mapper", "my-vg/data", "[device-mapper my-vg/data]", "device my-vg/data, which is suspended."),
+    in_modules("above_suspended", "device_mapper", "my-vg/data", "[device-mapper my-vg/data]", None),
+    in_modules("thin", "device_mapper", "pool", "[device-mapper pool]", None),
+    in_modules("multipath", "device_mapper", "paths", "[device-mapper paths]", None),
+    ("fanotify", "fanotify", "{folder}/scanned", "scanner", "for a fanotify verdict from scanner {fanotify} (stopped)."),
 ])
-@pytest.mark.short
-def test_a_real_hang_names_its_culprit(troubles, kind, type_name, lock_name, owner_name, ending):
+def test_a_real_hang_names_its_culprit(troubles, kind, type_name, lock_name, owner_name, words):
     for when in TIMES:
-        owner, lock = wait_of(troubles[when], troubles["victims"][kind, when].pid)
+        owner, lock = wait_of(troubles[when], troubles["victims"][kind, when])
         assert (owner["name"], owner["certain"], lock["type"]) == (owner_name.format(**troubles), True, type_name), when
         assert lock["name"].startswith(lock_name.format(**troubles))
-    if ending:
-        headline = frames_of("-i", troubles["folder"] / "real.kt", "-n", 1, "-p", troubles["victims"][kind, "before"].pid)[0]
-        assert " has waited at least " in headline["headline"] and headline["headline"].endswith(ending.format(**troubles) + ".")
+    if words:
+        frame, = frames_of("-i", troubles["folder"] / "real.kt", "-n", 1, "-p", troubles["victims"][kind, "before"])
+        assert " has waited at least " in frame["headline"] and words.format(**troubles) in frame["headline"]
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 @pytest.mark.parametrize("when", TIMES)
 def test_waits_in_modules_are_listed_with_or_without_their_types(troubles, when):
-    assert wait_of(troubles[when], troubles["victims"]["fuse", when].pid)[1]["name"] == f"{troubles['folder']}/fuse"
-    _, lock = wait_of(troubles[when], troubles["victims"]["journal", when].pid)
+    assert wait_of(troubles[when], troubles["victims"]["fuse", when])[1]["name"] == f"{troubles['folder']}/fuse"
+    _, lock = wait_of(troubles[when], troubles["victims"]["journal", when])
     assert "jbd2_log_wait_commit" in descendants([lock], "thread")[0]["frames"]
 
 
 @pytest.mark.guest_only
+@pytest.mark.short
+def test_live_waits_on_a_crash_handler_a_scanner_and_a_retried_lock_are_named(stage, watch):
+    """The one scene that each kernel plays live. Replay covers the rest."""
+    crashed, handler = crash_into_hung_handler(stage)
+    scanner = start_scanner(stage)
+    opener = stage.start("cat", stage.folder / "scanned").pid
+    owners = {crashed: ("coredump", handler), opener: ("fanotify", scanner)}
+    for kind, type_name in {"retry posix": "posix_lock", "flock": "flock", "semaphore undo": "semaphore_set"}.items():
+        hang = Hang(stage, kind).go()
+        owners[hang.victim] = (type_name, hang.owner)
+
+    def seen(frame, pid):
+        found = wait_of(frame, pid)
+        return found and (found[1]["type"], found[0]["pid"])
+    watch("-t", "stuck").until(lambda frame: all(seen(frame, pid) == owner for pid, owner in owners.items()))
+
+
+@pytest.mark.guest_only
+@pytest.mark.sweep
 def test_a_root_says_that_it_is_frozen_or_throttled(stage, cgroups, watch):
     groups = {"frozen": cgroups("cold"), "throttled": cgroups("slow")}
     waiters = {}
