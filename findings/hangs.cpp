@@ -28,6 +28,12 @@ std::string member_condition(const Hang& hang, size_t index) {
   return index < conditions.size() ? conditions[index] : "";
 }
 
+std::string words_before_holder(const std::string& step) {
+  if (step.starts_with("on ")) return " for ";
+  return step.ends_with(" from") || step.ends_with(" its client") || step.ends_with(" child") ? " "
+                                                                                              : ", held by ";
+}
+
 std::string remark_on_root(const Label& owner) {
   if (owner.flag("deadlock")) return {};
   std::vector<std::string> remarks{owner.text("condition"), owner.flag("certain") ? "" : "a guess"};
@@ -46,6 +52,8 @@ std::string chain_ending(const Hang& hang) {
   if (root.kind == Culprit::Kind::frozen_file_system) return " (fsfreeze -u thaws it)";
   if (root.kind == Culprit::Kind::disk)
     return " on " + root.words() + (owner.flag("certain") ? "" : " (a guess)");
+  if (root.kind == Culprit::Kind::network)
+    return remark_on_root(owner).empty() ? "" : " (" + remark_on_root(owner) + ")";
   return owner.text("wait").empty() ? "" : ", which waits " + owner.text("wait");
 }
 
@@ -121,18 +129,23 @@ std::string tell_chain(const Inquiry& inquiry, const Hang& hang, const std::stri
     }
     text += (step == 0 ? "" : ", which waits ") + steps[step];
     if (member_name(hang, step + 1).empty()) continue;
-    text += (steps[step].starts_with("on ")                                      ? " for "
-             : steps[step].ends_with(" from") || steps[step].ends_with(" child") ? " "
-                                                                                 : ", held by ") +
-            placed_member(
-                inquiry, hang, step + 1,
-                step + 1 == steps.size() ? remark_on_root(*hang.owner) : member_condition(hang, step + 1));
+    const bool is_root = step + 1 == steps.size();
+    text += words_before_holder(steps[step]) +
+            placed_member(inquiry, hang, step + 1,
+                          is_root ? remark_on_root(*hang.owner) : member_condition(hang, step + 1));
   }
   return text + chain_ending(hang);
 }
 
 std::string list_threads_command(const std::string& pids) {
   return "ps -L -o pid,tid,stat,wchan:32,comm -p " + pids;
+}
+
+uint64_t queue_key(const Hang& hang) {
+  const uint64_t root = mix(hash_text(hang.owner->name), static_cast<uint64_t>(hang.owner->tid));
+  const bool is_one_thing =
+      hang.owner->flag("deadlock") || Culprit::of(*hang.owner).kind == Culprit::Kind::disk;
+  return is_one_thing ? root : mix(root, hash_text(hang.steps().back()));
 }
 
 uint64_t stall_id(Cause cause, const Party& culprit) {

@@ -37,6 +37,9 @@ std::string subject_of(const Inquiry& inquiry, const Hang& hang);
 // A command that lists the threads of those processes with what they wait in.
 std::string list_threads_command(const std::string& pids);
 
+// The same for all who wait behind one root for one thing. It is the id of their finding, once that has
+// lasted.
+uint64_t queue_key(const Hang& hang);
 // The id of a finding about time lost to a culprit, whichever rule makes it.
 uint64_t stall_id(Cause cause, const Party& culprit);
 

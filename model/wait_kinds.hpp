@@ -16,6 +16,10 @@ Cause cause_of(const Label& label);
 // The `condition` of an owner that the freezer has stopped.
 constexpr std::string_view kFrozenCondition = "frozen";
 
+// In a lock's `confirm` command, these stand for the id of the waiting thread and that of its holder.
+constexpr std::string_view kWaiterInCommand = "{waiter}";
+constexpr std::string_view kHolderInCommand = "{holder}";
+
 // One way to wait. Facts store its type and its words, which are therefore public names.
 struct WaitKind {
   std::string_view type;      // among the threads that are blocked now; empty if it has none of its own

@@ -13,6 +13,9 @@ enum {
   MOST_WANTED_FILES = 4096,
   MOST_REFUSALS = 2048,
   MOST_SLEEPS_BETWEEN_TRIES = 2,
+  // More than any handshake and login take.
+  MANY_EXCHANGES = 20,
+  MOST_SAMPLED_CONNECTIONS = 64,
 };
 
 // What user space wants to hear of a thread.
@@ -72,7 +75,7 @@ struct refusal {
   __u32 type;
 };
 
-// A descriptor whose file was asked for: by its address, by that of its private data, or by its TCP ports.
+// A descriptor whose file was asked for: by its address, by that of its private data, or by a key below.
 struct opener_record {
   __u64 wanted;
   __u64 task;
@@ -82,5 +85,11 @@ struct opener_record {
   __s32 process;
 };
 
-// The local port is in the machine's byte order, and the remote one in the network's, as a socket has them.
-#define PORTS_KEY(local, remote) (1ULL << 32 | (__u64)(local) << 16 | (__u64)(remote))
+// Keys for TCP sockets, none of which is a kernel address. The first finds the socket whose first received
+// sequence number is that one or the next.
+#define SEQUENCE_KEY(sequence) (1ULL << 48 | (__u32)(sequence))
+#define LISTENERS_KEY (2ULL << 48)
+// A sample of the connections to an endpoint that have had MANY_EXCHANGES, by the last 32 bits of its address
+// and by its port, both in the network's byte order.
+#define ENDPOINT_KEY(address, port) (3ULL << 48 | (__u64)(port) << 32 | (__u32)(address))
+#define IS_TCP_KEY(key) ((key) >> 48 <= 3)

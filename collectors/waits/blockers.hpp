@@ -9,6 +9,8 @@ struct Blocker {
   Holder* holder = nullptr;
   Waiter* wait = nullptr;  // null if the holder ends the chain
   bool certain = false;
+  // Where it has no such wait: the request that its one thread waits on, and that is no stall so far.
+  Waiter* request = nullptr;
 };
 
 // Chooses among the holders that a look has named, and among the waits of a holder's threads.
@@ -28,6 +30,7 @@ class Blockers {
   };
 
   Blocker within(Holder& holder, const Waiter& waiter);
+  Waiter* any_stall(const Holder& holder, const Waiter& waiter);
   const OldestStalls& oldest_stalls(const Holder& holder);
   [[nodiscard]] bool is_sign_enough(const Waiter& stall, const Holder& holder, const Waiter& waiter) const;
 

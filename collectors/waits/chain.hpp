@@ -13,8 +13,9 @@ struct ChainLink {
   std::string condition;  // such as "stopped" or "waiting for a CPU"; empty for a plain sleep
   std::string type;
   LabelPtr lock;
-  std::string phrase;  // what follows "waits"
-  std::string name;    // the thread's, or a better one that a mechanism knows
+  std::string phrase;    // what follows "waits"
+  bool is_busy = false;  // at a full CPU
+  std::string name;      // the thread's, or a better one that a mechanism knows
 };
 
 // From a stuck thread to the root, which is its last link unless it ends in something that is no task.
@@ -26,6 +27,7 @@ struct Chain {
   Culprit beyond;  // the disk that a root which is a task waits for
   bool certain = false;
   bool deadlock = false;
+  bool is_further_wait = false;  // of an event loop that has an older chain at this tick
   int64_t age_ns = 0;
   int64_t found_age_ns = 0;  // its age when it was first listed
 

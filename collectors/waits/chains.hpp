@@ -20,9 +20,10 @@ class ChainFinder {
  private:
   // A vertex of the graph: a stall, or a holder that ends a chain.
   struct Member {
-    TrackedThread* thread = nullptr;
+    uint64_t key = 0;  // its thread's
     const Waiter* stall = nullptr;
     bool is_process = false;
+    bool is_busy = false;
     // What the mechanisms call it, and say of it.
     std::string name;
     std::string remark;
@@ -31,6 +32,9 @@ class ChainFinder {
 
   void add_step(const Waiter& waiter);
   std::shared_ptr<const ChainLink> link_of(uint64_t vertex);
+  void describe_members(const std::deque<Waiter>& waiters);
+  // The stalls of watched threads that are to be listed.
+  std::vector<const Waiter*> choose_listed(const std::deque<Waiter>& waiters);
   void list(const Waiter& waiter, Waits& into);
 
   Tools tools_;

@@ -91,6 +91,7 @@ bool Lookups::search_files() {
 
 bool Lookups::fetch() {
   const bool files = search_files();
+  if (files) shared_.clear();
   const bool words = answer(words_, [&](const auto& places) { return memory_.source().words(places); });
   return answer(variables_, [&](const auto& places) { return memory_.source().variables(places); }) ||
          files || words;
@@ -101,6 +102,7 @@ void Lookups::begin_tick(int64_t now_ns) {
   now_ns_ = now_ns;
   behind_ = false;
   asked_files_.clear();
+  shared_.clear();
   words_ = {};
   variables_ = {};
   searches_.erase_if([&](const Search& search) { return now_ns - search.checked_ns > kKeptNs; });

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <any>
 #include <map>
+#include <typeindex>
 
 #include "collectors/waits/kernel_memory.hpp"
 
@@ -10,7 +12,7 @@ namespace kerntop {
 class Lookups {
  public:
   struct FileQuestion {
-    uint64_t wanted = 0;    // the address of a file or of its private data, or a PORTS_KEY
+    uint64_t wanted = 0;    // the address of a file or of its private data, or a key for TCP sockets
     uint64_t instance = 0;  // tells it from an earlier thing at that address
     bool on_spec = false;   // the wait may well be none, so the search is not worth much
     bool afresh = false;    // an answer from an earlier tick will not do
@@ -22,6 +24,14 @@ class Lookups {
   std::vector<opener_record> openers(const FileQuestion& question);
   std::optional<UserSpace::Words> words(const UserSpace::Place& place);
   std::string variable(const UserSpace::Place& place);
+
+  // What many looks work out from the same answers. There is one of each type, until new answers come.
+  template <typename Result, typename Make>
+  Result& shared(Make make) {
+    std::any& known = shared_[typeid(Result)];
+    if (!known.has_value()) known = make();
+    return *std::any_cast<Result>(&known);
+  }
 
   [[nodiscard]] int64_t tick_ns() const { return now_ns_; }
   // Grows with each question that could not be answered.
@@ -57,6 +67,7 @@ class Lookups {
   uint64_t unanswered_ = 0;
   FlatMap<Search> searches_;
   std::vector<FileQuestion> asked_files_;
+  std::map<std::type_index, std::any> shared_;
   int64_t spent_ns_ = 0;  // on searches, less what has been earned since
   bool behind_ = false;
   Places<std::optional<UserSpace::Words>> words_;

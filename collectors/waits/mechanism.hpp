@@ -37,8 +37,8 @@ Wait wait_on_full_pipe(const KernelObject& file, const WaitKind& kind);
 Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type);
 // A wait for the daemon of a FUSE file system, if `super_block` is one.
 std::optional<Wait> wait_for_fuse_daemon(Sleeper& sleeper, const KernelObject& super_block);
-Wait wait_on_unix_socket(const KernelObject& sock, const KernelObject& peer, Wait::Flow flow);
-Wait wait_on_tcp_socket(const KernelObject& sock, Wait::Flow flow);
+// The same for the server of an NFS mount.
+std::optional<Wait> wait_for_nfs_server(Sleeper& sleeper, const KernelObject& super_block);
 
 // The one file that a thread polls, and whether it waits to write; null if there are several.
 struct Polled {

@@ -1,6 +1,8 @@
 collectors_sources += files(
+  'answer_watch.cpp',
   'blockers.cpp',
   'chains.cpp',
+  'cpu_watch.cpp',
   'flow_watch.cpp',
   'kernel_memory.cpp',
   'kernel_tasks.cpp',

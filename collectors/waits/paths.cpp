@@ -74,6 +74,11 @@ std::string mount_point(const KernelObject& super_block, const KernelObject& tas
   return mount ? spell_path(root_of(mount), mount) : super_block.member("super_block.s_id").text();
 }
 
+std::string mount_source(const KernelObject& super_block) {
+  const std::vector<KernelObject> mounts = mounts_of(super_block);
+  return mounts.empty() ? "" : mounts[0].follow("mount.mnt_devname").text();
+}
+
 std::string path_of_inode(const KernelObject& inode, const KernelObject& task) {
   const KernelObject alias = inode.follow("inode.i_dentry");
   const KernelObject dentry = alias.memory().has("dentry.d_alias") ? alias.container("dentry.d_alias")

@@ -14,6 +14,8 @@ std::string spell(const KernelObject& path);
 bool is_super_block(const KernelObject& guess, uint64_t any_task);
 // Where `task` has that file system, or else where anyone has.
 std::string mount_point(const KernelObject& super_block, const KernelObject& task);
+// What was mounted, such as "files:/home".
+std::string mount_source(const KernelObject& super_block);
 // Empty if the inode has no name in memory.
 std::string path_of_inode(const KernelObject& inode, const KernelObject& task);
 

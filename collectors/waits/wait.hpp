@@ -10,6 +10,9 @@ namespace kerntop {
 
 class Lookups;
 
+// A wait on a channel is a stall only once the reader is seen to stand still.
+enum class WaitFlow : uint8_t { none, awaits_reply, awaits_room };
+
 // What a wait has turned out to be, once it was looked into.
 struct WaitIdentity {
   const WaitKind* kind = &waits::nameless;
@@ -41,11 +44,24 @@ struct Holding {
   std::string waiter_name;
   // It replaces what the wait was recognised as, until a later look gives another.
   std::optional<WaitIdentity> identity;
+
+  // What only a look can tell of a socket.
+  WaitFlow flow = WaitFlow::none;
+  int64_t since_ns = 0;     // when the wait began, if the evidence says so
+  int64_t patience_ns = 0;  // its flow has stopped only after this long
+  int64_t longest_ns = 0;   // a longer sleep is one for work
+  // The holder was asked for something, so that it is also a sign if it is at a full CPU, or if others wait
+  // for the one who asked.
+  bool is_request = false;
+  bool only_for_others = false;  // too weak to be listed, but the chains of others may go through it
+  // Whom the request went to, and when that last answered anybody, if it is known to answer often.
+  uint64_t endpoint = 0;
+  int64_t endpoint_answered_ns = 0;
 };
 
 // What a thread waits for. It stays the same until the thread wakes.
 struct Wait {
-  enum class Flow : uint8_t { none, awaits_reply, awaits_room };
+  using Flow = WaitFlow;
 
   uint64_t object = 0;  // the same for all who wait for the same thing
   const WaitKind* kind = &waits::nameless;

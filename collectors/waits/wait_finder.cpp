@@ -3,9 +3,11 @@
 namespace kerntop {
 
 WaitFinder::WaitFinder(WaitSource& source, TaskTable& table, KernelNames& names)
-    : memory_(source), lookups_(memory_), tracker_(table, names, memory_), tools_{table,    names,
-                                                                                  memory_,  lookups_,
-                                                                                  tracker_, flows_} {}
+    : memory_(source),
+      lookups_(memory_),
+      tracker_(table, names, memory_),
+      polled_(PolledWaits::of_sockets(memory_, table)),
+      tools_{table, names, memory_, lookups_, tracker_, flows_, cpus_, answers_, *polled_} {}
 
 Waits WaitFinder::find(const SchedProbe::Batches& batches, int64_t tick_ns, HiddenWaits* hidden) {
   Waits found;
@@ -13,6 +15,9 @@ Waits WaitFinder::find(const SchedProbe::Batches& batches, int64_t tick_ns, Hidd
   memory_.begin_tick();
   lookups_.begin_tick(tick_ns);
   flows_.forget_old(tick_ns);
+  cpus_.forget_old(tick_ns);
+  answers_.begin_tick(tick_ns);
+  polled_->begin_tick(tick_ns);
   if (hidden != nullptr) hidden->withdraw(tracker_);
   std::vector<uint64_t> waiting = tracker_.advance(batches, tick_ns);
   if (hidden != nullptr) hidden->add(tools_, batches, tick_ns, waiting);

@@ -34,6 +34,9 @@ class WaitFinder {
   Lookups lookups_;
   ThreadTracker tracker_;
   FlowWatch flows_;
+  CpuWatch cpus_;
+  AnswerWatch answers_;
+  std::unique_ptr<PolledWaits> polled_;
   ChainFinder::Tools tools_;
 };
 

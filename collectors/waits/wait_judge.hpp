@@ -19,6 +19,9 @@ class WaitJudge {
   void note_nothing_owed(const Waiter& waiter);
   bool flow_has_stopped(Waiter& waiter);
   bool has_second_sign(Waiter& waiter);
+  [[nodiscard]] bool is_behind_full_cpu(const Waiter& waiter) const;
+  // Others who certainly wait for a thread are a second sign for its request.
+  void pass_on(const Waiter& waiter);
   void declare_stalled(Waiter& waiter);
   // A stall may be the second sign for those who wait for its thread.
   void spread();

@@ -6,6 +6,7 @@
 #include "bpf/stuck.skel.h"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/kernel/system_calls.hpp"
+#include "collectors/sockets/socket_sweep.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 #include "collectors/waits/mechanism.hpp"
 
@@ -26,10 +27,21 @@ uint32_t run_program(const bpf_program* program) {
   return options.retval;
 }
 
+// Without it, the waits of threads that block are still found. The tab that it serves says why it is missing.
+SocketSweep* sweep_if_it_loads(Kernel& kernel) {
+  try {
+    return &kernel.part<SocketSweep>();
+  } catch (const Failure&) {
+    return nullptr;
+  }
+}
+
 }  // namespace
 
 WaitPrograms::WaitPrograms(Kernel& kernel)
-    : user_(kernel.part<UserSpace>()), members_(kernel.bpf_tasks().btf(), types_of_interest()) {
+    : user_(kernel.part<UserSpace>()),
+      members_(kernel.bpf_tasks().btf(), types_of_interest()),
+      sweep_(sweep_if_it_loads(kernel)) {
   BpfTasks& tasks = kernel.bpf_tasks();
   const std::lock_guard turn(kernel.loading());
   bpf_ = std::make_unique<Bpf<stuck_bpf>>(tasks.btf());
@@ -120,11 +132,21 @@ std::vector<opener_record> WaitPrograms::openers(std::span<const uint64_t> wante
     if (bpf_map_update_elem(table, &key, &present, BPF_ANY) != 0)
       fail("cannot add to a BPF table: {}", error_text(errno));
   }
-  (*bpf_)->bss->wants_ports =
-      std::any_of(wanted.begin(), wanted.end(), [](uint64_t key) { return key >> 32U == 1; });
+  (*bpf_)->bss->wants_tcp = std::ranges::any_of(wanted, [](uint64_t key) { return IS_TCP_KEY(key); });
   std::vector<opener_record> records;
   all_files_->each<opener_record>([&](const opener_record& record) { records.push_back(record); });
   return records;
+}
+
+std::vector<WaitSource::SuspectSocket> WaitPrograms::suspect_sockets() {
+  std::vector<SuspectSocket> suspects;
+  if (sweep_ == nullptr) return suspects;
+  sweep_->advance();
+  for (const socket_handle& handle : sweep_->suspects()) {
+    if (handle.sign != SIGN_LISTENS)
+      suspects.push_back({handle.task, handle.file, static_cast<int32_t>(handle.global_pid)});
+  }
+  return suspects;
 }
 
 std::string_view WaitPrograms::peek(uint64_t address, size_t size) {

@@ -10,6 +10,7 @@ struct stuck_bpf;
 namespace kerntop {
 
 class Kernel;
+class SocketSweep;
 
 // Answers for the running kernel, through BPF programs.
 class WaitPrograms : public WaitSource {
@@ -30,6 +31,7 @@ class WaitPrograms : public WaitSource {
   std::vector<uint64_t> retrying_threads() override;
   const refusal* refusal_of(uint64_t key) override { return refusals_.of(key); }
   std::vector<opener_record> openers(std::span<const uint64_t> wanted) override;
+  std::vector<SuspectSocket> suspect_sockets() override;
 
   std::vector<std::optional<UserSpace::Words>> words(std::span<const UserSpace::Place> places) override {
     return user_.words(places);
@@ -46,6 +48,7 @@ class WaitPrograms : public WaitSource {
   UserSpace& user_;
   MemberTable members_;
   Refusals refusals_;
+  SocketSweep* sweep_ = nullptr;
   std::unique_ptr<Bpf<stuck_bpf>> bpf_;
   std::optional<TaskIterator> all_threads_;
   std::optional<TaskIterator> all_files_;

@@ -25,6 +25,13 @@ class WaitSource {
     wish wanted = WISH_IF_WAITING;
   };
 
+  // A socket that is connecting, cannot send, or has had no answer.
+  struct SuspectSocket {
+    uint64_t task = 0;  // one that has it open
+    uint64_t file = 0;
+    int32_t global_pid = 0;
+  };
+
   WaitSource() = default;
   WaitSource(const WaitSource&) = delete;
   WaitSource& operator=(const WaitSource&) = delete;
@@ -51,6 +58,9 @@ class WaitSource {
   virtual const refusal* refusal_of(uint64_t key) = 0;
   // Walks over every descriptor on the machine. It takes up to MOST_WANTED_FILES keys.
   virtual std::vector<opener_record> openers(std::span<const uint64_t> wanted) = 0;
+
+  // From a sweep that may be some seconds old. It is called once a tick.
+  virtual std::vector<SuspectSocket> suspect_sockets() { return {}; }
 
   // As UserSpace answers them.
   virtual std::vector<std::optional<UserSpace::Words>> words(std::span<const UserSpace::Place> places) = 0;

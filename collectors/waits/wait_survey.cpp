@@ -12,7 +12,7 @@ std::vector<uint64_t> tasks_named_by(const Waiter& looker, KernelMemory& memory)
   std::vector<uint64_t> tasks = looker.holding().tasks;
   for (const int32_t id : looker.holding().ids) {
     if (tasks.size() >= kMostHolders) break;
-    const KernelObject task = thread_by_id(memory.at(looker.thread->record.task), static_cast<uint64_t>(id));
+    const KernelObject task = thread_by_id(memory.at(looker.task), static_cast<uint64_t>(id));
     if (task) tasks.push_back(task.address());
   }
   tasks.resize(std::min(tasks.size(), kMostHolders));
@@ -30,14 +30,19 @@ bool Holder::is_halted() const { return is_stopped_or_frozen(thread->record); }
 // Each round takes every chain one step further. No thread is taken twice, so the rounds come to an end.
 WaitSurvey::WaitSurvey(const ChainTools& tools, int64_t tick_ns, const std::vector<uint64_t>& waiting)
     : tools_(tools), tick_ns_(tick_ns) {
-  for (std::vector<Waiter*> round = add_waiters(waiting); !round.empty();) {
+  std::vector<Waiter*> round = add_waiters(waiting);
+  add_polled(tools_.polled.of_watched_processes(), round);
+  while (!round.empty()) {
     const std::vector<Waiter*> lookers = first_for_each_object(round);
     look_at(lookers);
-    round = add_waiters(describe(meet_holders(lookers)));
+    const std::vector<Holder*> met = meet_holders(lookers);
+    round = add_waiters(describe(met));
+    add_polled_of_holders(lookers, met, round);
   }
   join_holders_to_waiters();
   apply_identities();
   note_woken();
+  for (auto& [task, holder] : holders_) find_busy_thread(holder);
 }
 
 std::vector<Waiter*> WaitSurvey::add_waiters(const std::vector<uint64_t>& keys) {
@@ -45,17 +50,52 @@ std::vector<Waiter*> WaitSurvey::add_waiters(const std::vector<uint64_t>& keys) 
   for (const uint64_t key : keys) {
     TrackedThread* thread = tools_.tracker.find(key);
     const bool is_current = thread != nullptr && (thread->watched || thread->described_ns == tick_ns_);
-    if (is_current && thread->wait && waiters_by_thread_.find(key) == nullptr)
-      added.push_back(&add_waiter(key, *thread, *thread->wait));
+    if (!is_current || !thread->wait || sleeps_.find(key) != nullptr) continue;
+    added.push_back(&add_waiter({key, key, thread->record.task, thread, nullptr, &*thread->wait}));
+    sleeps_[key] = added.back();
   }
   return added;
 }
 
-Waiter& WaitSurvey::add_waiter(uint64_t id, TrackedThread& thread, Wait& wait) {
-  Waiter& waiter = waiters_.emplace_back(Waiter{id, &thread, &wait, &sightings_[wait.object]});
-  waiter.sighting->waiters.push_back(&waiter);
-  waiters_by_thread_[waiter.key()].push_back(&waiter);
-  return waiter;
+void WaitSurvey::add_polled(const std::vector<PolledWait*>& waits, std::vector<Waiter*>& added) {
+  for (PolledWait* polled : waits) {
+    const uint64_t key = key_of_tid(tools_.memory.at(polled->task).number("task_struct.pid"));
+    Waiter** sleep = sleeps_.find(key);
+    if (key == 0 || (sleep != nullptr && (*sleep)->wait->object == polled->wait.object)) continue;
+    added.push_back(
+        &add_waiter({mix(key, polled->wait.object), key, polled->task, nullptr, polled, &polled->wait}));
+  }
+}
+
+void WaitSurvey::add_polled_of_holders(const std::vector<Waiter*>& lookers, const std::vector<Holder*>& met,
+                                       std::vector<Waiter*>& added) {
+  for (const Waiter* looker : lookers) {
+    const std::vector<Holder*>& holders = looker->sighting->holders;
+    if (!looker->holding().holder_awaits_client || holders.empty() || holders[0]->thread == nullptr) continue;
+    PolledWait* polled = tools_.polled.for_client_of(tools_.memory.at(holders[0]->task));
+    const size_t before = added.size();
+    if (polled != nullptr) add_polled({polled}, added);
+    if (added.size() > before) added.back()->is_for_client = true;
+  }
+  for (const Holder* holder : met) {
+    // A thread that is blocked gets round to nothing else.
+    const bool is_blocked = holder->is_one_thread() && sleeps_.find(holder->key) != nullptr;
+    if (holder->thread != nullptr && !holder->is_halted() && !is_blocked)
+      add_polled(tools_.polled.of_holder(tools_.memory.at(holder->task)), added);
+  }
+}
+
+Waiter& WaitSurvey::add_waiter(Waiter waiter) {
+  Waiter& added = waiters_.emplace_back(std::move(waiter));
+  added.sighting = &sightings_[added.wait->object];
+  added.sighting->waiters.push_back(&added);
+  waiters_by_thread_[added.key].push_back(&added);
+  return added;
+}
+
+uint64_t WaitSurvey::key_of_tid(uint64_t global_tid) {
+  const auto info = tools_.table.by_tid(static_cast<int32_t>(global_tid), INT64_MAX);
+  return info ? info->task.thread->key : 0;
 }
 
 std::vector<Waiter*> WaitSurvey::first_for_each_object(const std::vector<Waiter*>& waiters) {
@@ -104,20 +144,17 @@ std::vector<Holder*> WaitSurvey::meet_holders(const std::vector<Waiter*>& looker
 
 void WaitSurvey::read_threads(Holder& holder, bool as_process) {
   KernelMemory& memory = tools_.memory;
-  const auto key_of = [&](uint64_t tid) {
-    const auto info = tools_.table.by_tid(static_cast<int32_t>(tid), INT64_MAX);
-    return info ? info->task.thread->key : 0;
-  };
   const KernelObject first = memory.at(holder.task);
-  holder.key = key_of(first.number("task_struct.pid"));
-  std::vector<uint64_t> tasks;
+  holder.key = key_of_tid(first.number("task_struct.pid"));
+  std::vector<uint64_t>& tasks = holder.tasks;
   if (as_process) {
     const KernelObject head = first.follow("task_struct.signal").member("signal_struct.thread_head");
     for (const KernelObject& thread : memory.list(head, "task_struct.thread_node"))
       tasks.push_back(thread.address());
   }
-  for (const uint64_t tid : memory.numbers(tasks, "task_struct.pid")) holder.threads.push_back(key_of(tid));
-  if (holder.threads.empty()) holder.threads = {holder.key};
+  if (tasks.empty()) tasks = {holder.task};
+  for (const uint64_t tid : memory.numbers(tasks, "task_struct.pid"))
+    holder.threads.push_back(key_of_tid(tid));
   std::ranges::sort(holder.threads);
 }
 
@@ -125,7 +162,7 @@ std::vector<uint64_t> WaitSurvey::describe(const std::vector<Holder*>& holders) 
   std::vector<uint64_t> first_threads;
   std::vector<uint64_t> others;
   // A thread whose own wait is being followed must keep the record that it is to be checked against.
-  const auto is_followed = [&](uint64_t key) { return waiters_by_thread_.find(key) != nullptr; };
+  const auto is_followed = [&](uint64_t key) { return sleeps_.find(key) != nullptr; };
   for (const Holder* holder : holders) {
     if (!is_followed(holder->key)) first_threads.push_back(holder->key);
     // What a watched process's threads wait for is known already.
@@ -180,10 +217,31 @@ void WaitSurvey::apply_identities() {
 }
 
 void WaitSurvey::note_woken() {
-  std::vector<uint64_t> keys(waiters_.size());
-  std::ranges::transform(waiters_, keys.begin(), &Waiter::key);
-  const std::unordered_set<uint64_t> woken = tools_.tracker.woken(keys);
-  for (Waiter& waiter : waiters_) waiter.has_woken = woken.contains(waiter.key());
+  std::vector<uint64_t> keys;
+  keys.reserve(sleeps_.size());
+  sleeps_.for_each([&](uint64_t key, Waiter* /*waiter*/) { keys.push_back(key); });
+  for (const uint64_t key : tools_.tracker.woken(keys)) (*sleeps_.find(key))->has_woken = true;
+}
+
+void WaitSurvey::find_busy_thread(Holder& holder) {
+  KernelMemory& memory = tools_.memory;
+  const auto was_asked = [](const Sighting* each) { return each->holding.is_request; };
+  if (holder.thread == nullptr || std::ranges::none_of(holder.sightings, was_asked)) return;
+  const auto of_each = [&](Id part, Id name) {
+    std::vector<uint64_t> parts = holder.tasks;
+    for (uint64_t& task : parts) task = memory.at(task).member(part).address();
+    return memory.numbers(std::move(parts), name);
+  };
+  const std::vector<uint64_t> ran = of_each("task_struct.se", "sched_entity.sum_exec_runtime");
+  const std::vector<uint64_t> queued = of_each("task_struct.sched_info", "sched_info.run_delay");
+  const std::vector<uint64_t> tids = memory.numbers(holder.tasks, "task_struct.pid");
+  for (size_t index = 0; index < tids.size(); ++index) {
+    const std::optional<int64_t> at_ease_ns = tools_.cpus.judge(
+        mix(holder.tasks[index], tids[index]), static_cast<int64_t>(ran[index] + queued[index]), tick_ns_);
+    if (!at_ease_ns || holder.busy_key != 0) continue;
+    holder.busy_key = key_of_tid(tids[index]);
+    holder.at_ease_ns = *at_ease_ns;
+  }
 }
 
 }  // namespace kerntop

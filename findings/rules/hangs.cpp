@@ -30,13 +30,6 @@ bool is_worth_telling(const Hang& hang) {
          (root.is_known() ? root.kind != Culprit::Kind::disk : is_named(*hang.lock));
 }
 
-uint64_t queue_key(const Hang& hang) {
-  const uint64_t root = mix(hash_text(hang.owner->name), static_cast<uint64_t>(hang.owner->tid));
-  const bool is_one_thing =
-      hang.owner->flag("deadlock") || Culprit::of(*hang.owner).kind == Culprit::Kind::disk;
-  return is_one_thing ? root : mix(root, hash_text(hang.steps().back()));
-}
-
 std::vector<Queue> queues_in(const Inquiry& inquiry) {
   std::vector<Queue> queues;
   FlatMap<size_t> places;
@@ -72,19 +65,42 @@ std::string queue_subject(const Inquiry& inquiry, const Queue& queue) {
                      alike ? first.process->name + " " : "", others.size() == 1 ? "" : "es");
 }
 
+// Whether the chains end in a request to a server that seems well, which may take its time.
+bool ends_in_patient_request(const Queue& queue) {
+  const Label& root = *queue[0].owner;
+  return &queue.back().kind() == &waits::answer && root.text("wait").empty() && !root.flag("busy");
+}
+
 Harm harm_of(const Queue& queue) {
   const Hang& first = queue[0];
   if (first.root_is_halted()) return Harm::stops;
   const Value age_ns = std::ranges::max(queue, {}, &Hang::age_ns).age_ns;
-  const bool is_lone = std::all_of(queue.begin() + 1, queue.end(), is_parent) && first.tids.size() == 1;
-  if (is_lone && first.kind().may_be_by_design && first.owner->text("wait").empty())
+  const bool is_patient = ends_in_patient_request(queue);
+  size_t blocked = 0;  // the threads that wait for more than such a request, or a child
+  for (const Hang& hang : queue)
+    blocked += (is_patient && &hang.kind() == &waits::answer) || is_parent(hang) ? 0 : hang.tids.size();
+  if (blocked == 0 && is_patient) return Harm::slows;
+  if (blocked <= 1 && first.kind().may_be_by_design && first.owner->text("wait").empty())
     return age_ns >= kStandbyAfterNs ? Harm::maybe_standby : Harm::slows;
   return age_ns >= kHangAfterNs ? Harm::stops : Harm::slows;
 }
 
+std::string with_ids(std::string command, const Hang& hang) {
+  const auto& tids = hang.thread->field_or_empty<std::vector<int64_t>>("chain");
+  for (const auto& [stand_in, index] : {std::pair{kWaiterInCommand, 0U}, std::pair{kHolderInCommand, 1U}}) {
+    for (size_t at = command.find(stand_in); at != std::string::npos; at = command.find(stand_in, at)) {
+      if (index >= tids.size() || tids[index] == 0) return {};
+      command.replace(at, stand_in.size(), std::to_string(tids[index]));
+    }
+  }
+  return command;
+}
+
 std::string hang_confirmation(const Hang& hang) {
+  if (hang.owner->flag("busy") && hang.owner->pid != 0)
+    return fmt::format("top -H -b -n 1 -p {}", hang.owner->pid);
   // A mechanism that knows a better command leaves it on its lock.
-  if (const std::string& own = hang.lock->text("confirm"); !own.empty()) return own;
+  if (std::string own = with_ids(hang.lock->text("confirm"), hang); !own.empty()) return own;
   const WaitKind* kind = &hang.kind();
   if (kind == &waits::flock || kind == &waits::posix_lock || kind == &waits::ofd_lock ||
       kind == &waits::lease)
@@ -94,6 +110,9 @@ std::string hang_confirmation(const Hang& hang) {
   return list_threads_command(std::to_string(hang.process->pid) +
                               (has_other ? fmt::format(",{}", hang.owner->pid) : ""));
 }
+
+// The net tab has no rows for name servers, or for the kernel's own connections.
+bool is_on_connection(const Hang& hang) { return &hang.kind() != &waits::dns && &hang.kind() != &waits::nfs; }
 
 FindingKind kind_of(const Hang& first, Harm harm) {
   if (first.owner->flag("deadlock")) return FindingKind::deadlock;
@@ -131,7 +150,8 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
       .since_ns = inquiry.frame.time_ns,
       .certain = first.owner->flag("certain"),
       .culprit = root.kind == Culprit::Kind::process ? inquiry.party(*first.owner) : Party::of(root),
-      .confirm = hang_confirmation(first),
+      // The shortest chain is the one that meets the root.
+      .confirm = hang_confirmation(queue.back()),
       .lead = {std::string(tabs::kStuck), {.focus = Filter::Focus{"owner", first.owner}}}};
   for (const Hang& hang : queue) {
     finding.add_victim(inquiry.party(*hang.process));
@@ -142,6 +162,8 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
     if (&hang != &first && finding.evidence.size() < kMostEvidence)
       finding.evidence.push_back(tell_chain(inquiry, hang, subject_of(inquiry, hang)));
   }
+  if (finding.kind == FindingKind::network && is_on_connection(queue.back()))
+    finding.lead = {std::string(tabs::kNet), {.pids = finding.lead.filter.pids}};
   const double threads =
       static_cast<double>(finding.lost_ns) / static_cast<double>(inquiry.tab(tabs::kStuck)->interval_ns);
   finding.size = threads > 1 ? 1 + std::log(threads) : threads;

@@ -128,9 +128,9 @@ const Finding* chain_through(const Inquiry& inquiry, std::span<const Hang> hangs
                              std::span<const SocketFact> facts) {
   for (const Finding& chain : inquiry.found) {
     const std::optional<Filter::Focus>& root = chain.lead.filter.focus;
-    if (chain.lead.tab != tabs::kStuck || !root || chain.severity() == Severity::note) continue;
+    if (chain.severity() == Severity::note) continue;
     for (const Hang& hang : hangs) {
-      if (hang.owner->key != root->label->key) continue;
+      if (chain.id != queue_key(hang) && !(root && hang.owner->key == root->label->key)) continue;
       if (std::ranges::any_of(facts,
                               [&](const SocketFact& fact) { return leads_through(hang, chain, fact); }))
         return &chain;

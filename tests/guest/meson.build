@@ -8,6 +8,7 @@ guest_programs += executable(
 )
 executable('refuse', 'refuse.cpp', include_directories: root, dependencies: fmt)
 subdir('waits')
+subdir('network')
 subdir('blame')
 subdir('userspace')
 alias_target('guest_programs', guest_programs)

@@ -29,13 +29,44 @@ LabelPtr bracketed_owner(const Culprit& culprit, bool certain, const std::string
                       {"deadlock", false},
                       {"user_frames", Texts()},
                       {"condition", text_or_null(condition)},
-                      {"wait", {}}});
+                      {"wait", {}},
+                      {"busy", false}});
 }
+
+// Where busy threads spend their time, from one look at each tick.
+class BusyFunctions {
+ public:
+  // Returns the function that the thread has most often been found in lately.
+  std::string note(uint64_t key, const Texts& frames, int64_t tick_ns) {
+    constexpr size_t kMostLooks = 15;
+    Looks& looks = looks_[key];
+    if (std::exchange(looks.tick_ns, tick_ns) != tick_ns && !frames.empty()) {
+      if (looks.functions.size() == kMostLooks) looks.functions.pop_back();
+      looks.functions.insert(looks.functions.begin(), frames[0]);
+    }
+    const auto times = [&](const std::string& name) { return std::ranges::count(looks.functions, name); };
+    return looks.functions.empty() ? "" : std::ranges::max(looks.functions, {}, times);
+  }
+
+  void forget_old(int64_t tick_ns) {
+    constexpr int64_t kRememberedNs = 30 * kSecond;
+    looks_.erase_if([&](const Looks& looks) { return looks.tick_ns < tick_ns - kRememberedNs; });
+  }
+
+ private:
+  struct Looks {
+    Texts functions;  // the newest first
+    int64_t tick_ns = 0;
+  };
+
+  FlatMap<Looks> looks_;
+};
 
 // The labels of one tick's chains.
 class ChainLabels {
  public:
-  ChainLabels(const Waits& waits, UserSpace& user) {
+  ChainLabels(const Waits& waits, UserSpace& user, BusyFunctions& busy)
+      : tick_ns_(waits.tick_ns), busy_(busy) {
     std::vector<LabelPtr> threads;
     const auto want = [&](const ChainLink& link) {
       if (user_frames_.insert(link.task.thread->key).second) threads.push_back(link.task.thread);
@@ -72,8 +103,9 @@ class ChainLabels {
                           {"frames", frames_of(root)},
                           {"deadlock", chain.deadlock},
                           {"user_frames", user_frames(root)},
-                          {"condition", text_or_null(root.condition)},
-                          {"wait", text_or_null(wait)}});
+                          {"condition", text_or_null(condition_of_root(root))},
+                          {"wait", text_or_null(wait)},
+                          {"busy", root.is_busy}});
     return known = label;
   }
 
@@ -100,6 +132,8 @@ class ChainLabels {
     const ChainLink& own = *chain.links.front();
     auto label = std::make_shared<Label>(*own.task.thread);
     label->name = own.name;
+    // A label holds one chain.
+    if (chain.is_further_wait) label->key = mix(label->key, hash_text(own.lock->name));
     label->fields.reserve(label->fields.size() + 11);
     label->fields.push_back({"frames", frames_of(own)});
     label->fields.push_back({"chain", std::move(tids)});
@@ -118,6 +152,14 @@ class ChainLabels {
  private:
   const Texts& user_frames(const ChainLink& link) { return *user_frames_.find(link.task.thread->key); }
 
+  std::string condition_of_root(const ChainLink& root) {
+    const std::string function =
+        root.is_busy ? busy_.note(root.task.thread->key, user_frames(root), tick_ns_) : "";
+    return function.empty() ? root.condition : root.condition + ", in " + function;
+  }
+
+  int64_t tick_ns_;
+  BusyFunctions& busy_;
   FlatMap<UserSpace::Frames> user_frames_;
   FlatMap<LabelPtr> owners_;
 };
@@ -150,7 +192,8 @@ class StuckCollector : public ThreadTimesCollector {
   }
 
   void add_chains(const Waits& waits, SnapshotBuilder& into) {
-    ChainLabels labels(waits, user_);
+    busy_.forget_old(waits.tick_ns);
+    ChainLabels labels(waits, user_, busy_);
     for (const auto& chain : waits.chains) {
       const ChainLink& own = *chain->links.front();
       LabelPtr& type = types_[hash_text(own.type)];
@@ -169,6 +212,7 @@ class StuckCollector : public ThreadTimesCollector {
   std::optional<HookLease> lock_hook_;
   std::string caveat_;
   FlatMap<LabelPtr> types_;
+  BusyFunctions busy_;
 };
 
 }  // namespace

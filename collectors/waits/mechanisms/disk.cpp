@@ -64,6 +64,7 @@ std::optional<Wait> page_wait(Sleeper& sleeper) {
   sleeper.memory.source().notice_modules();
   if (auto wait = wait_for_fuse_daemon(sleeper, inode.follow("inode.i_sb"))) return wait;
   if (auto wait = wait_for_held_device(sleeper, device_under(inode))) return wait;
+  if (auto wait = wait_for_nfs_server(sleeper, inode.follow("inode.i_sb"))) return wait;
 
   // A page that is locked and has its contents is not being read: some task holds it, and nothing says which.
   const auto* up_to_date = sleeper.memory.layout("PG_uptodate");

@@ -1,5 +1,11 @@
 collectors_sources += files(
+  'name_server.cpp',
+  'nfs.cpp',
+  'open_sockets.cpp',
+  'polled_sockets.cpp',
   'socket.cpp',
+  'tcp_peers.cpp',
   'tcp_socket.cpp',
+  'tcp_state.cpp',
   'unix_socket.cpp',
 )

@@ -1,139 +1,192 @@
-// TCP connections, whose other end is found by its ports and proved by its sequence numbers. That holds
-// across network namespaces, whatever addresses each side sees.
-#include <arpa/inet.h>
-
-#include "collectors/waits/mechanism.hpp"
+// What a thread that waits on a TCP socket is owed, and by whom.
+#include "base/text.hpp"
+#include "collectors/waits/network/socket_waits.hpp"
+#include "collectors/waits/network/tcp_peers.hpp"
 
 namespace kerntop {
 namespace {
 
-uint16_t local_port(const KernelObject& sock) {
-  return static_cast<uint16_t>(sock.number("sock_common.skc_num"));
-}
-uint16_t remote_port(const KernelObject& sock) {
-  return ntohs(static_cast<uint16_t>(sock.number("sock_common.skc_dport")));
-}
+// Nothing is owed now, but that can change without a word from the waiter's side.
+Holding nothing_yet() { return {.owed = false, .in_doubt = true}; }
 
-std::string address_text(const KernelObject& sock, Id version4, Id version6) {
-  const bool is_six = sock.number("sock_common.skc_family") == AF_INET6;
-  std::string bytes = sock.member(is_six ? version6 : version4).bytes(sizeof(in6_addr));
-  bytes.resize(sizeof(in6_addr));
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(is_six ? AF_INET6 : AF_INET, bytes.data(), text.data(), text.size());
-  const std::string address = text.data();
-  constexpr std::string_view kMapped = "::ffff:";
-  if (address.starts_with(kMapped)) return address.substr(kMapped.size());
-  return is_six ? "[" + address + "]" : address;
+Holding owed_by_endpoint(const TcpState& own) {
+  return {.certain = true, .culprit = {Culprit::Kind::network, own.remote.text()}};
 }
 
-bool receives_from(const KernelObject& receiver, const KernelObject& sender) {
-  const uint64_t acknowledged = sender.number("tcp_sock.snd_una");
-  const auto received = static_cast<uint32_t>(receiver.number("tcp_sock.rcv_nxt") - acknowledged);
-  return received <= static_cast<uint32_t>(sender.number("tcp_sock.snd_nxt") - acknowledged);
+WaitIdentity connection_as(const TcpState& own, const WaitKind& kind, std::string phrase) {
+  // A state is named, since by default ss leaves some out.
+  return {&kind, tcp_name(own.remote), std::move(phrase),
+          ss_beside_waiter("-tinop state all dst " + shell_word(own.remote.text()))};
 }
 
-bool are_connected(const KernelObject& sock, const KernelObject& other) {
-  return other && other != sock && remote_port(other) == local_port(sock) &&
-         local_port(other) == remote_port(sock) && receives_from(other, sock) && receives_from(sock, other);
+WaitIdentity listener_as(const TcpState& own, const WaitKind& kind, std::string_view queue, uint16_t port) {
+  return {&kind, tcp_name(own.remote), fmt::format("on the {} of {}", queue, tcp_name(own.remote)),
+          ss_beside_holder(fmt::format("-ltnp sport = :{}", port))};
 }
 
-struct TcpPeer {
-  KernelObject sock;
-  std::vector<opener_record> openers;
-};
-
-KernelObject sock_of(KernelMemory& memory, const opener_record& opener) {
-  return memory.at(opener.file).follow("file.private_data").follow("socket.sk");
+// A shipper of logs always has the last word, and asks for nothing.
+bool only_writes(const TcpState& own) {
+  constexpr uint32_t kSegmentsForEachAnswer = 8;
+  return own.segments_sent / kSegmentsForEachAnswer > own.segments_received;
 }
 
-KernelObject find_unaccepted(const KernelObject& sock, const KernelObject& listener) {
-  constexpr size_t kLongestBacklog = 4096;
-  KernelObject request =
-      listener.member("inet_connection_sock.icsk_accept_queue").follow("request_sock_queue.rskq_accept_head");
-  for (size_t count = 0; request && count < kLongestBacklog;
-       ++count, request = request.follow("request_sock.dl_next")) {
-    if (remote_port(request) == local_port(sock) && are_connected(sock, request.follow("request_sock.sk")))
-      return request.follow("request_sock.sk");
-  }
-  return sock.memory().at(0);
-}
-
-// Until a connection is accepted, it is the listener's.
-TcpPeer find_peer(const KernelObject& sock, Lookups::FileQuestion question, Lookups& lookups) {
-  KernelMemory& memory = sock.memory();
-  TcpPeer peer{memory.at(0), {}};
-  question.wanted = PORTS_KEY(remote_port(sock), htons(local_port(sock)));
-  for (const opener_record& opener : lookups.openers(question)) {
-    if (!are_connected(sock, sock_of(memory, opener))) continue;
-    peer.sock = sock_of(memory, opener);
-    peer.openers.push_back(opener);
-  }
-  if (peer.sock) return peer;
-  question.wanted = PORTS_KEY(remote_port(sock), 0);
-  for (const opener_record& opener : lookups.openers(question)) {
-    if (!peer.sock) {
-      peer.sock = find_unaccepted(sock, sock_of(memory, opener));
-      if (peer.sock) peer.openers.push_back(opener);
-    } else if (opener.file == peer.openers[0].file) {
-      peer.openers.push_back(opener);
-    }
-  }
-  return peer;
-}
-
-uint32_t unread_bytes(const KernelObject& sock) {
-  constexpr uint64_t kFinReceived = 8;
-  const auto unread =
-      static_cast<uint32_t>(sock.number("tcp_sock.rcv_nxt") - sock.number("tcp_sock.copied_seq"));
-  // The end of the stream takes a sequence number too.
-  return unread - (unread != 0 && sock.number("sock_common.skc_state") == kFinReceived ? 1 : 0);
+// What a server says unasked at the start: a greeting that has yet to come, or TLS 1.3's session tickets,
+// which cross the first request.
+bool may_await_first_answer(const TcpState& own, SocketUse use) {
+  constexpr uint32_t kSegmentsOfHandshake = 4;
+  if (!own.is_client) return false;
+  return own.segments_received == 0 ||
+         (use == SocketUse::reads && own.segments_sent >= 2 && own.segments_received <= kSegmentsOfHandshake);
 }
 
 class TcpLook {
  public:
-  TcpLook(const KernelObject& sock, Wait::Flow flow, uint64_t instance, bool is_local)
-      : sock_(sock),
-        flow_(flow),
-        question_{.instance = instance, .on_spec = flow == Wait::Flow::awaits_reply},
-        is_local_(is_local) {}
+  TcpLook(const KernelObject& sock, SocketUse use) : sock_(sock), use_(use) {}
 
   Holding operator()(Lookups& lookups) {
-    TcpPeer peer = find_peer(sock_, question_, lookups);
-    // The peer may have been accepted, or handed to another process, since it was last searched for.
-    if (!peer.sock && (is_local_ || was_found_)) {
-      Lookups::FileQuestion again = question_;
-      again.afresh = true;
-      peer = find_peer(sock_, again, lookups);
+    const TcpState own(sock_);
+    if (!own.is_connected && !own.is_connecting) return nothing_yet();
+    if (use_ == SocketUse::awaits_client) return client_of(own, lookups);
+    // One client that has gone does not hold up a server's event loop.
+    if (use_ == SocketUse::watches && !own.is_client) return nothing_yet();
+    switch (own.obstacle) {
+      case TcpState::Obstacle::no_reply_to_connect:
+      case TcpState::Obstacle::no_acknowledgement:
+        return silence(own, lookups);
+      case TcpState::Obstacle::closed_window:
+        return closed_window(own, lookups);
+      case TcpState::Obstacle::none:
+        break;
     }
-    was_found_ = was_found_ || peer.sock;
-    if (flow_ == Wait::Flow::awaits_reply && (!peer.sock || unread_bytes(peer.sock) == 0))
-      return {.owed = false};
-    Holding holding = held_by(peer.openers);
-    holding.progress = peer.sock ? peer.sock.number("tcp_sock.copied_seq") : sock_.number("tcp_sock.snd_una");
-    return holding;
+    if (use_ == SocketUse::writes || own.written != own.acknowledged) return nothing_yet();
+    return reply(own, lookups);
   }
 
  private:
+  std::optional<TcpPeer> peer_of(const TcpState& own, Lookups& lookups, bool on_spec) {
+    std::optional<TcpPeer> peer = find_tcp_peer(own, lookups, on_spec, false);
+    // It may have been accepted, or handed to another process, since it was last searched for.
+    const bool must_be_here = own.remote.is_loopback() || own.remote.host == own.local.host || was_found_;
+    if (!peer && must_be_here) peer = find_tcp_peer(own, lookups, on_spec, true);
+    was_found_ = was_found_ || peer.has_value();
+    peer_is_elsewhere_ = !peer && !must_be_here;
+    return peer;
+  }
+
+  // Nothing comes back: the network loses the packets, or a full listener drops them.
+  static Holding silence(const TcpState& own, Lookups& lookups) {
+    const uint64_t unanswered = lookups.unanswered();
+    // A listener that has no room drops the end of a handshake too, which the client thinks is complete.
+    const bool is_new = own.is_connecting || (own.is_client && own.acknowledged == own.first_sent + 1);
+    const std::optional<FullListener> listener = is_new ? find_full_listener(own, lookups) : std::nullopt;
+    Holding holding = listener ? held_by(listener->openers) : owed_by_endpoint(own);
+    holding.since_ns = own.last_moved_ns;
+    if (listener) {
+      holding.certain = holding.certain && listener->certain;
+      holding.is_request = true;
+      holding.identity = listener_as(own, waits::connect, "full accept queue", listener->port);
+      return holding;
+    }
+    holding.certain = lookups.unanswered() == unanswered;
+    holding.identity =
+        own.is_connecting
+            ? connection_as(own, waits::connect,
+                            fmt::format("to connect to {}, which does not reply", own.remote.text()))
+            : connection_as(
+                  own, waits::resending,
+                  fmt::format("on {}, which acknowledges none of the bytes that are sent again and again",
+                              tcp_name(own.remote)));
+    return holding;
+  }
+
+  Holding closed_window(const TcpState& own, Lookups& lookups) {
+    // A slow reader pauses between reads.
+    constexpr int64_t kReaderPatienceNs = 3 * kSecond;
+    // A reader elsewhere shows only when it has emptied much of its buffer, and a server's clients may crawl.
+    constexpr int64_t kRemoteServerPatienceNs = 10 * kSecond;
+    constexpr int64_t kRemoteClientPatienceNs = 30 * kSecond;
+    if (use_ == SocketUse::reads && !own.is_client) return nothing_yet();
+    const uint64_t unanswered = lookups.unanswered();
+    const std::optional<TcpPeer> peer = peer_of(own, lookups, false);
+    Holding holding = peer ? held_by(peer->openers) : owed_by_endpoint(own);
+    const std::string phrase = "on the closed window of " + tcp_name(own.remote);
+    holding.identity =
+        connection_as(own, waits::full_socket, peer ? phrase : phrase + ", whose program does not read");
+    holding.since_ns = std::max(own.last_moved_ns, peer ? peer->state.last_read_ns : 0);
+    const int64_t still_ns = lookups.tick_ns() - holding.since_ns;
+    if (!peer) {
+      holding.certain = lookups.unanswered() == unanswered;
+      return still_ns < (own.is_client ? kRemoteServerPatienceNs : kRemoteClientPatienceNs) ? nothing_yet()
+                                                                                            : holding;
+    }
+    holding.flow = WaitFlow::awaits_room;
+    holding.progress = peer->state.read;
+    holding.patience_ns = kReaderPatienceNs;
+    return holding;
+  }
+
+  // All that was sent has arrived.
+  Holding reply(const TcpState& own, Lookups& lookups) {
+    if (!own.spoke_last && !may_await_first_answer(own, use_)) return {.owed = false};
+    const std::optional<TcpPeer> peer = peer_of(own, lookups, true);
+    if (peer && (!peer->is_accepted || peer->state.unread_bytes != 0)) return unread(own, *peer);
+    if (!own.is_client || (use_ == SocketUse::watches && only_writes(own))) return {.owed = false};
+    // Without a sure request, only a peer that is stopped or stuck owes anything.
+    if (!own.spoke_last && !peer) return {.owed = false};
+    if (!peer && !peer_is_elsewhere_) return nothing_yet();
+
+    Holding holding = peer ? held_by(peer->openers) : owed_by_endpoint(own);
+    holding.identity =
+        connection_as(own, waits::answer, "for an answer from" + (peer ? "" : " " + own.remote.text()));
+    holding.only_if_holder_is_stuck = true;
+    if (!own.spoke_last) return holding;
+    holding.is_request = true;
+    holding.since_ns = own.spoke_ns;
+    holding.endpoint =
+        mix(hash_text(own.remote.text()), own.remote.is_loopback() ? own.network_namespace : 0);
+    holding.endpoint_answered_ns = last_answer_from_endpoint(own, lookups);
+    return holding;
+  }
+
+  [[nodiscard]] Holding unread(const TcpState& own, const TcpPeer& peer) const {
+    // An event loop that has sent something need not be waiting for an answer to it.
+    constexpr int64_t kWatcherPatienceNs = 3 * kSecond;
+    Holding holding = held_by(peer.openers);
+    holding.identity = peer.is_accepted
+                           ? connection_as(own, waits::unread_request, "on " + tcp_name(own.remote))
+                           : listener_as(own, waits::unread_request, "accept queue", peer.state.local.port);
+    holding.since_ns = own.spoke_ns;
+    holding.is_request = own.is_client;
+    holding.flow = WaitFlow::awaits_reply;
+    holding.progress = peer.state.read;
+    if (!peer.is_accepted) return holding;
+    // What a server has sent may never be read, as a TLS client that only writes never reads its tickets.
+    holding.only_if_holder_is_stuck =
+        !own.is_client || !own.spoke_last || (use_ == SocketUse::watches && only_writes(own));
+    if (use_ == SocketUse::watches) holding.patience_ns = kWatcherPatienceNs;
+    return holding;
+  }
+
+  Holding client_of(const TcpState& own, Lookups& lookups) {
+    const std::optional<TcpPeer> peer = peer_of(own, lookups, false);
+    Holding holding = peer ? held_by(peer->openers) : Holding();
+    holding.identity =
+        connection_as(own, waits::answer, "for its client" + (peer ? "" : " at " + own.remote.text()));
+    return holding;
+  }
+
   KernelObject sock_;
-  Wait::Flow flow_;
-  Lookups::FileQuestion question_;
-  bool is_local_;
+  SocketUse use_;
   bool was_found_ = false;
+  bool peer_is_elsewhere_ = false;
 };
 
 }  // namespace
 
-Wait wait_on_tcp_socket(const KernelObject& sock, Wait::Flow flow) {
-  const std::string remote = address_text(sock, "sock_common.skc_daddr", "sock_common.skc_v6_daddr");
-  const std::string local = address_text(sock, "sock_common.skc_rcv_saddr", "sock_common.skc_v6_rcv_saddr");
-  const uint64_t inode =
-      sock.follow("sock.sk_socket").follow("socket.file").follow("file.f_inode").number("inode.i_ino");
-  Wait wait = peer_wait(sock, flow == Wait::Flow::awaits_reply ? waits::unread_request : waits::full_socket,
-                        fmt::format("tcp:{}:{}", remote, remote_port(sock)));
-  wait.object = mix(mix(wait.object, inode), static_cast<uint64_t>(flow));
-  wait.flow = flow;
-  wait.tripwire = sock.member("tcp_sock.snd_una").address();
-  wait.look = TcpLook(sock, flow, inode, remote == local || remote.starts_with("127."));
+Wait wait_on_tcp_socket(const KernelObject& tcp_sock, uint64_t inode, SocketUse use) {
+  Wait wait = socket_wait_on(tcp_sock, inode, use);
+  wait.tripwire = tcp_sock.member("tcp_sock.write_seq").address();
+  wait.look = TcpLook(tcp_sock, use);
   return wait;
 }
 

@@ -27,6 +27,15 @@ TEST_CASE("a chain is told step by step, and a long one by its ends") {
   CHECK(chain.lines.at(2) == "    user:   flock < main");
 }
 
+TEST_CASE("a request to a server that seems well is a warning, and critical once that is stopped") {
+  const Stuck request{.type = "answer", .waits = {"for an answer from"}};
+  CHECK(told(request).sentence == "app 10 has waited at least 2.0s for an answer from app 11.");
+  CHECK(told(request).severity() == Severity::warning);
+  CHECK(told({.type = "answer", .waits = request.waits, .stopped = true}).severity() == Severity::critical);
+  const Finding behind_client = told({.waits = {"for a row", "for its client"}, .chain = {10, 11, 12}});
+  CHECK_THAT(behind_client.sentence, Has("for a row, held by app 11, which waits for its client app 12"));
+}
+
 TEST_CASE("a chain names each container as it enters it") {
   CHECK(
       told({.stopped = true, .container = "shop/db", .owner_container = "job.service"}).sentence ==

@@ -1,3 +1,5 @@
+#include "collectors/waits/answer_watch.hpp"
+#include "collectors/waits/cpu_watch.hpp"
 #include "collectors/waits/flow_watch.hpp"
 
 #include "tests/unit/test.hpp"
@@ -14,6 +16,44 @@ TEST_CASE("a full channel has stopped only when its reader is seen to stand stil
   for (int64_t second = 100; second < 130; ++second)
     CHECK(!stopped(2, static_cast<uint64_t>(second + 1) / 3, second));
   CHECK(stopped(2, 43, 135));
+}
+
+// The first second, from 100 on, at which the endpoint is held to have stopped; or 0.
+int64_t second_of_alarm(const std::function<std::optional<AnswerWatch::Request>(int64_t)>& request_at) {
+  AnswerWatch answers;
+  for (int64_t second = 100; second < 400; ++second) {
+    answers.begin_tick(second * kSecond);
+    const auto request = request_at(second * kSecond);
+    if (request && answers.has_stopped(*request)) return second;
+  }
+  return 0;
+}
+
+TEST_CASE("an endpoint has stopped only if it was seen to be quick, and answers nobody") {
+  using Request = AnswerWatch::Request;
+  constexpr int64_t kAskedNs = 110 * kSecond + kSecond / 2;
+  const auto from_then = [](int64_t now_ns, int64_t answered_ns) {
+    return now_ns > kAskedNs ? std::optional(Request{1, kAskedNs, answered_ns}) : std::nullopt;
+  };
+  CHECK(second_of_alarm([&](int64_t now_ns) { return from_then(now_ns, kAskedNs - kMillisecond); }) == 113);
+  // It answers others; it was never known to answer; it fell silent before it was watched.
+  CHECK(second_of_alarm([&](int64_t now_ns) { return from_then(now_ns, now_ns - kMillisecond); }) == 0);
+  CHECK(second_of_alarm([&](int64_t now_ns) { return from_then(now_ns, 0); }) == 0);
+  CHECK(second_of_alarm([](int64_t /*now_ns*/) { return Request{1, 99 * kSecond, 99 * kSecond}; }) == 0);
+  for (const int64_t poll_ns : {3 * kSecond, 30 * kSecond}) {
+    CHECK(second_of_alarm([&](int64_t now_ns) {
+            const int64_t renewed_ns = (now_ns - kSecond / 2) / poll_ns * poll_ns + kSecond / 2;
+            return Request{1, renewed_ns, renewed_ns};
+          }) == 0);
+  }
+}
+
+TEST_CASE("a thread is at a full CPU only for as long as it asks for all of one") {
+  CpuWatch cpus;
+  CHECK(!cpus.judge(1, 50 * kSecond, 100 * kSecond));
+  CHECK(cpus.judge(1, 51 * kSecond, 101 * kSecond) == 0);
+  CHECK(!cpus.judge(1, 51 * kSecond + kSecond / 2, 102 * kSecond));
+  CHECK(cpus.judge(1, 52 * kSecond + kSecond / 2, 103 * kSecond) == 102 * kSecond);
 }
 
 }  // namespace

@@ -1,0 +1,27 @@
+#include "collectors/waits/cpu_watch.hpp"
+
+#include <algorithm>
+
+namespace kerntop {
+
+std::optional<int64_t> CpuWatch::judge(uint64_t key, int64_t demand_ns, int64_t now_ns) {
+  // The kernel's counts lag by up to a time slice, and leave out interrupts.
+  constexpr int64_t kFullPercent = 85;
+  constexpr int64_t kShortestSpanNs = 200 * kMillisecond;
+  const auto [thread, is_new] = threads_.insert(key);
+  if (is_new) *thread = {demand_ns, now_ns};
+  if (const int64_t span_ns = now_ns - thread->seen_ns; span_ns >= kShortestSpanNs) {
+    const bool is_full = (demand_ns - thread->demand_ns) * 100 >= span_ns * kFullPercent;
+    *thread = {demand_ns, now_ns, is_full ? thread->at_ease_ns : now_ns, is_full};
+  }
+  return thread->is_full ? std::optional(thread->at_ease_ns) : std::nullopt;
+}
+
+void CpuWatch::forget_old(int64_t now_ns) {
+  constexpr int64_t kRememberedNs = 5 * kSecond;
+  // However long the interval is, what the last tick saw is kept.
+  const int64_t horizon_ns = std::min(std::exchange(last_tick_ns_, now_ns), now_ns - kRememberedNs);
+  threads_.erase_if([&](const Thread& thread) { return thread.seen_ns < horizon_ns; });
+}
+
+}  // namespace kerntop

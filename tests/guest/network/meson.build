@@ -1,0 +1,1 @@
+guest_programs += executable('talker', 'talker.cpp', include_directories: root, dependencies: [fmt, threads])
