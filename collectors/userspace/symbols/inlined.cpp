@@ -8,7 +8,7 @@ namespace kerntop {
 namespace {
 
 // The outermost are the program's own. Deeper ones are a library's details, and would crowd the callers out.
-constexpr size_t kMostInlinedPerFrame = 4;
+constexpr size_t kMostInlinedPerFrame = 3;
 constexpr int kDeepestScope = 64;
 
 // libdw unpacks every compressed section before it reads any, at about 200M a second.

@@ -18,6 +18,19 @@
 namespace kerntop {
 namespace {
 
+// Rust's "<Type as Trait>::method" becomes "Type::method", or a shortened name would lose its type.
+std::string with_plain_type(std::string name) {
+  if (!name.starts_with('<')) return name;
+  size_t type_end = std::string::npos;
+  for (size_t at = 0, depth = 0; at < name.size(); ++at) {
+    if (depth == 1 && name.compare(at, 4, " as ") == 0) type_end = std::min(type_end, at);
+    if (name[at] == '<') ++depth;
+    if (name[at] == '>' && name[at - 1] != '-' && --depth == 0)
+      return name.substr(1, std::min(type_end, at) - 1) + name.substr(at + 1);
+  }
+  return name;
+}
+
 void apply_perf_line(std::string_view line, AddressNames& names) {
   const uint64_t start = take_hex(line);
   const uint64_t size = take_hex(line);
@@ -32,8 +45,9 @@ std::string readable_symbol(std::string_view symbol) {
   std::string plain(symbol.substr(0, symbol.find('@')));
   if (!plain.starts_with("_Z") && !plain.starts_with("_R")) return plain;
   // Rust comes first, since its older names are valid C++ ones too.
-  Owned<char, free> demangled(rust_demangle(plain.c_str(), DMGL_NO_OPTS));
-  if (!demangled) demangled.reset(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr));
+  if (const Owned<char, free> rust(rust_demangle(plain.c_str(), DMGL_NO_OPTS)); rust)
+    return shorten_symbol(with_plain_type(rust.get()), kLongestSymbol);
+  const Owned<char, free> demangled(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr));
   return demangled ? shorten_symbol(demangled.get(), kLongestSymbol) : plain;
 }
 

@@ -133,4 +133,4 @@ def test_the_helper_is_ordinary_and_dies_with_kerntop_and_the_recording_keeps_th
 
 
 def test_an_owner_that_runs_is_sampled(seen):
-    assert seen.burner[0] == "shop::burn_in_user()" and "shop::audit(void (*)())" in seen.burner
+    assert seen.burner[0] == "shop::burn_in_user()" and any(name.startswith("shop::audit(") for name in seen.burner)

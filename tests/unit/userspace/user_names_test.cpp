@@ -30,6 +30,7 @@ TEST_CASE("symbols read as a programmer wrote them") {
         "core::ptr::drop_in_place<u8>");
   CHECK(readable_symbol("_RNvNtCs1a2B3c_4shop6ledger10post_entry") == "shop::ledger::post_entry");
   CHECK(readable_symbol("_RINvCs1a2B3c_4shop4takelEB2_.llvm.123") == "shop::take::<i32>");
+  CHECK(readable_symbol("_RNvXCs1_4shopNtCs1_4shop6LedgerNtCs1_4shop4Post4post") == "shop::Ledger::post");
   CHECK(readable_symbol("_Rubbish") == "_Rubbish");
   CHECK(is_better_alias("read", "__GI___libc_read"));
   CHECK(is_better_alias("pread@@GLIBC_2.2.5", "pread64"));
