@@ -16,6 +16,7 @@ struct Hang {
   Value age_ns = 0;
   Value lost_ns = 0;
   std::vector<int32_t> tids;
+  Value goroutines = 0;  // where it is they that wait, and no threads
 
   // What follows "waits" for each member of the chain. There is at least one.
   [[nodiscard]] const std::vector<std::string>& steps() const { return thread->texts("chain_waits"); }

@@ -262,7 +262,8 @@ Value View::count_threads(std::span<const uint32_t> facts, size_t measure) {
     if (snapshot_->label(fact, dimension)->key == other_label()->key) {
       count = combine(Rule::sum, count, snapshot_->values_of(fact)[measure]);
     } else if (std::exchange(thread_marks_[snapshot_->ref(fact, dimension)], thread_mark_) != thread_mark_) {
-      count = combine(Rule::sum, count, 1);
+      // One label may stand for several goroutines.
+      count = combine(Rule::sum, count, std::max<Value>(snapshot_->values_of(fact)[measure], 1));
     }
   }
   return count;

@@ -1,8 +1,10 @@
 #include "base/text.hpp"
 #include "collectors/kernel/kernel.hpp"
+#include "collectors/kernel/notes.hpp"
 #include "collectors/probes/lock_probe.hpp"
 #include "collectors/probes/thread_times_collector.hpp"
 #include "collectors/stacks/kernel_names.hpp"
+#include "collectors/tabs/stuck/go_rows.hpp"
 #include "collectors/tabs/stuck/tab.hpp"
 #include "collectors/userspace/user_space.hpp"
 #include "collectors/waits/chain.hpp"
@@ -170,7 +172,8 @@ class StuckCollector : public ThreadTimesCollector {
       : ThreadTimesCollector(kernel),
         labels_(kernel.part<KernelNames>()),
         waits_(kernel.part<WaitProbe>()),
-        user_(kernel.part<UserSpace>()) {
+        user_(kernel.part<UserSpace>()),
+        go_(kernel) {
     try {
       lock_hook_.emplace(LockProbe::with_contention(kernel).hook());
     } catch (const Failure& failure) {
@@ -188,7 +191,8 @@ class StuckCollector : public ThreadTimesCollector {
     const std::shared_ptr<const Waits> waits = waits_.at(batches.back()->tick_ns);
     if (!waits->caveat.empty()) into.health().degrade(waits->caveat);
     if (!waits->chains.empty()) add_chains(*waits, into);
-    if (std::string note = user_.caveat(); !note.empty()) into.health().note = std::move(note);
+    add_go_rows(go_, batches, bracketed_owner({}, false, ""), into);
+    add_note(into.health(), user_.caveat());
   }
 
   void add_chains(const Waits& waits, SnapshotBuilder& into) {
@@ -209,6 +213,7 @@ class StuckCollector : public ThreadTimesCollector {
   KernelNames& labels_;
   WaitProbe& waits_;
   UserSpace& user_;
+  GoWatch go_;
   std::optional<HookLease> lock_hook_;
   std::string caveat_;
   FlatMap<LabelPtr> types_;

@@ -1,4 +1,5 @@
 collectors_sources += files(
   'collector.cpp',
+  'go_rows.cpp',
   'tab.cpp',
 )
