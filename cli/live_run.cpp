@@ -11,6 +11,7 @@
 #include "collectors/registry.hpp"
 #include "collectors/tasks/task_table.hpp"
 #include "collectors/tracefs/raw_pipes.hpp"
+#include "collectors/userspace/helper/helpers.hpp"
 #include "engine/recorder.hpp"
 #include "recording/history.hpp"
 #include "recording/recording_file.hpp"
@@ -205,12 +206,24 @@ void LiveRun::retreat_if_memory_is_short() {
   if (is_short) sampler_->stop_streaming("it was stopped, because " + shortage_text(left));
 }
 
+// What the helpers answer too late for it would be in no frame at all.
+void LiveRun::prepare_for_last_frame(const Frame& frame) {
+  // The first frame only tells how things stand, and does not count.
+  if (frames_++ > 0) elapsed_ns_ += frame.interval_ns;
+  const bool is_time_up =
+      options_.duration_ns != 0 && elapsed_ns_ + options_.interval_ns >= options_.duration_ns;
+  if (!options_.batch || (frames_ != options_.iterations && !is_time_up)) return;
+  sampler_->expect_end();
+  kernel_->part<Helpers>().expect_end();
+}
+
 void LiveRun::finish_frame(Frame& frame) {
   // Loading, and large tables that come and go, leave holes in the heap that would stay resident.
   constexpr int64_t kTrimEveryNs = 10 * kSecond;
   figures_.fill(frame);
   count_watched_threads(frame);
   cost_->measure(frame);
+  prepare_for_last_frame(frame);
   retreat_if_memory_is_short();
   if (trimmed_ns_ != 0 && monotonic_ns() - trimmed_ns_ < kTrimEveryNs) return;
   kernel_->release_types();

@@ -56,6 +56,7 @@ class LiveRun {
  private:
   void fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capture);
   std::unique_ptr<Collector> make_collector(const TabEntry& entry);
+  void prepare_for_last_frame(const Frame& frame);
   void finish_frame(Frame& frame);
   void count_watched_threads(Frame& frame) const;
   void retreat_if_memory_is_short();
@@ -72,6 +73,8 @@ class LiveRun {
   std::string no_room_to_stream_;
   MachineFigures figures_;
   int64_t trimmed_ns_ = 0;
+  int64_t frames_ = 0;
+  int64_t elapsed_ns_ = 0;
   std::optional<Kernel> kernel_;
   std::optional<CostMeter> cost_;
   std::atomic<TaskTable*> tasks_{nullptr};  // once a collector has set it up

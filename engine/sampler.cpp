@@ -119,7 +119,7 @@ bool Sampler::gather() {
         lane.reached = delivery.tick.number;
         if (lane.reached <= gathering_.number) continue;
         gathering_ = delivery.tick;
-        const bool patient = gathering_.last || emitted_.number == 0;
+        const bool patient = gathering_.last || expects_end_ || emitted_.number == 0;
         give_up_ns_ = std::max(gathering_.monotonic_ns + (patient ? kLastGraceNs : kGraceNs),
                                monotonic_ns() + 200 * kMillisecond);
         moved = true;

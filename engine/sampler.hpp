@@ -29,6 +29,8 @@ class Sampler {
   // These are safe from any thread, and take no lock.
   // Ends the interval now. Returns the least Frame::tick of a frame that reaches this moment.
   uint64_t cut();
+  // The next frame will probably be the last, so it waits longer for its collectors.
+  void expect_end() { expects_end_ = true; }
   void end();
   // Ends it without a last frame, which is quicker.
   void abandon();
@@ -70,6 +72,7 @@ class Sampler {
 
   std::atomic<uint64_t> ticks_{0};
   std::atomic<bool> cutting_{false};
+  std::atomic<bool> expects_end_{false};
   std::atomic<bool> ending_{false};
   std::atomic<bool> abandoned_{false};
   std::atomic<int64_t> new_interval_ns_{0};

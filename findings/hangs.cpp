@@ -95,10 +95,13 @@ std::vector<Hang> hangs_in(const Inquiry& inquiry, bool by_stack) {
     Hang& hang = is_new ? hangs.emplace_back() : hangs[*place];
     const Value age_ns = std::max<Value>(tab->values_of(fact)[*age], 0);
     if (is_new || age_ns > hang.age_ns)
-      hang = {label(0), label(1), label(2), label(3), label(4), age_ns, hang.lost_ns, std::move(hang.tids), hang.goroutines};
+      hang = {label(0),       label(1), label(2),     label(3),
+              label(4),       age_ns,   hang.lost_ns, std::move(hang.tids),
+              hang.goroutines};
     hang.lost_ns = saturating_sum(hang.lost_ns, std::min(age_ns, tab->interval_ns));
     hang.tids.push_back(label(1)->tid);
-    if (const auto* count = label(1)->field<int64_t>("goroutines")) hang.goroutines = saturating_sum(hang.goroutines, *count);
+    if (const auto* count = label(1)->field<int64_t>("goroutines"))
+      hang.goroutines = saturating_sum(hang.goroutines, *count);
   }
   std::stable_sort(hangs.begin(), hangs.end(),
                    [](const Hang& left, const Hang& right) { return left.age_ns > right.age_ns; });
@@ -114,7 +117,9 @@ std::string member_name(const Hang& hang, size_t index) {
 
 std::string subject_of(const Inquiry& inquiry, const Hang& hang) {
   if (hang.goroutines > 0)
-    return inquiry.party(*hang.process).words(fmt::format("{} goroutine{}", hang.goroutines, hang.goroutines == 1 ? "" : "s")) + " has";
+    return inquiry.party(*hang.process)
+               .words(fmt::format("{} goroutine{}", hang.goroutines, hang.goroutines == 1 ? "" : "s")) +
+           " has";
   return inquiry.party(*hang.process)
              .words(hang.tids.size() > 1 ? fmt::format("{} threads", hang.tids.size()) : "") +
          " has";

@@ -6,13 +6,16 @@
 namespace kerntop {
 namespace {
 
-// All who wait for one lock have the same words, so that they are one finding. The oldest's function stands for them.
+// All who wait for one lock have the same words, so that they are one finding. The oldest's function stands
+// for them.
 std::string go_phrase(const GoWatch::Queue& queue, std::span<const GoWatch::Queue> all) {
   const std::string* first = nullptr;
   for (const GoWatch::Queue& each : all) {
-    if (each.task.process->key != queue.task.process->key || each.waiters.lock != queue.waiters.lock) continue;
+    if (each.task.process->key != queue.task.process->key || each.waiters.lock != queue.waiters.lock)
+      continue;
     if (first == nullptr) first = &each.waiters.frames.front();
-    if (*first != each.waiters.frames.front()) return fmt::format("for a Go mutex in {} and elsewhere", *first);
+    if (*first != each.waiters.frames.front())
+      return fmt::format("for a Go mutex in {} and elsewhere", *first);
   }
   return "for a Go mutex in " + queue.waiters.frames.front();
 }
@@ -26,7 +29,8 @@ LabelPtr goroutines_label(const GoWatch::Queue& queue, std::string phrase) {
   label->key = mix(queue.task.process->key, waiters.id);
   label->tid = pid;
   label->exited = false;
-  label->name = fmt::format("goroutine {}", waiters.id) + (waiters.count > 1 ? fmt::format(" and {} more", waiters.count - 1) : "");
+  label->name = fmt::format("goroutine {}", waiters.id) +
+                (waiters.count > 1 ? fmt::format(" and {} more", waiters.count - 1) : "");
   label->fields.insert(label->fields.end(), {{"frames", Words()},
                                              {"chain", std::vector<int64_t>{pid}},
                                              {"user_frames", waiters.frames},
@@ -38,7 +42,8 @@ LabelPtr goroutines_label(const GoWatch::Queue& queue, std::string phrase) {
 
 }  // namespace
 
-void add_go_rows(GoWatch& watch, const SchedProbe::Batches& batches, const LabelPtr& owner, SnapshotBuilder& into) {
+void add_go_rows(GoWatch& watch, const SchedProbe::Batches& batches, const LabelPtr& owner,
+                 SnapshotBuilder& into) {
   for (const auto& batch : batches) {
     const auto note = [&](const ThreadTimes& times) { watch.note(times); };
     if (watch.wants_sleepers()) {
@@ -55,10 +60,11 @@ void add_go_rows(GoWatch& watch, const SchedProbe::Batches& batches, const Label
     const GoroutineGroup& waiters = queue.waiters;
     const std::string& function = waiters.frames.front();
     // No standard tool shows a goroutine without stopping or signalling its process.
-    const LabelPtr lock = keyed_label(mix(mix(queue.task.process->key, waiters.lock), hash_text(function)), function,
-                                      {{"address", fmt::format("{:#x}", waiters.lock)},
-                                       {"type", type},
-                                       {"confirm", fmt::format("kerntop --explain {}", queue.task.process->pid)}});
+    const LabelPtr lock =
+        keyed_label(mix(mix(queue.task.process->key, waiters.lock), hash_text(function)), function,
+                    {{"address", fmt::format("{:#x}", waiters.lock)},
+                     {"type", type},
+                     {"confirm", fmt::format("kerntop --explain {}", queue.task.process->pid)}});
     Task task = queue.task;
     task.thread = goroutines_label(queue, go_phrase(queue, queues));
     into.add(task, {{"owner", owner}, {"lock", lock}, {"type", named_label(type)}},

@@ -6,7 +6,9 @@
 
 namespace kerntop {
 
-// Adds the goroutines that stay behind a lock, a row for each function that waits. `owner` is the unknown one.
-void add_go_rows(GoWatch& watch, const SchedProbe::Batches& batches, const LabelPtr& owner, SnapshotBuilder& into);
+// Adds the goroutines that stay behind a lock, a row for each function that waits. `owner` is the unknown
+// one.
+void add_go_rows(GoWatch& watch, const SchedProbe::Batches& batches, const LabelPtr& owner,
+                 SnapshotBuilder& into);
 
 }  // namespace kerntop

@@ -1,4 +1,6 @@
 """Whoever cannot read a process's memory cannot see its locks, and must not give an all-clear."""
+import os
+import resource
 import shutil
 
 import pytest
@@ -20,6 +22,18 @@ def test_without_the_right_to_read_memory_each_tab_says_so():
             frame = kerntop.next()
             assert all("CAP_SYS_PTRACE" in frame["tabs"][tab]["reason"] for tab in TABS)
             assert not frame["headline"].startswith("Nothing is stalled")
+
+
+def test_with_no_descriptor_to_spare_each_tab_says_so(watch):
+    with Stage() as stage:
+        pid = stage.start(USER_WORKLOAD, "ledger", 1).pid
+        kerntop = watch("-t", ",".join(TABS), "-p", pid)
+        kerntop.until(lambda frame: "shop::ledger_lock" in str(frame))
+        # One is left, and it takes two to talk to a helper.
+        used = set(map(int, os.listdir(f"/proc/{kerntop.pid}/fd")))
+        limit = [fd for fd in range(max(used) + 3) if fd not in used][1]
+        resource.prlimit(kerntop.pid, resource.RLIMIT_NOFILE, (limit, limit))
+        kerntop.until(lambda frame: all(frame["tabs"][tab]["state"] != "ok" for tab in TABS))
 
 
 @pytest.mark.guest_only
