@@ -1,10 +1,13 @@
 #include "findings/losses.hpp"
 
+#include "model/builder.hpp"
+
 namespace kerntop {
 namespace {
 
 constexpr size_t kMostVictims = 64;
 constexpr size_t kMostShares = 6;
+constexpr int64_t kRecentNs = 5 * kSecond;
 
 // The label at a level that has the most of a row's time, and that time.
 std::pair<LabelPtr, Value> heaviest(View& view, View::Row row, std::string_view level) {
@@ -23,20 +26,89 @@ std::pair<LabelPtr, Value> heaviest(View& view, View::Row row, std::string_view 
 
 Loss loss_of(View& view, View::Row victim, View::Row cause) {
   Loss loss{view.shared_label(victim), cause_of(view.label(cause)), view.value(cause, "caused_ns"),
-            std::max<Value>(view.value(cause, "victims"), 1)};
+            std::max<Value>(view.value(cause, "victims"), 1), view.snapshot().interval_ns,
+            heaviest(view, cause, "cgroup").first};
   for (View::Rows rows = view.children(cause); !rows.empty() && loss.shares.size() < kMostShares;
        ++rows.first) {
     const View::Row row = rows.first;
     loss.shares.push_back({view.shared_label(row), Culprit::of(view.label(row)),
                            std::clamp<Value>(view.value(row, "caused_ns"), 0, loss.lost_ns),
                            heaviest(view, row, "culprit_cgroup").first, heaviest(view, row, "wait").first,
-                           heaviest(view, row, "device").first});
+                           heaviest(view, row, "device").first, heaviest(view, row, "lock_site").first});
   }
   std::tie(loss.crowd, loss.crowd_ns) = heaviest(view, cause, "culprit_cgroup");
   return loss;
 }
 
+// Adds the facts of these victims, with their threads as one.
+void add_facts_of(const FlatMap<bool>& victims, const Snapshot& tab, const Filter& filter, SnapshotBuilder& into) {
+  const auto task = tab.spec->resolve({"process", "cgroup"});
+  const auto caused = tab.spec->measure("caused_ns");
+  if (!task || !caused) return;
+  std::vector<NamedLabel> labels;
+  for (const uint32_t fact : filter.select(tab)) {
+    const LabelPtr& process = tab.label(fact, (*task)[0]);
+    if (victims.find(process->key) == nullptr) continue;
+    labels.clear();
+    for (size_t level = 0; level < tab.spec->dimensions.size(); ++level) {
+      const std::string& id = tab.spec->dimensions[level].id;
+      if (!is_task_dimension(id)) labels.push_back({Id(id), tab.label(fact, level)});
+    }
+    const NamedValue time{"caused_ns", tab.values_of(fact)[*caused]};
+    into.add_all({.process = process, .cgroup = tab.label(fact, (*task)[1])}, labels, {&time, 1});
+  }
+}
+
+// Null if there is nothing but the present.
+SnapshotPtr recent_facts(const Inquiry& inquiry, const Snapshot& present, const FlatMap<bool>& victims) {
+  SnapshotBuilder builder(present.spec);
+  int64_t span_ns = 0;
+  for (const Past::Entry& entry : inquiry.past.of(tabs::kBlame)) {
+    const bool is_recent = entry.time_ns < inquiry.frame.time_ns && inquiry.frame.time_ns - entry.time_ns < kRecentNs;
+    if (!is_recent || entry.snapshot->interval_ns <= 0 || !entry.snapshot->spec->same_columns(*present.spec)) continue;
+    add_facts_of(victims, *entry.snapshot, inquiry.filter, builder);
+    span_ns = saturating_sum(span_ns, entry.snapshot->interval_ns);
+  }
+  if (span_ns == 0) return nullptr;
+  add_facts_of(victims, present, inquiry.filter, builder);
+  return builder.finish(saturating_sum(span_ns, present.interval_ns));
+}
+
+// A process that has stopped holding the victim up is accused no longer. A limit may pause and go on.
+void keep_present_culprits(Loss& lately, const Loss& present) {
+  std::erase_if(lately.shares, [&](const Share& share) {
+    const bool has_left = share.label->pid != 0 && !lately.is_own(share) &&
+                          std::ranges::none_of(present.shares, [&](const Share& now) { return now.label->pid == share.label->pid; });
+    if (has_left) lately.lost_ns -= std::min(share.caused_ns, lately.lost_ns);
+    return has_left;
+  });
+  if (lately.crowd->key != present.crowd->key) lately.crowd = none_label();
+  lately.crowd_ns = std::min(lately.crowd_ns, lately.lost_ns);
+}
+
 }  // namespace
+
+std::vector<Loss> recent_losses(const Inquiry& inquiry, const std::vector<Loss>& present) {
+  FlatMap<bool> victims;
+  for (const Loss& loss : present) victims[loss.victim->key] = true;
+  const SnapshotPtr tab = inquiry.tab(tabs::kBlame);
+  const SnapshotPtr facts = tab ? recent_facts(inquiry, *tab, victims) : nullptr;
+  std::optional<View> view =
+      facts ? view_of(Frame{.tabs = {facts}}, tabs::kBlame, {}, {"process", "cause", "culprit"}, "caused_ns") : std::nullopt;
+  std::vector<Loss> all = present;
+  if (!view) return all;
+  for (View::Rows rows = view->children(View::kRoot); !rows.empty(); ++rows.first) {
+    for (View::Rows causes = view->children(rows.first); !causes.empty(); ++causes.first) {
+      Loss lately = loss_of(*view, rows.first, causes.first);
+      const auto same = std::ranges::find_if(
+          all, [&](const Loss& loss) { return loss.victim->key == lately.victim->key && loss.cause == lately.cause; });
+      if (same == all.end()) continue;
+      keep_present_culprits(lately, *same);
+      if (!lately.shares.empty()) *same = std::move(lately);
+    }
+  }
+  return all;
+}
 
 std::vector<Loss> losses(const Inquiry& inquiry, Value least_ns) {
   std::vector<Loss> all;

@@ -1,4 +1,5 @@
 findings_sources = files(
+  'appetites.cpp',
   'blind.cpp',
   'explanation.cpp',
   'finding.cpp',
@@ -6,6 +7,8 @@ findings_sources = files(
   'hangs.cpp',
   'incidents.cpp',
   'inquiry.cpp',
+  'lock_words.cpp',
+  'loss_weights.cpp',
   'loss_words.cpp',
   'losses.cpp',
   'ranking.cpp',

@@ -1,6 +1,7 @@
 // Times block requests, from the submission of their first bio to their completion. A request counts on the
 // device that it was sent to, and not again on those that this device is built on.
 #include "bpf/common/table.bpf.h"
+#include "bpf/disk/disk_limits.bpf.h"
 #include "bpf/disk/disk_owners.bpf.h"
 
 DEFINE_TABLE(struct disk_key, struct disk_totals)
@@ -28,9 +29,9 @@ struct {
   __type(value, struct completion_time);
 } completions SEC(".maps");
 
-__u32 moment_shift;
+__u32 moment_shift = 0;
 // How many more entries may name a file in this interval. Files must not crowd processes out of the table.
-__s64 room_for_files;
+__s64 room_for_files = 0;
 
 // DISK_OPERATIONS for what is no transfer, such as a command to the driver.
 static __always_inline __u8 operation_of(__u32 flags, __u32 bytes) {
@@ -40,6 +41,12 @@ static __always_inline __u8 operation_of(__u32 flags, __u32 bytes) {
   if (code == WRITE) return bytes ? DISK_WRITE : DISK_FLUSH;
   if (code == DISCARD || code == SECURE_ERASE) return DISK_DISCARD;
   return code == ZONE_APPEND || code == WRITE_ZEROES ? DISK_WRITE : DISK_OPERATIONS;
+}
+
+// A request that may not wait is turned back when a queue is full. Its sender tries again, and that counts.
+static __always_inline bool is_turned_back(__u8 status) {
+  enum { TRY_AGAIN = 12 };
+  return status == TRY_AGAIN;
 }
 
 static __always_inline __u64 newly_busy(const struct pending_request* request, __u64 now) {
@@ -111,15 +118,23 @@ static long forget_bio(__u32 index, struct bio_chain* chain) {
   return 0;
 }
 
+// Whether a request whose submission was not seen only carries out one that counts on a device above. NVMe
+// multipath passes requests on to hidden disks, and dm-multipath makes clones whose bios keep their old disk.
+static __always_inline bool is_passed_on(struct request* request, struct bio* bio) {
+  // Linux 5.17 renumbered a disk's flags, as it dropped this field.
+  const int hidden = bpf_core_field_exists(((struct request___early*)0)->rq_disk) ? 0x400 : 2;
+  return is_held(bio) || READ(disk_of(bio), flags) & hidden ||
+         BPF_CORE_READ(request, q) != BPF_CORE_READ(disk_of(bio), queue);
+}
+
 // Completions attach first, so that no request is left in flight.
 SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_request_done, struct request* request, __u8 status, unsigned int bytes) {
   enum { MOST_BIOS = 4096 };
-  // Linux 5.17 renumbered a disk's flags, as it dropped this field.
-  const int hidden = bpf_core_field_exists(((struct request___early*)0)->rq_disk) ? 0x400 : 2;
   // The flushes that the block layer makes up have no bio. Those that asked for them complete afterwards.
   struct bio* bio = request->bio;
   if (!bio) return 0;
+  note_cost_wait(bio);
   const bool finished = bytes >= request->__data_len;
   const __u64 address = (__u64)bio;
   const struct pending_request* known = bpf_map_lookup_elem(&pending, &address);
@@ -127,16 +142,14 @@ int BPF_PROG(on_request_done, struct request* request, __u8 status, unsigned int
   if (known) {
     found = *known;
   } else {
-    // It was sent before kerntop started, unless it is a lower layer's, as those of NVMe's hidden paths are.
+    // It was sent before kerntop started, unless it is a lower layer's.
     found.source.operation = operation_of(request->cmd_flags, bytes);
-    if (!bytes || found.source.operation == DISK_OPERATIONS || is_held(bio) ||
-        READ(disk_of(bio), flags) & hidden)
-      return 0;
+    if (!bytes || found.source.operation == DISK_OPERATIONS || is_passed_on(request, bio)) return 0;
     found.source.device = number_of_disk(disk_of(bio));
     found.since_ns = request->start_time_ns;
-    own_by_cgroup(bio, &found.source);
+    if (!own_by_dirtier(bio, &found)) own_by_cgroup(bio, &found.source);
   }
-  count_request(&found, bytes, status != 0, finished);
+  if (!is_turned_back(status)) count_request(&found, bytes, status != 0, finished);
   if (finished && !bio->bi_next) {
     bpf_map_delete_elem(&pending, &address);
     return 0;
@@ -151,10 +164,11 @@ SEC("tp_btf/block_bio_complete")
 int BPF_PROG(on_bio_done, void* queue, struct bio* bio) {
   const __u64 address = (__u64)bio;
   const struct pending_request* known = bpf_map_lookup_elem(&pending, &address);
-  if (!known) return 0;
+  // NVMe multipath tells of a request's first bio here, under the upper queue, before the whole completes.
+  if (!known || read_word(&(__u64){(__u64)queue}) != (__u64)BPF_CORE_READ(disk_of(bio), queue)) return 0;
   const struct pending_request found = *known;
   bpf_map_delete_elem(&pending, &address);
-  count_request(&found, found.bytes, bio->bi_status != 0, true);
+  if (!is_turned_back(bio->bi_status)) count_request(&found, found.bytes, bio->bi_status != 0, true);
   return 0;
 }
 
@@ -185,15 +199,19 @@ SEC("tp_btf/block_bio_queue")
 int on_submit(__u64* context) {
   struct bio* bio = BIO_ARGUMENT(context, 1);
   struct task_struct* task = current_task();
-  // A stacked driver passes bios down from within their submission, or from its own threads.
-  if ((READ(task, flags) & PROCESS_KERNEL_THREAD || READ((struct task_struct___disk*)task, bio_list)) &&
-      is_held(bio))
-    return 0;
-  struct pending_request request = {.since_ns = bpf_ktime_get_ns(), .bytes = bio->bi_iter.bi_size};
-  request.source.device = number_of_disk(disk_of(bio));
+  const __u32 flags = READ(task, flags);
+  struct pending_request request = {.bytes = bio->bi_iter.bi_size};
   request.source.operation = operation_of(bio->bi_opf, request.bytes);
   if (request.source.operation == DISK_OPERATIONS) return 0;
-  find_owner(task, bio, &request);
+  // The limit may be on any layer.
+  const bool throttled = flags & PROCESS_WORKQUEUE && releases_throttled(task, bio);
+  if (throttled) note_throttle(bio, request.source.operation != DISK_READ);
+  // A stacked driver passes bios down from within their submission, or from its own threads.
+  if ((flags & PROCESS_KERNEL_THREAD || READ((struct task_struct___disk*)task, bio_list)) && is_held(bio))
+    return 0;
+  request.since_ns = bpf_ktime_get_ns();
+  request.source.device = number_of_disk(disk_of(bio));
+  find_owner(task, bio, throttled, &request);
   const __u64 address = (__u64)bio;
   if (bpf_map_update_elem(&pending, &address, &request, BPF_NOEXIST) == 0) return 0;
   // The table is full, or the last bio at this address completed unseen.

@@ -9,11 +9,14 @@ enum disk_owner {
   OWNER_TASK,
   OWNER_KERNEL_THREAD,
   OWNER_CGROUP,  // the process is not known, and `owner` is its cgroup's key, or 0
-  OWNER_LOOP,    // a loop device's own request, which was counted on that device
+  OWNER_LOOP,    // counted on a loop device already; `owner` spells the digits of that device's name
 };
 
 // Stands for a file when too many have had requests in one interval.
 #define TOO_MANY_FILES 1
+
+// Stands for the devices of btrfs, whose files do not say which they are on.
+#define ANY_BTRFS_DEVICE 1
 
 // Who sent a request, and to where.
 struct disk_source {
@@ -61,14 +64,39 @@ static inline __u64 moments_between(__u64 begin_ns, __u64 end_ns, __u32 shift) {
   return run << (first & 63) | run >> (-first & 63);
 }
 
-// An io.max that has held a request back.
-struct throttle_key {
-  __u64 cgroup;
+// A cgroup or a thread, on one device.
+struct device_key {
+  __u64 who;
   __u32 device;
   __u32 is_write;
 };
 
+// An io.max that has held a request back.
 struct throttle_limits {
   __u64 bytes_per_second;  // all ones for no limit
   __u64 per_second;        // the same, in 32 bits
+};
+
+// The first and the latest reading of a count, since user space last looked.
+struct count_span {
+  __u64 first;
+  __u64 latest;
+};
+
+// What a kernel thread has passed on to a device.
+struct relayed_work {
+  __u64 bytes;
+  __u64 loop;  // as for OWNER_LOOP, if it works for a loop device
+  __u32 device;
+  __u32 padding;
+};
+
+// A file that a process has open for writing.
+struct open_writer {
+  __u64 task;
+  __u64 inode;
+  __u64 written_bytes;  // by the task, to any file
+  __u64 cached_pages;   // of the file
+  __u32 device;
+  __u32 padding;
 };

@@ -24,22 +24,33 @@ struct bdev_inode { struct block_device bdev; struct inode vfs_inode; };
 struct blkcg { struct cgroup_subsys_state css; };
 struct blkcg_gq { struct blkcg *blkcg; struct blkcg_gq *parent; void *pd[6]; };
 struct throtl_grp { struct throtl_data *td; __u64 bps[2]; unsigned int iops[2]; };
+enum rq_qos_id { RQ_QOS_COST };
+struct rq_qos { enum rq_qos_id id; };
+struct ioc { struct rq_qos rqos; };
+struct iocg_stat { __u64 wait_us; };
+struct ioc_gq { struct ioc *ioc; __u32 hweight_active; struct iocg_stat stat; };
+struct ioc_gq___early { struct iocg_stat local_stat; };
 struct page___head { unsigned long compound_head; };
 struct page___info { unsigned long compound_info; };
 struct bio_vec { struct page *bv_page; };
 struct bvec_iter { __u64 bi_sector; unsigned int bi_size; };
 struct bio { struct bio *bi_next; struct block_device *bi_bdev; __u32 bi_opf; __u8 bi_status; struct bvec_iter bi_iter;
-             void *bi_private; struct blkcg_gq *bi_blkg; struct bio_vec *bi_io_vec; };
-struct request { __u32 cmd_flags; unsigned int __data_len; struct bio *bio; __u64 start_time_ns; };
+             void *bi_private; struct blkcg_gq *bi_blkg; struct bio_vec *bi_io_vec; __u64 bi_iocost_cost; };
+struct request { struct request_queue *q; __u32 cmd_flags; unsigned int __data_len; struct bio *bio; __u64 start_time_ns; };
 struct kiocb { struct file *ki_filp; };
 struct iomap_dio { struct kiocb *iocb; struct { struct task_struct *waiter; } submit; };
 struct kthread { void *data; };
-struct worker { struct work_struct *current_work; };
-struct task_struct___disk { void *bio_list; struct kthread *worker_private; struct kthread *set_child_tid; };
+struct worker { struct work_struct *current_work; char desc[24]; };
+struct task_io_accounting___disk { __u64 write_bytes; };
+struct task_struct___disk { void *bio_list; struct kthread *worker_private; struct kthread *set_child_tid;
+                            struct task_io_accounting___disk ioac; };
 
 struct hlist_node { void *next; };
 struct hlist_head { struct hlist_node *first; };
 struct inode___disk { struct hlist_head i_dentry; __u32 i_rdev; };
+struct address_space___disk { unsigned long nrpages; };
+struct file___disk { unsigned int f_mode; };
+struct bpf_iter__task_file___disk { struct bpf_iter_meta *meta; struct task_struct *task; struct file *file; };
 struct dentry___union { union { struct hlist_node d_alias; } d_u; };
 struct dentry___plain { struct hlist_node d_alias; };
 struct super_block___disk { struct block_device *s_bdev; struct list_head s_mounts; };
@@ -75,6 +86,19 @@ static __always_inline __u32 number_of_disk(struct gendisk* disk) {
   struct gendisk___early* early = (void*)disk;
   if (bpf_core_type_exists(struct hd_struct)) return READ(early, part0.__dev.devt);
   return READ(disk, part0, bd_dev);
+}
+
+// Of a thread that serves a workqueue. It had no field of its own before Linux 5.17.
+static __always_inline struct worker* worker_of(struct task_struct* task) {
+  struct task_struct___disk* thread = (void*)task;
+  return bpf_core_field_exists(thread->worker_private) ? BPF_CORE_READ(thread, worker_private, data)
+                                                       : BPF_CORE_READ(thread, set_child_tid, data);
+}
+
+// The bytes that a task has ever dirtied or written, or 0 where the kernel does not count them.
+static __always_inline __u64 written_by(struct task_struct* task) {
+  struct task_struct___disk* thread = (void*)task;
+  return bpf_core_field_exists(thread->ioac.write_bytes) ? READ(thread, ioac.write_bytes) : 0;
 }
 
 static __always_inline bool has_holders(struct kobject* folder) {

@@ -16,11 +16,20 @@ struct limit_record {
   __u64 hits;  // ever
 };
 
+enum { OOM_STACK_DEPTH = 32 };
+
 struct oom_record {
   __u64 time_ns;
   __u64 victim;
   __u64 trigger;
   __u64 rss_bytes;
-  __u64 limit_cgroup;  // 0 when the machine itself ran out
+  // The victim's cgroup, or the ancestor, that is nearest to its memory.max; 0 if none has one.
+  __u64 limit_cgroup;
   __u64 limit_bytes;
+  __s64 room_bytes;
+  // Masks of the memory nodes that the trigger may use, or 0 where nothing restricts it.
+  __u64 cpuset_nodes;
+  __u64 policy_nodes;
+  __u64 cpuset_cgroup;
+  __s64 stack;  // the trigger's, in `oom_stacks`; negative if there is none
 };

@@ -5,8 +5,25 @@
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 64 << 10);
+  __uint(max_entries, 128 << 10);
 } oom_kills SEC(".maps");
+
+// No tracepoint says why the killer runs, but its callers do.
+struct {
+  __uint(type, BPF_MAP_TYPE_STACK_TRACE);
+  __uint(max_entries, 256);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, OOM_STACK_DEPTH * sizeof(__u64));
+} oom_stacks SEC(".maps");
+
+enum cgroup_subsys_id___cpuset { cpuset_cgrp_id___cpuset };
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+// clang-format off
+struct mempolicy { unsigned short mode; struct { unsigned long bits[1]; } nodes; };
+struct task_struct___nodes { struct { unsigned long bits[1]; } mems_allowed; struct mempolicy *mempolicy; };
+// clang-format on
+#pragma clang attribute pop
 
 struct kernel_kill {
   __u64 victim;  // its task_struct
@@ -62,20 +79,39 @@ static long fullest_step(__u32 level, struct fullest* walk) {
   return 0;
 }
 
+static __always_inline void note_nodes(struct task_struct* trigger, struct oom_record* record) {
+  enum { BOUND = 2 };
+  struct task_struct___nodes* task = (void*)trigger;
+  if (bpf_core_field_exists(task->mems_allowed.bits) &&
+      bpf_core_enum_value_exists(enum cgroup_subsys_id___cpuset, cpuset_cgrp_id___cpuset)) {
+    struct css_set* set = BPF_CORE_READ(trigger, cgroups);
+    struct cgroup_subsys_state* cpuset =
+        (void*)read_word((__u64*)__builtin_preserve_access_index(&set->subsys) +
+                         bpf_core_enum_value(enum cgroup_subsys_id___cpuset, cpuset_cgrp_id___cpuset));
+    record->cpuset_nodes = BPF_CORE_READ(task, mems_allowed.bits[0]);
+    record->cpuset_cgroup = name_cgroup(BPF_CORE_READ(cpuset, cgroup));
+  }
+  if (!bpf_core_field_exists(task->mempolicy) || !bpf_core_field_exists(((struct mempolicy*)0)->nodes.bits)) return;
+  struct mempolicy* policy = BPF_CORE_READ(task, mempolicy);
+  if (policy && BPF_CORE_READ(policy, mode) == BOUND) record->policy_nodes = BPF_CORE_READ(policy, nodes.bits[0]);
+}
+
 // Its arguments differ from kernel to kernel.
 SEC("tp_btf/mark_victim")
 int on_oom_victim(void* context) {
-  // No charge that can end in a kill is larger than a batch, but others free pages meanwhile.
-  enum { MOST_ROOM_PAGES = 512, MOST_DELAY_NS = 200000000 };
+  enum { MOST_DELAY_NS = 200000000 };
   struct kernel_kill* kill = latest_kill();
   if (!kill || kill->sender != bpf_get_current_pid_tgid() ||
       bpf_ktime_get_ns() - kill->record.time_ns > MOST_DELAY_NS)
     return 0;
   kill->sender = 0;
-  struct fullest walk = {memory_state_of((void*)kill->victim), 0, MOST_ROOM_PAGES, 0};
+  struct fullest walk = {memory_state_of((void*)kill->victim), 0, MOST_LIMITED_PAGES, 0};
   if (has_memory_limits()) REPEAT(MOST_CGROUP_LEVELS, MOST_BASIC_CGROUP_LEVELS, fullest_step, &walk);
   kill->record.limit_cgroup = name_cgroup(walk.cgroup);
   kill->record.limit_bytes = walk.limit << page_shift;
+  kill->record.room_bytes = walk.room << page_shift;
+  note_nodes(current_task(), &kill->record);
+  kill->record.stack = bpf_get_stackid(context, &oom_stacks, BPF_F_REUSE_STACKID);
   if (bpf_ringbuf_output(&oom_kills, &kill->record, sizeof kill->record, 0) != 0) count_lost();
   return 0;
 }

@@ -17,6 +17,18 @@ bool has_nothing_in_flight(const Label& disk) {
   return !counts || counts->find_first_of("123456789") == std::string::npos;
 }
 
+template <typename Visit>
+void drain_spans(const bpf_map* map, Visit visit) {
+  drain_map(bpf_map__fd(map), sizeof(device_key), sizeof(count_span),
+            [&](const char* key, const char* span) { visit(load<device_key>(key), load<count_span>(span)); });
+}
+
+// Whether so many pages are on their way to disks that it matters whose they are.
+bool writes_back_much() {
+  constexpr int64_t kMuchKibibytes = 4096;
+  return number_after(read_file("/proc/meminfo").value_or(""), "Writeback:").value_or(0) >= kMuchKibibytes;
+}
+
 }  // namespace
 
 DiskProbe::DiskProbe(Kernel& kernel) : kernel_(kernel), tasks_(kernel.bpf_tasks()) {
@@ -32,6 +44,7 @@ DiskProbe::DiskProbe(Kernel& kernel) : kernel_(kernel), tasks_(kernel.bpf_tasks(
   tasks_.launch(bpf);
   begin_interval();
   table_.emplace(bpf->maps.table, entries);
+  open_writers_.emplace(bpf->progs.list_open_writers);
   writer_ring_.emplace(bpf->maps.new_writers, [this](std::string_view record) {
     new_writers_.push_back(load<uint64_t>(record.data()));
   });
@@ -83,6 +96,18 @@ void DiskProbe::poll() {
   remember_writers(monotonic_ns());
 }
 
+uint32_t DiskProbe::loop_named(uint64_t digits) const {
+  const auto text = std::bit_cast<std::array<char, sizeof digits>>(digits);
+  return disks_->named("loop" + std::string(text.begin(), std::ranges::find(text, '\0')));
+}
+
+void DiskProbe::mark_if_exited(Task& task) {
+  if (task.process->exited || tasks_.table().process(task.process->key)) return;
+  auto gone = std::make_shared<Label>(*task.process);
+  gone->exited = true;
+  task.process = std::move(gone);
+}
+
 DiskUse DiskProbe::use_of(const disk_source& source) {
   DiskUse use{.task = Task::all(source.device == 0 ? other_label() : unknown_label()),
               .watched = kernel_.capture().watches_all(),
@@ -91,6 +116,7 @@ DiskUse DiskProbe::use_of(const disk_source& source) {
               .operation = static_cast<disk_operation>(source.operation)};
   if (source.owner_type == OWNER_LOOP) {
     use.watched = false;
+    use.loop = loop_named(source.owner);
   } else if (source.owner_type == OWNER_CGROUP) {
     const Capture& capture = kernel_.capture();
     use.task.cgroup = tasks_.names().cgroup(source.owner);
@@ -100,13 +126,8 @@ DiskUse DiskProbe::use_of(const disk_source& source) {
     use.task = std::move(info->task);
     use.watched = info->watched;
   } else if (Writer* writer = writers_.find(source.owner)) {
-    Task& task = writer->info.task;
-    if (!task.process->exited && !tasks_.table().process(task.process->key)) {
-      auto gone = std::make_shared<Label>(*task.process);
-      gone->exited = true;
-      task.process = std::move(gone);
-    }
-    use.task = task;
+    mark_if_exited(writer->info.task);
+    use.task = writer->info.task;
     use.watched = writer->info.watched;
   }
   return use;
@@ -128,6 +149,7 @@ FlatMap<LabelPtr> DiskProbe::add_completed(DiskBatch& batch) {
     } else if (key.file != 0) {
       use.file = files[totals.inode] = tasks_.names().file(totals.file);
     }
+    use.inode = totals.inode;
     use.requests = static_cast<Value>(totals.requests);
     use.bytes = static_cast<Value>(totals.bytes);
     use.errors = static_cast<Value>(totals.errors);
@@ -165,12 +187,14 @@ void DiskProbe::add_in_flight(DiskBatch& batch, FlatMap<LabelPtr>& files) {
       *row = batch.uses.size();
       const LabelPtr* file = files.find(request.inode);
       batch.uses.push_back(use_of(source));
+      batch.uses.back().inode = request.inode;
       if (request.inode != 0)
         batch.uses.back().file = file != nullptr ? *file : tasks_.names().file(FILE_UNKNOWN);
     }
     DiskUse& use = batch.uses[*row];
     const int64_t begin_ns = std::min(std::max(since_ns, sampled_ns_), now_ns);
     ++use.in_flight;
+    use.in_flight_bytes += request.bytes;
     use.on_device_ns += now_ns - begin_ns;
     use.busy_ns = std::max(use.busy_ns, now_ns - begin_ns);
     use.moments |=
@@ -178,14 +202,32 @@ void DiskProbe::add_in_flight(DiskBatch& batch, FlatMap<LabelPtr>& files) {
   });
 }
 
+void DiskProbe::add_cost_waits(const DiskBatch& batch) {
+  // io.cost makes a request wait a moment now and then, however little its cgroup asks for.
+  constexpr int64_t kLeastWaitPercent = 5;
+  const FlatMap<uint64_t> before = std::exchange(cost_waits_us_, {});
+  drain_spans((*bpf_)->maps.cost_waits, [&](const device_key& key, const count_span& span) {
+    const uint64_t place = mix(mix(key.who, key.device), static_cast<uint64_t>(Culprit::Kind::io_cost));
+    const uint64_t* earlier_us = before.find(place);
+    const auto waited_ns = static_cast<int64_t>(span.latest - (earlier_us != nullptr ? *earlier_us : span.first)) * 1000;
+    cost_waits_us_[place] = span.latest;
+    if (waited_ns <= batch.interval_ns * kLeastWaitPercent / 100) return;
+    throttles_[place] = {.cgroup = tasks_.names().cgroup(key.who),
+                         .device = key.device,
+                         .seen_ns = batch.tick_ns,
+                         .limit = Culprit::Kind::io_cost};
+  });
+}
+
 void DiskProbe::add_throttles(DiskBatch& batch) {
+  add_cost_waits(batch);
   drain_map(
-      bpf_map__fd((*bpf_)->maps.throttles), sizeof(throttle_key), sizeof(throttle_limits),
+      bpf_map__fd((*bpf_)->maps.throttles), sizeof(device_key), sizeof(throttle_limits),
       [&](const char* key_bytes, const char* value) {
-        const auto key = load<throttle_key>(key_bytes);
+        const auto key = load<device_key>(key_bytes);
         const auto limits = load<throttle_limits>(value);
-        throttles_[mix(mix(key.cgroup, key.device), key.is_write)] = {
-            tasks_.names().cgroup(key.cgroup),
+        throttles_[mix(mix(key.who, key.device), key.is_write)] = {
+            tasks_.names().cgroup(key.who),
             key.device,
             key.is_write != 0,
             limits.bytes_per_second != UINT64_MAX ? static_cast<Value>(limits.bytes_per_second) : kUnknown,
@@ -197,6 +239,61 @@ void DiskProbe::add_throttles(DiskBatch& batch) {
   throttles_.for_each([&](uint64_t /*key*/, const DiskThrottle& each) { batch.throttles.push_back(each); });
 }
 
+void DiskProbe::add_writers(DiskBatch& batch) {
+  const auto add = [&](std::vector<DiskWriter>& into, uint64_t thread, uint32_t device, uint64_t bytes) {
+    if (auto info = tasks_.table().by_key(thread))
+      into.push_back({std::move(info->task), info->watched, device, static_cast<Value>(bytes)});
+  };
+  drain_spans((*bpf_)->maps.dirtied, [&](const device_key& key, const count_span& span) {
+    if (span.latest > span.first) add(batch.dirtiers, key.who, key.device, span.latest - span.first);
+  });
+  drain_map(bpf_map__fd((*bpf_)->maps.relays), sizeof(uint64_t), sizeof(relayed_work),
+            [&](const char* key, const char* value) {
+              const auto work = load<relayed_work>(value);
+              add(batch.relays, load<uint64_t>(key), work.loop != 0 ? loop_named(work.loop) : work.device,
+                  work.bytes);
+            });
+}
+
+// This goes through every descriptor on the machine.
+void DiskProbe::list_open_files() {
+  constexpr size_t kMostFiles = 32768;
+  constexpr int64_t kLeastPauseNs = 5 * kSecond;
+  constexpr int64_t kPausePerWork = 500;
+  const int64_t began_ns = monotonic_ns();
+  std::vector<OpenFile> files;
+  open_writers_->each<open_writer>([&](const open_writer& file) {
+    auto info = file.cached_pages > 0 && files.size() < kMostFiles ? tasks_.table().by_key(file.task) : std::nullopt;
+    if (!info) return;
+    const Value cached_bytes = static_cast<Value>(file.cached_pages) * page_bytes();
+    files.push_back({file.inode,
+                     {std::move(info->task), info->watched, disks_->whole(file.device), cached_bytes},
+                     static_cast<Value>(file.written_bytes)});
+  });
+  std::ranges::sort(files, {}, &OpenFile::inode);
+  open_files_ = std::make_shared<const std::vector<OpenFile>>(std::move(files));
+  next_listing_ns_ = began_ns + std::max(kLeastPauseNs, (monotonic_ns() - began_ns) * kPausePerWork);
+}
+
+void DiskProbe::find_earlier_writers(DiskBatch& batch) {
+  // Any machine has a few dirty pages, and those are not worth a listing.
+  constexpr Value kLeastUnownedBytes = 1 << 20;
+  constexpr int64_t kListingLastsNs = 120 * kSecond;
+  if (batch.tick_ns > next_listing_ns_ + kListingLastsNs) open_files_.reset();
+  batch.open_files = open_files_;
+  const bool is_first = sampled_ns_ == 0;
+  if ((is_first && writes_back_much()) ||
+      (batch.tick_ns >= next_listing_ns_ && EarlierWrites::unlisted_bytes(batch) >= kLeastUnownedBytes)) {
+    list_open_files();
+    batch.open_files = open_files_;
+  }
+  earlier_writes_.assign(batch);
+  if (!open_files_) return;
+  for (DiskUse& use : batch.uses) {
+    if (use.owner_type == OWNER_TASK && is_named(*use.task.process)) mark_if_exited(use.task);
+  }
+}
+
 DiskBatches DiskProbe::take(DiskBatches& inbox, int64_t tick_ns) {
   const std::lock_guard lock(mutex_);
   if (tick_ns > sampled_ns_) {
@@ -205,12 +302,15 @@ DiskBatches DiskProbe::take(DiskBatches& inbox, int64_t tick_ns) {
       disks_ = std::make_shared<const Disks>("/sys/class/block");
     auto batch = std::make_shared<DiskBatch>();
     batch->tick_ns = tick_ns;
+    batch->interval_ns = sampled_ns_ != 0 ? tick_ns - sampled_ns_ : kernel_.interval_ns().load();
     batch->disks = disks_;
     batch->lost = bpf_->take_lost();
     ever_lost_ = ever_lost_ || batch->lost > 0;
     FlatMap<LabelPtr> files = add_completed(*batch);
     add_in_flight(*batch, files);
     add_throttles(*batch);
+    add_writers(*batch);
+    find_earlier_writers(*batch);
     forget_writers(tick_ns);
     sampled_ns_ = tick_ns;
     inboxes_.post(batch);

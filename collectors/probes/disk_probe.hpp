@@ -2,7 +2,7 @@
 
 #include "collectors/clocks/inboxes.hpp"
 #include "collectors/loading/alternating_table.hpp"
-#include "collectors/probes/disk_batch.hpp"
+#include "collectors/probes/earlier_writes.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 
 struct disk_bpf;
@@ -39,17 +39,24 @@ class DiskProbe {
   void begin_interval();
   void remember_writers(int64_t now_ns);
   void forget_writers(int64_t now_ns);
+  [[nodiscard]] uint32_t loop_named(uint64_t digits) const;
+  void mark_if_exited(Task& task);
   DiskUse use_of(const disk_source& source);
   // Returns the files' labels by their inodes' addresses.
   FlatMap<LabelPtr> add_completed(DiskBatch& batch);
   void add_in_flight(DiskBatch& batch, FlatMap<LabelPtr>& files);
   void add_throttles(DiskBatch& batch);
+  void add_cost_waits(const DiskBatch& batch);
+  void add_writers(DiskBatch& batch);
+  void list_open_files();
+  void find_earlier_writers(DiskBatch& batch);
 
   Kernel& kernel_;
   BpfTasks& tasks_;
   std::unique_ptr<Bpf<disk_bpf>> bpf_;
   std::optional<AlternatingTable<disk_key, disk_totals>> table_;
   std::optional<RingReader> writer_ring_;
+  std::optional<TaskIterator> open_writers_;
   std::atomic<uint32_t> moment_shift_{0};
   std::atomic<int64_t> hook_ns_{0};
 
@@ -63,6 +70,10 @@ class DiskProbe {
   FlatMap<Writer> writers_;  // outlive the task table's entries
   int64_t writers_checked_ns_ = 0;
   FlatMap<DiskThrottle> throttles_;
+  FlatMap<uint64_t> cost_waits_us_;  // as of the last tick
+  EarlierWrites earlier_writes_;
+  std::shared_ptr<const std::vector<OpenFile>> open_files_;
+  int64_t next_listing_ns_ = 0;
 };
 
 }  // namespace kerntop

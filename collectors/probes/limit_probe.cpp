@@ -1,43 +1,15 @@
 #include "collectors/probes/limit_probe.hpp"
 
+#include <bpf/bpf.h>
+
 #include "bpf/limits.skel.h"
 #include "collectors/kernel/kernel.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
-namespace {
 
-std::string name_and_pid(const Label& process) {
-  return process.pid != 0 ? fmt::format("{} {}", process.name, process.pid) : process.name;
-}
-
-FieldValue pid_or_null(const Label& process) {
-  return process.pid != 0 ? FieldValue(int64_t{process.pid}) : FieldValue();
-}
-
-Event kill_event(const oom_record& kill, const Task& victim, const Task& trigger, const LabelPtr& limiter) {
-  const auto rss = static_cast<Value>(kill.rss_bytes);
-  const auto limit = static_cast<Value>(kill.limit_bytes);
-  const std::string asker =
-      trigger.process->key == victim.process->key ? "it" : name_and_pid(*trigger.process);
-  const std::string shortage =
-      limiter ? fmt::format("memory.max of {} in cgroup {}", format_value(Unit::bytes, limit), limiter->name)
-              : "the machine had";
-  return {"oom_kill",
-          static_cast<int64_t>(kill.time_ns) + wall_ns() - monotonic_ns(),
-          fmt::format("The OOM killer killed {} at {}, when {} asked for more memory than {}",
-                      name_and_pid(*victim.process), format_value(Unit::bytes, rss), asker, shortage),
-          {{"pid", pid_or_null(*victim.process)},
-           {"name", victim.process->name},
-           {"cgroup", victim.cgroup ? FieldValue(victim.cgroup->name) : FieldValue()},
-           {"rss_bytes", rss},
-           {"limit_bytes", limiter ? FieldValue(limit) : FieldValue()},
-           {"trigger_pid", pid_or_null(*trigger.process)},
-           {"limit_cgroup", limiter ? FieldValue(limiter->name) : FieldValue()}}};
-}
-
-}  // namespace
-
-LimitProbe::LimitProbe(Kernel& kernel) : tasks_(kernel.bpf_tasks()) {
+LimitProbe::LimitProbe(Kernel& kernel) : tasks_(kernel.bpf_tasks()), symbols_(kernel.part<KernelNames>()),
+      events_(OomEvents::parse_nodes(read_file("/sys/devices/system/node/has_memory").value_or("0"))) {
   const std::lock_guard turn(kernel.loading());
   bpf_ = std::make_unique<Bpf<limits_bpf>>(kernel.bpf_tasks().btf());
   tasks_.launch(*bpf_);
@@ -57,20 +29,34 @@ std::vector<limit_record> LimitProbe::list() {
   return records;
 }
 
+std::vector<std::string> LimitProbe::callers_of(const oom_record& kill) {
+  static_assert(sizeof(kernel_stack) == OOM_STACK_DEPTH * sizeof(uint64_t));
+  const auto id = static_cast<uint32_t>(kill.stack);
+  kernel_stack stack{};
+  if (kill.stack < 0 || bpf_map_lookup_elem(bpf_map__fd((*bpf_)->maps.oom_stacks), &id, &stack) != 0) return {};
+  return symbols_.functions(stack);
+}
+
+void LimitProbe::report_kill(const oom_record& kill, SnapshotBuilder& into) {
+  const ThreadInfo nobody{Task::all(unknown_label()), true};
+  const ThreadInfo victim = tasks_.table().by_key(kill.victim).value_or(nobody);
+  const auto trigger = tasks_.table().by_key(kill.trigger);
+  const auto cgroup = [&](uint64_t key) { return key != 0 ? tasks_.names().cgroup(key) : nullptr; };
+  Event event = events_.next({kill, victim.task, trigger.value_or(nobody).task, cgroup(kill.limit_cgroup),
+                              cgroup(kill.cpuset_cgroup), callers_of(kill)});
+  if (!victim.watched && !(trigger && trigger->watched)) return;
+  event.time_ns += wall_ns() - monotonic_ns();
+  into.announce(kProcess, victim.task.process);
+  into.add_event(std::move(event));
+}
+
 void LimitProbe::report_kills(int64_t tick_ns, SnapshotBuilder& into) {
   const std::lock_guard lock(mutex_);
   ring_->drain();
   if (!kills_.empty()) tasks_.sync();
   std::erase_if(kills_, [&](const oom_record& kill) {
     if (static_cast<int64_t>(kill.time_ns) > tick_ns) return false;
-    const ThreadInfo stranger{Task::all(unknown_label()), true};
-    const ThreadInfo victim = tasks_.table().by_key(kill.victim).value_or(stranger);
-    const auto trigger = tasks_.table().by_key(kill.trigger);
-    if (victim.watched || (trigger && trigger->watched)) {
-      into.announce(kProcess, victim.task.process);
-      into.add_event(kill_event(kill, victim.task, trigger.value_or(stranger).task,
-                                kill.limit_cgroup != 0 ? tasks_.names().cgroup(kill.limit_cgroup) : nullptr));
-    }
+    report_kill(kill, into);
     return true;
   });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bpf/tasks/cgroup_limits.h"
+#include "collectors/probes/oom_events.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 #include "model/builder.hpp"
 
@@ -9,6 +9,7 @@ struct limits_bpf;
 namespace kerntop {
 
 class Kernel;
+class KernelNames;
 
 // The programs that list cgroups' limits and report OOM kills. Safe to use from any thread.
 class LimitProbe {
@@ -24,8 +25,13 @@ class LimitProbe {
   void report_kills(int64_t tick_ns, SnapshotBuilder& into);
 
  private:
+  std::vector<std::string> callers_of(const oom_record& kill);
+  void report_kill(const oom_record& kill, SnapshotBuilder& into);
+
   BpfTasks& tasks_;
+  KernelNames& symbols_;
   std::mutex mutex_;
+  OomEvents events_;
   std::vector<oom_record> kills_;
   std::unique_ptr<Bpf<limits_bpf>> bpf_;
   std::optional<TaskIterator> list_;

@@ -15,7 +15,7 @@ std::vector<Section> pages::requests(const Inquiry& inquiry) {
       };
       section.lines.push_back(
           fmt::format("{} {}: {} requests of {} in all, median {}, longest {}, {} in flight, {} failed",
-                      view->label(devices.first).name, view->label(rows.first).name,
+                      caption(view->label(devices.first)), view->label(rows.first).name,
                       amount("requests", Unit::count), amount("bytes", Unit::bytes),
                       amount("p50_ns", Unit::nanoseconds), amount("max_wait_ns", Unit::nanoseconds),
                       amount("in_flight", Unit::count), amount("errors", Unit::count)));

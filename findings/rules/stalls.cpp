@@ -1,55 +1,27 @@
 // Time that processes lose to others, as `blame` deals it out.
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "base/text.hpp"
 #include "findings/hangs.hpp"
+#include "findings/loss_weights.hpp"
 #include "findings/loss_words.hpp"
 #include "findings/ranking.hpp"
 #include "findings/rules.hpp"
+#include "model/device_names.hpp"
 
 namespace kerntop {
 namespace {
-
-// How much a stall counts for, where that is less than in full.
-constexpr double kOwnRequestsWeight = 0.15;
-constexpr double kOwnThreadsWeight = 0.1;
-constexpr double kInterruptsWeight = 0.2;     // much of a network server's own work is done in them
-constexpr double kDirtyLimitWeight = 0.5;     // it is how the kernel paces any large write
-constexpr double kUnknownOnCpuWeight = 0.05;  // mostly idle CPUs waking up
-constexpr double kUnknownWeight = 0.5;
-constexpr double kKernelThreadWeight = 0.1;
-// Hogs are each other's victims too. One that gives as good as it gets counts for this part.
-constexpr double kFellowHogWeight = 0.2;
 
 // A second culprit is named if it comes this near the first. From the second part on, the two are ordered by
 // pid, so that the sentence does not change as they overtake each other.
 constexpr double kWorthNaming = 0.25;
 constexpr double kLevelWith = 0.6;
 
-double ratio(Value part, Value whole) {
-  return static_cast<double>(part) / static_cast<double>(std::max<Value>(whole, 1));
-}
-
-double weight_of(const Loss& loss, const Share& share) {
-  if (loss.is_own(share)) return loss.cause == Cause::disk ? kOwnRequestsWeight : kOwnThreadsWeight;
-  if (share.culprit.kind == Culprit::Kind::interrupts) return kInterruptsWeight;
-  if (share.culprit.kind == Culprit::Kind::dirty_limit) return kDirtyLimitWeight;
-  if (share.culprit.is_known()) return 1;
-  return loss.cause == Cause::cpu ? kUnknownOnCpuWeight : kUnknownWeight;
-}
-
-double weighed_ns(const Loss& loss, const Share& share) {
-  return weight_of(loss, share) * static_cast<double>(share.caused_ns);
-}
-
 // The heaviest, and a second that comes near it.
 std::vector<Share> culprits_to_name(const Loss& loss) {
   std::vector<Share> shares = loss.shares;
-  if (shares.size() > 1)
-    std::erase_if(shares,
-                  [](const Share& share) { return share.culprit.kind == Culprit::Kind::many_processes; });
+  const auto is_many = [](const Share& share) { return share.culprit.kind == Culprit::Kind::many_processes; };
+  if (!std::ranges::all_of(shares, is_many)) std::erase_if(shares, is_many);
   std::ranges::stable_sort(shares, std::greater(),
                            [&](const Share& share) { return weighed_ns(loss, share); });
   const auto reaches = [&](double part) {
@@ -69,31 +41,60 @@ bool is_crowd(const Loss& loss, const std::vector<Share>& named) {
          named_ns < loss.crowd_ns / 2;
 }
 
+// Such as "writes /backup/pack.tmp at 480M/s", of a process's row in a view by operation and file; or nothing.
+std::string main_transfer(View& view, View::Row user) {
+  const View::Row operation = view.children(user).first;
+  const View::Row file = view.children(operation).first;
+  const std::string& verb = view.label(operation).name;
+  const Value bytes = view.value(operation, "bytes");
+  if ((verb != "read" && verb != "write") || bytes <= 0 || !is_named(view.label(user))) return {};
+  const bool one_file = is_named(view.label(file)) && view.value(file, "bytes") > bytes / 2;
+  return fmt::format("{}s {}at {}/s", verb, one_file ? caption(view.label(file)) + " " : "",
+                     format_rate(Unit::bytes, bytes, view.snapshot().interval_ns));
+}
+
 // What a process, or with none anybody, does most on a device: ", which writes /backup/pack.tmp at 480M/s".
 std::string disk_work(const Frame& frame, const LabelPtr& process, const Label& device) {
   std::optional<View> view = view_of(frame, tabs::kDisk, process ? Filter{.pids = {process->pid}} : Filter(),
                                      {"device", "process", "operation", "file"}, "bytes");
-  if (!view) return {};
-  for (View::Rows rows = view->children(View::kRoot); !rows.empty(); ++rows.first) {
-    if (view->label(rows.first).name != device.name) continue;
-    const View::Row user = view->children(rows.first).first;
-    const View::Row operation = view->children(user).first;
-    const View::Row file = view->children(operation).first;
-    const std::string& verb = view->label(operation).name;
-    const Value bytes = view->value(operation, "bytes");
-    if ((verb != "read" && verb != "write") || bytes <= 0 || !is_named(view->label(user))) return {};
-    const bool one_file = is_named(view->label(file)) && view->value(file, "bytes") > bytes / 2;
-    return fmt::format("{} {}s {}at {}/s", process ? ", which" : ", while " + caption(view->label(user)),
-                       verb, one_file ? caption(view->label(file)) + " " : "",
-                       format_rate(Unit::bytes, bytes, view->snapshot().interval_ns));
-  }
-  return {};
+  const View::Rows devices = view ? view->children(View::kRoot) : View::Rows();
+  if (!view || devices.empty() || !is_named(device)) return {};
+  View::Row row = devices.first;
+  while (row != devices.last && view->label(row).name != device.name) ++row;
+  // A process may reach the same hardware through a loop device or another volume.
+  const bool is_indirect = row == devices.last;
+  if (is_indirect && !process) return {};
+  if (is_indirect) row = devices.first;
+  const View::Row user = view->children(row).first;
+  const std::string transfer = main_transfer(*view, user);
+  if (transfer.empty()) return {};
+  return fmt::format(", {} {}{}", process ? "which" : "while " + caption(view->label(user)), transfer,
+                     is_indirect ? " on " + usual_name(view->label(row)) : "");
+}
+
+// Such as ", which takes 300ms a request".
+std::string disk_pace(const Frame& frame, const LabelPtr& device) {
+  std::optional<View> view = view_of(frame, tabs::kDisk, {.focus = Filter::Focus{"device", device}}, {"device"}, "requests");
+  if (!view) return ", which is slow";
+  const Value requests = view->value(View::kRoot, "requests");
+  if (requests <= 0) return ", which is slow or stands still";
+  return fmt::format(", which takes {} a request",
+                     format_duration(std::max<Value>(view->value(View::kRoot, "wait_ns"), 0) / requests));
+}
+
+// What the culprit does meanwhile, or nothing.
+std::string culprit_activity(const Frame& frame, const Loss& loss, const Share& share) {
+  if (share.culprit.kind == Culprit::Kind::dirty_limit) return disk_work(frame, nullptr, *share.device);
+  if (share.culprit.kind == Culprit::Kind::disk && loss.cause == Cause::disk) return disk_pace(frame, share.device);
+  if (share.label->pid == 0 || loss.is_own(share)) return {};
+  const std::string& doing = share.label->text("doing");
+  return loss.cause == Cause::lock && !doing.empty() ? ", which is " + doing : disk_work(frame, share.label, *share.device);
 }
 
 std::string accusation(const Inquiry& inquiry, const Loss& loss, const std::vector<Share>& named) {
   const Share& first = named[0];
   const auto part = [&](Value time_ns) {
-    return ratio(time_ns, loss.lost_ns) > 0.95 ? "" : format_percent(time_ns, loss.lost_ns) + " of it ";
+    return share_of(time_ns, loss.lost_ns) > 0.95 ? "" : format_percent(time_ns, loss.lost_ns) + " of it ";
   };
   if (is_crowd(loss, named)) {
     return fmt::format(", {}behind many processes in cgroup {}, such as {}", part(loss.crowd_ns),
@@ -105,27 +106,18 @@ std::string accusation(const Inquiry& inquiry, const Loss& loss, const std::vect
                : "";
   const std::string culprit = culprit_words(inquiry, loss, first);
   if (loss.cause == Cause::quota) return " by " + culprit;
-  const char* link =
-      first.culprit.type() == CulpritType::limit || loss.cause == Cause::memory ? "because of" : "behind";
+  const bool is_rival = first.culprit.type() != CulpritType::limit && first.culprit.kind != Culprit::Kind::disk;
+  const char* link = is_rival && loss.cause != Cause::memory ? "behind" : "because of";
   std::string text = fmt::format(", {}{} {}", part(first.caused_ns), link, culprit);
   if (named.size() > 1)
     return text + fmt::format(" and {} {} {}", format_percent(named[1].caused_ns, loss.lost_ns), link,
                               culprit_words(inquiry, loss, named[1]));
-  if (first.culprit.kind == Culprit::Kind::dirty_limit)
-    return text + disk_work(inquiry.frame, nullptr, *first.device);
-  if (first.label->pid != 0 && !loss.is_own(first))
-    text += disk_work(inquiry.frame, first.label, *first.device);
-  return text;
+  return text + culprit_activity(inquiry.frame, loss, first);
 }
 
-std::string stall_sentence(const Inquiry& inquiry, const Loss& loss, const std::vector<Share>& named,
-                           int64_t interval_ns) {
-  const std::string part = format_percent(std::min(loss.lost_ns / loss.threads, interval_ns), interval_ns);
-  const std::string time = loss.threads > 1 ? fmt::format("{} of the time of {} threads", part, loss.threads)
-                                            : part + " of its time";
-  return fmt::format("{} spent {} {}{}",
-                     inquiry.party(*loss.victim).words(loss.victim->exited ? "exited" : ""), time,
-                     activity_words(loss, named[0]), accusation(inquiry, loss, named));
+std::string time_words(const Loss& loss) {
+  const std::string part = format_percent(std::min(loss.lost_ns / loss.threads, loss.interval_ns), loss.interval_ns);
+  return loss.threads > 1 ? fmt::format("{} of the time of {} threads", part, loss.threads) : part + " of its time";
 }
 
 std::string stall_confirmation(const Loss& loss, const Share& share) {
@@ -136,6 +128,9 @@ std::string stall_confirmation(const Loss& loss, const Share& share) {
     return cgroup_file(loss.cause == Cause::quota    ? "cpu.stat"
                        : loss.cause == Cause::memory ? "memory.events"
                                                      : "io.pressure");
+  if (share.culprit.kind == Culprit::Kind::raid_sync) return "cat /proc/mdstat";
+  if (share.culprit.kind == Culprit::Kind::memory_shortage) return "vmstat -w 1 3";
+  if (share.culprit.type() == CulpritType::device && loss.cause == Cause::disk) return "iostat -xN 1 3";
   if (loss.victim->pid == 0) return {};
   const std::string pids =
       std::to_string(loss.victim->pid) +
@@ -145,36 +140,66 @@ std::string stall_confirmation(const Loss& loss, const Share& share) {
   return loss.cause == Cause::disk ? "pidstat -d -p " + pids + " 1 3" : list_threads_command(pids);
 }
 
-// A measure of a tab, by the key of each label at one level.
-FlatMap<Value> totals_by(const Frame& frame, std::string_view tab, std::string_view level,
-                         std::string_view measure) {
-  FlatMap<Value> totals;
-  const SnapshotPtr facts = frame.tab(tab);
-  const auto dimension = facts ? facts->spec->dimension(level) : std::nullopt;
-  const auto column = facts ? facts->spec->measure(measure) : std::nullopt;
-  for (size_t fact = 0; dimension && column && fact < facts->size(); ++fact) {
-    const Value value = facts->values_of(fact)[*column];
-    if (value <= 0) continue;
-    Value& total = totals[facts->label(fact, *dimension)->key];
-    total = saturating_sum(total, value);
-  }
-  return totals;
+// A chain says more of the same time.
+void leave_out_told(Loss& loss, const Inquiry& inquiry, const ToldHangs& told) {
+  std::erase_if(loss.shares, [&](const Share& share) {
+    const bool is_told = told.covers(loss.victim->pid, loss.cause, culprit_party(inquiry, share));
+    if (is_told) loss.lost_ns -= std::min(share.caused_ns, loss.lost_ns);
+    return is_told;
+  });
 }
 
-// In threads that are stalled for the whole interval; 0 for friction.
-double size_of(const Loss& loss, int64_t interval_ns, Value worked_ns, Value caused_ns) {
-  // Culprits beyond the largest few count in full.
-  auto weighed = static_cast<double>(loss.lost_ns);
-  for (const Share& share : loss.shares)
-    weighed -= static_cast<double>(share.caused_ns) - weighed_ns(loss, share);
-  if (loss.victim->flag("kernel_thread")) weighed *= kKernelThreadWeight;
-  // A process that keeps many CPUs busy loses a little on each.
-  if (weighed < kFriction * static_cast<double>(std::max(interval_ns, worked_ns))) return 0;
-  double size = weighed / static_cast<double>(interval_ns);
-  if (size > 1) size = 1 + std::log(size);
-  if (loss.cause != Cause::cpu) return size;
-  const double given = std::min(ratio(caused_ns, loss.lost_ns) * ratio(worked_ns, interval_ns), 1.0);
-  return size / (1 + (1 / kFellowHogWeight - 1) * given);
+// The amounts are those of the interval, and the words those of the last few seconds.
+Finding stall_finding(const Inquiry& inquiry, const Loss& loss, const Loss& lately, LossWeight weight) {
+  const std::vector<Share> named = culprits_to_name(lately);
+  const Share& first = named[0];
+  const Party culprit = is_crowd(lately, named)
+                            ? Party::thing(CulpritType::process, "many processes", lately.crowd->name)
+                            : culprit_party(inquiry, first);
+  return {.id = stall_id(loss.cause, culprit),
+          .harm = weight.harm,
+          .size = weight.size,
+          .sentence = fmt::format("{} spent {} {}{}", inquiry.party(*loss.victim).words(loss.victim->exited ? "exited" : ""),
+                                  time_words(loss), activity_words(inquiry, lately, first),
+                                  accusation(inquiry, lately, named)),
+          .lost_ns = loss.lost_ns,
+          .certain = first.label->flag("certain"),
+          .victims = {inquiry.party(*loss.victim)},
+          .culprit = culprit,
+          .confirm = stall_confirmation(loss, first),
+          .lead = {std::string(tabs::kBlame),
+                   {.pids = {loss.victim->pid},
+                    .focus = Filter::Focus{"cause", named_label(std::string(cause_name(loss.cause)))}}}};
+}
+
+// A chain that ends at a disk, or at a kernel thread that waits for one, does not say who keeps the disk busy.
+// A stall that does takes the place of that hang's finding.
+void take_over_hang(Finding& stall, const Inquiry& inquiry, const Loss& lately) {
+  const std::vector<Share> named = culprits_to_name(lately);
+  const Share& first = named[0];
+  if (!is_named(*first.device) || !first.culprit.is_known() || first.culprit.kind == Culprit::Kind::disk ||
+      lately.is_own(first))
+    return;
+  const auto hang = std::ranges::find_if(inquiry.found, [&](const Finding& each) {
+    const bool is_for_disk = each.culprit.type == CulpritType::device || each.culprit.type == CulpritType::unknown;
+    return each.kind == FindingKind::hang && each.harm == Harm::stops && (is_for_disk || lately.cause == Cause::lock) &&
+           std::ranges::find(each.victims, stall.victims[0]) != each.victims.end();
+  });
+  if (hang == inquiry.found.end()) return;
+  Value age_ns = 0;
+  for (const Hang& each : hangs_in(inquiry)) {
+    const bool is_it = each.process->pid == lately.victim->pid && !each.root_is_halted() &&
+                       (each.kind().cause == lately.cause || each.kind().cause == Cause::other);
+    if (is_it) age_ns = std::max(age_ns, each.age_ns);
+  }
+  if (age_ns == 0) return;
+  stall.id = hang->id;
+  stall.kind = hang->kind;
+  stall.harm = hang->harm;
+  stall.size += weight_of(*hang);
+  stall.lost_ns = 0;  // the hang has it, and the two are merged
+  stall.sentence = fmt::format("{} has spent at least {} {}{}", stall.victims[0].words(), format_age(age_ns),
+                               activity_words(inquiry, lately, first), accusation(inquiry, lately, named));
 }
 
 }  // namespace
@@ -182,41 +207,22 @@ double size_of(const Loss& loss, int64_t interval_ns, Value worked_ns, Value cau
 std::vector<Finding> rules::stalls(const Inquiry& inquiry) {
   const SnapshotPtr tab = inquiry.tab(tabs::kBlame);
   if (!tab) return {};
-  const std::vector<Loss> all =
-      losses(inquiry, static_cast<Value>(kFriction * static_cast<double>(tab->interval_ns)));
-  if (all.empty()) return {};
-  FlatMap<Value> work_ns = totals_by(inquiry.frame, tabs::kWhy, "process", "work_ns");
-  FlatMap<Value> caused_ns = totals_by(inquiry.frame, tabs::kBlame, "culprit", "caused_ns");
+  std::vector<Loss> present = losses(inquiry, static_cast<Value>(kFriction * static_cast<double>(tab->interval_ns)));
+  if (present.empty()) return {};
+  std::vector<Loss> recent = recent_losses(inquiry, present);
+  const Appetites appetites(inquiry);
   const ToldHangs told(inquiry.found);
 
   std::vector<Finding> found;
-  for (Loss loss : all) {
-    // A chain says more of the same time.
-    std::erase_if(loss.shares, [&](const Share& share) {
-      const bool is_told = told.covers(loss.victim->pid, loss.cause, culprit_party(inquiry, share));
-      if (is_told) loss.lost_ns -= std::min(share.caused_ns, loss.lost_ns);
-      return is_told;
-    });
-    const std::vector<Share> named = culprits_to_name(loss);
-    const double size =
-        size_of(loss, tab->interval_ns, work_ns[loss.victim->key], caused_ns[loss.victim->key]);
-    if (named.empty() || size <= 0) continue;
-    const Share& first = named[0];
-    const Party culprit = is_crowd(loss, named)
-                              ? Party::thing(CulpritType::process, "many processes", loss.crowd->name)
-                              : culprit_party(inquiry, first);
-    found.push_back(
-        {.id = stall_id(loss.cause, culprit),
-         .size = size,
-         .sentence = stall_sentence(inquiry, loss, named, tab->interval_ns),
-         .lost_ns = loss.lost_ns,
-         .certain = first.label->flag("certain"),
-         .victims = {inquiry.party(*loss.victim)},
-         .culprit = culprit,
-         .confirm = stall_confirmation(loss, first),
-         .lead = {std::string(tabs::kBlame),
-                  {.pids = {loss.victim->pid},
-                   .focus = Filter::Focus{"cause", named_label(std::string(cause_name(loss.cause)))}}}});
+  for (size_t index = 0; index < present.size(); ++index) {
+    Loss& loss = present[index];
+    Loss& lately = recent[index];
+    leave_out_told(loss, inquiry, told);
+    leave_out_told(lately, inquiry, told);
+    if (loss.shares.empty() || lately.shares.empty()) continue;
+    const LossWeight weight = weigh(loss, lately, appetites);
+    if (weight.size <= 0) continue;
+    take_over_hang(found.emplace_back(stall_finding(inquiry, loss, lately, weight)), inquiry, lately);
   }
   return found;
 }

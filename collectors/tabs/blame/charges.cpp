@@ -23,7 +23,7 @@ void merge_alike(std::vector<Charge>& charges) {
   for (Charge& charge : charges) {
     auto key = static_cast<uint64_t>(charge.cause);
     for (const LabelPtr* label :
-         {&charge.culprit.label, &charge.culprit.cgroup, &charge.wait, &charge.device})
+         {&charge.culprit.label, &charge.culprit.cgroup, &charge.wait, &charge.device, &charge.lock_site})
       key = mix(key, key_or_zero(*label));
     const auto [place, created] = places.insert(key);
     if (created) {
@@ -39,7 +39,7 @@ void merge_alike(std::vector<Charge>& charges) {
 }
 
 void fold_smallest(std::vector<Charge>& charges, size_t kept) {
-  static const LabelPtr others = keyed_label(other_label()->key, other_label()->name, {{"certain", false}});
+  const LabelPtr& others = CulpritLabels::others().label;
   if (charges.size() <= kept + 1) return;
   for (size_t index = kept; index < charges.size(); ++index) {
     if (charges[index].culprit.label->pid != 0) charges[index].culprit.label = others;
@@ -91,6 +91,22 @@ const CulpritLabels& CulpritLabels::unknown() {
   static const CulpritLabels culprit{
       keyed_label(unknown_label()->key, unknown_label()->name, {{"certain", false}}), nullptr};
   return culprit;
+}
+
+const CulpritLabels& CulpritLabels::others() {
+  static const CulpritLabels culprit{keyed_label(other_label()->key, other_label()->name, {{"certain", false}}),
+                                     nullptr};
+  return culprit;
+}
+
+void append_scaled(std::vector<Charge>& all, std::vector<Charge> more, double weight) {
+  double total = 0;
+  for (const Charge& charge : more) total += charge.weight;
+  if (!(total > 0 && weight > 0)) return;
+  for (Charge& charge : more) {
+    charge.weight *= weight / total;
+    all.push_back(std::move(charge));
+  }
 }
 
 std::vector<Charge> deal(Value stall_ns, std::vector<Charge> charges, Charge fallback) {

@@ -21,6 +21,8 @@ struct CulpritLabels {
   // Something that is no process.
   static CulpritLabels named(const Culprit& culprit, LabelPtr cgroup = nullptr, bool certain = true);
   static const CulpritLabels& unknown();
+  // Processes that are too small for rows of their own, without a cgroup.
+  static const CulpritLabels& others();
 };
 
 // A claim that a culprit caused some of one thread's stall.
@@ -31,7 +33,11 @@ struct Charge {
   LabelPtr device;
   double weight = 0;
   Value caused_ns = 0;  // once it has been dealt
+  LabelPtr lock_site;   // the function that asked for a kernel lock
 };
+
+// Appends `more`, with weights that add up to `weight`.
+void append_scaled(std::vector<Charge>& all, std::vector<Charge> more, double weight);
 
 // Deals a stall out in proportion to the charges' weights, to the nanosecond. Like charges become one, and
 // beyond the largest few, culprits become [other] within their cgroups. Without any weight, all goes to

@@ -1,16 +1,47 @@
+#include <unistd.h>
+
+#include "collectors/probes/limit_probe.hpp"
 #include "collectors/probes/stall_collector.hpp"
 #include "collectors/tabs/blame/blamer.hpp"
+#include "collectors/tabs/blame/evidence.hpp"
 #include "collectors/tabs/blame/tab.hpp"
 #include "collectors/tasks/attribution.hpp"
+#include "collectors/tasks/cgroup_details.hpp"
 
 namespace kerntop {
 namespace {
 
+class KernelLimits : public LimitSource {
+ public:
+  // `probe` may be null.
+  KernelLimits(Kernel& kernel, LimitProbe* probe)
+      : names_(kernel.bpf_tasks().names()), probe_(probe), details_(kernel.cgroups()) {}
+
+  std::vector<limit_record> list() override { return probe_ != nullptr ? probe_->list() : std::vector<limit_record>(); }
+  LabelPtr cgroup(uint64_t key) override { return names_.cgroup(key); }
+  std::vector<LabelPtr> details(std::vector<LabelPtr> cgroups) override { return details_.ask(std::move(cgroups)); }
+  std::string vmstat() override { return read_file("/proc/vmstat").value_or(""); }
+
+ private:
+  Names& names_;
+  LimitProbe* probe_;
+  CgroupDetails details_;
+};
+
+LabelPtr with_field(const LabelPtr& label, Field field) {
+  auto copy = std::make_shared<Label>(*label);
+  copy->fields.push_back(std::move(field));
+  return copy;
+}
+
 class BlameCollector : public StallCollector {
  public:
-  explicit BlameCollector(Kernel& kernel) : StallCollector(kernel), evidence_(kernel, disks_) {
-    if (limit_probe_ != nullptr) limits_ = std::make_unique<Limits>(kernel, *limit_probe_);
-  }
+  explicit BlameCollector(Kernel& kernel)
+      : StallCollector(kernel),
+        evidence_(kernel, disks_),
+        limit_source_(kernel, limit_probe_),
+        limits_(tasks_.table(), limit_source_, sysconf(_SC_PHYS_PAGES) * page_bytes()),
+        own_pid_(getpid()), interval_ns_(kernel.interval_ns()) {}
 
   [[nodiscard]] int wake_fd() const override { return evidence_.wake_fd(); }
   [[nodiscard]] int64_t patience_ns() const override { return 100 * kMillisecond; }
@@ -20,29 +51,68 @@ class BlameCollector : public StallCollector {
   }
 
  private:
-  struct Victim {
+  // A wait for a disk that is shorter than this is not worth a look at limits and loads.
+  static constexpr Value kNotableWaitNs = 10 * kMillisecond;
+
+  struct Stalled {
     Task task;
     Value threads;
     Stall stall;
+
+    [[nodiscard]] Value maybe_for_disk_ns() const { return stall.io_ns + stall.async_io_ns + stall.fault_ns + stall.other_ns; }
+    [[nodiscard]] bool waited_for_disk() const { return maybe_for_disk_ns() > kNotableWaitNs; }
+    [[nodiscard]] bool may_be_limited() const { return stall.throttled_ns + stall.reclaim_ns > 0 || waited_for_disk(); }
   };
 
-  // The headline ranks kernel threads lower, in recordings too.
-  static Task marked(const ThreadTimes& times) {
-    Task task = times.task;
-    if (!times.kernel_thread) return task;
-    auto process = std::make_shared<Label>(*task.process);
-    process->fields.push_back({"kernel_thread", true});
-    task.process = std::move(process);
-    return task;
+  static std::vector<Stalled> stalled_threads(const SchedProbe::Batches& batches, StallJudge& judge) {
+    std::vector<Stalled> all;
+    each_thread(batches, [&](const ThreadTimes& times) {
+      const Stall stall = judge.judge(times);
+      if (stall.total_ns() == 0) return;
+      all.push_back({times.task, times.threads, stall});
+      // Findings rank kernel threads lower, in recordings too.
+      if (times.kernel_thread) all.back().task.process = with_field(times.task.process, {"kernel_thread", true});
+    });
+    return all;
+  }
+
+  // kerntop does take its turn on a CPU, and says so once that matters. Until then it is among the [other] ones.
+  [[nodiscard]] const CulpritLabels& shown_culprit(const Charge& charge) const {
+    constexpr int64_t kTriflingPercent = 25;
+    const Label& culprit = *charge.culprit.label;
+    const bool is_own = culprit.pid == own_pid_ || (culprit.pid != 0 && culprit.name.starts_with("kt-"));
+    return is_own && charge.caused_ns < interval_ns_ * kTriflingPercent / 100 ? CulpritLabels::others() : charge.culprit;
+  }
+
+  // With thousands of devices the counts are costly, and are read only while somebody waits.
+  void read_disk_loads(const DiskBatches& disks, bool needed) {
+    constexpr int64_t kCheapReadingNs = 2 * kMillisecond;
+    const bool is_busy = !disks.empty() && (reading_ns_ == 0 || !disks.back()->uses.empty());
+    if (disks.empty() || !(needed || (is_busy && reading_ns_ < kCheapReadingNs))) return disk_loads_.forget();
+    const int64_t began_ns = monotonic_ns();
+    disk_loads_.update(began_ns, read_file("/proc/diskstats").value_or(""), *disks.back()->disks);
+    const int64_t took_ns = monotonic_ns() - began_ns;
+    reading_ns_ = reading_ns_ == 0 ? took_ns : std::min(reading_ns_, took_ns);
   }
 
   void add_limits(FlatMap<LabelPtr>& cgroups, const DiskShares& shares, SnapshotBuilder& into) {
     cgroups.for_each([&](uint64_t key, const LabelPtr& cgroup) {
       std::vector<Field> fields = shares.values(*cgroup);
-      for (Field& field : limits_ ? limits_->values(*cgroup) : std::vector<Field>())
-        fields.push_back(std::move(field));
+      for (Field& field : limits_.values(*cgroup)) fields.push_back(std::move(field));
       into.announce("culprit_cgroup", keyed_label(key, cgroup->name, std::move(fields)));
     });
+  }
+
+  void add_charge(const Stalled& victim, const Charge& charge, SnapshotBuilder& into) const {
+    const CulpritLabels& culprit = shown_culprit(charge);
+    into.add(victim.task,
+             {{"culprit", culprit.label},
+              {"cause", cause_label(charge.cause)},
+              {"culprit_cgroup", culprit.cgroup},
+              {"wait", charge.wait},
+              {"device", charge.device},
+              {"lock_site", charge.lock_site}},
+             {{"caused_ns", charge.caused_ns}, {"victims", victim.threads}});
   }
 
   void add_stalls(const SchedProbe::Batches& batches, const DiskBatches& disks, StallJudge& judge,
@@ -53,32 +123,19 @@ class BlameCollector : public StallCollector {
                 "samples of waits were lost, so shares are less exact");
     if (const std::string caveat = evidence_.caveat(); !caveat.empty()) into.health().degrade(caveat);
 
-    DiskShares shares(disks);
-    std::vector<Victim> victims;
-    bool maybe_limited = false;
-    each_thread(batches, [&](const ThreadTimes& times) {
-      const Stall stall = judge.judge(times);
-      if (stall.total_ns() == 0) return;
-      victims.push_back({marked(times), times.threads, stall});
-      shares.note_waiting(times.task, stall.io_ns + stall.async_io_ns + stall.fault_ns + stall.other_ns);
-      maybe_limited = maybe_limited || stall.throttled_ns + stall.reclaim_ns > 0 ||
-                      stall.fault_ns + stall.io_ns + stall.other_ns > 10 * kMillisecond;
-    });
-    if (limits_) limits_->update(tick_ns, maybe_limited, disks);
+    const std::vector<Stalled> victims = stalled_threads(batches, judge);
+    read_disk_loads(disks, std::ranges::any_of(victims, &Stalled::waited_for_disk));
+    limits_.update(tick_ns, std::ranges::any_of(victims, &Stalled::may_be_limited), disks);
+    disk_users_.update(disks, disk_loads_);
+    DiskShares shares(disk_users_, disk_loads_);
+    for (const Stalled& victim : victims) shares.note_waiting(victim.task, victim.maybe_for_disk_ns());
 
-    Blamer blamer(tasks_.table(), limits_.get(), shares, tick_ns);
+    Blamer blamer(tasks_.table(), limits_, shares, tick_ns);
     FlatMap<LabelPtr> limiting_cgroups;
-    for (const Victim& victim : victims) {
-      const Task& task = victim.task;
-      for (const Charge& charge : blamer.blame(task, victim.stall, evidence[task.thread->key])) {
+    for (const Stalled& victim : victims) {
+      for (const Charge& charge : blamer.blame({victim.task, victim.stall, evidence[victim.task.thread->key]})) {
+        add_charge(victim, charge, into);
         const CulpritLabels& culprit = charge.culprit;
-        into.add(task,
-                 {{"culprit", culprit.label},
-                  {"cause", cause_label(charge.cause)},
-                  {"culprit_cgroup", culprit.cgroup},
-                  {"wait", charge.wait},
-                  {"device", charge.device}},
-                 {{"caused_ns", charge.caused_ns}, {"victims", victim.threads}});
         if (culprit.cgroup && culprit.label->pid == 0 && is_named(*culprit.label))
           limiting_cgroups[culprit.cgroup->key] = culprit.cgroup;
       }
@@ -87,7 +144,13 @@ class BlameCollector : public StallCollector {
   }
 
   Evidence evidence_;
-  std::unique_ptr<Limits> limits_;
+  KernelLimits limit_source_;
+  Limits limits_;
+  DiskLoads disk_loads_;
+  DiskUsers disk_users_;
+  int32_t own_pid_;
+  const std::atomic<int64_t>& interval_ns_;
+  int64_t reading_ns_ = 0;  // the least that a reading of the disks' loads has taken
 };
 
 }  // namespace

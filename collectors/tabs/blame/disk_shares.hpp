@@ -1,14 +1,12 @@
 #pragma once
 
-#include <array>
-
-#include "collectors/probes/disk_batch.hpp"
-#include "collectors/tabs/blame/charges.hpp"
+#include "collectors/tabs/blame/disk_users.hpp"
 #include "collectors/tabs/blame/wait_words.hpp"
 
 namespace kerntop {
 
-// Deals waits for a disk out to those whose requests were on it meanwhile, and to limits, for one interval.
+// Deals waits for a disk out, for one interval: to a limit that held the requests back, to the device as far as
+// it is slower than its work explains, and the rest to those whose requests were on it meanwhile.
 class DiskShares {
  public:
   struct Wait {
@@ -18,7 +16,8 @@ class DiskShares {
     uint64_t moments = UINT64_MAX;
   };
 
-  explicit DiskShares(const DiskBatches& batches);
+  // Both must be up to date.
+  DiskShares(DiskUsers& users, const DiskLoads& loads);
 
   // Call this for every thread before any charges(), with all the time that it may have waited for a disk.
   void note_waiting(const Task& victim, Value waited_ns);
@@ -29,29 +28,31 @@ class DiskShares {
   // The io.max that a cgroup sets, as far as it is being hit.
   [[nodiscard]] std::vector<Field> values(const Label& cgroup) const;
 
+  // The device that a kernel thread has lately worked on for others, or 0.
+  [[nodiscard]] uint32_t device_served_by(const Label& kernel_thread) const;
+  // Those whose writes keep a kernel thread busy now, each with a weight; or nobody.
+  std::vector<Charge> served_by(const Label& kernel_thread);
+
  private:
-  // One process's requests to one device.
-  struct User {
-    Task task;
-    uint32_t device = 0;
-    bool kernel_thread = false;
-    double on_device_ns = 0;
-    uint64_t moments = 0;
-    std::array<CulpritLabels, 2> culprits;  // by certainty; made when first needed
-  };
   struct Process {
     Value waited_ns = 0;
-    std::vector<size_t> users;
+    std::vector<const DiskUser*> requests;  // those that it sent itself, by device
+  };
+  struct Device {
+    uint32_t number = 0;  // 0 if it is not known
+    bool is_sure = false;
   };
 
-  uint32_t device_for(const Process& process, const Wait& wait, bool& certain) const;
+  [[nodiscard]] Device device_for(const Task& victim, const Process& process, const Wait& wait) const;
   [[nodiscard]] const DiskThrottle* throttle_for(const Task& victim, uint32_t device, const Wait& wait) const;
-  std::vector<Charge> rivals(uint32_t device, uint64_t moments, bool certain);
+  [[nodiscard]] Charge limit_for(const Task& victim, const Process& process, const Wait& wait, Device& device) const;
+  double slowness_of(uint32_t device);
+  std::vector<Charge> rivals(Device device, uint64_t moments);
 
-  std::shared_ptr<const Disks> disks_ = std::make_shared<Disks>();
-  std::vector<User> users_;
+  DiskUsers& users_;
+  const DiskLoads& loads_;
   FlatMap<Process> processes_;
-  std::vector<DiskThrottle> throttles_;
+  FlatMap<double> slowness_;  // by device
 };
 
 }  // namespace kerntop

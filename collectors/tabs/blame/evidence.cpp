@@ -83,11 +83,12 @@ void Evidence::add(const sleep_wait& sample, double part, Interval& into) {
     sleep.words = words_of(sample.stack);
     sleep.disk = sample.disk;
   }
-  if (sleep.kind == TIME_SLEEP_LOCK || sleep.kind == TIME_BLOCKED_LOCK) {
+  if (sleep.is_on_kernel_lock()) {
     sleep.holder = sample.holder;
     sleep.holder_certain = sample.holder_certain != 0;
   }
   uint64_t key = sample.wait.victim;
+  if (sleep.is_on_kernel_lock() && sleep.words.function) key = mix(key, sleep.words.function->key);
   for (const uint64_t trait : std::initializer_list<uint64_t>{
            sleep.kind, sleep.words.words ? sleep.words.words->key : 0, sleep.holder,
            sleep.holder_certain ? 1U : 0U, static_cast<uint32_t>(sleep.file_lock_holder), sleep.user_lock,

@@ -1,39 +1,13 @@
 #pragma once
 
-#include "bpf/sched/sched_evidence.h"
 #include "collectors/clocks/sched_probe.hpp"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/stacks/kernel_names.hpp"
-#include "collectors/tabs/blame/wait_words.hpp"
+#include "collectors/tabs/blame/thread_evidence.hpp"
 
 namespace kerntop {
 
 class DiskProbe;
-
-// What the samples of one thread's waits came to in one interval. Only the weights' proportions count.
-struct ThreadEvidence {
-  struct Rival {
-    uint64_t key = 0;
-    double weight = 0;
-  };
-  struct Sleep {
-    uint32_t kind = 0;
-    WaitWords words;
-    uint64_t holder = 0;
-    bool holder_certain = false;
-    int32_t file_lock_holder = 0;
-    uint32_t user_lock = 0;
-    uint32_t disk = 0;
-    uint64_t moments = 0;
-    double weight = 0;
-  };
-
-  // Of its waits for a CPU.
-  std::vector<Rival> rivals;
-  double interrupted = 0;
-  double stolen = 0;
-  std::vector<Sleep> sleeps;
-};
 
 // Reads the scheduler programs' samples of single waits, which they take for as long as this exists.
 class Evidence {

@@ -11,7 +11,8 @@ SpecPtr blame_spec() {
        {"cause", Kind::name, "cpu, quota, lock, peer, memory, disk or other"},
        {"culprit_cgroup", Kind::name, "the culprit's cgroup, or the one that sets the limit"},
        {"wait", Kind::name, "what the victim waited for, in plain words or by the kernel function"},
-       {"device", Kind::name, "a block device, by its name in /proc/diskstats"}});
+       {"device", Kind::name, "a block device, by its name in /proc/diskstats"},
+       {"lock_site", Kind::name, "the kernel function that waited for a kernel lock"}});
   spec->measures = {
       columns::counter("caused_ns", "CAUSED", Unit::nanoseconds, 0, "the stall that the culprit caused"),
       columns::thread_count("victims", "VICTIMS", 1, "number of threads that it stalled"),

@@ -29,6 +29,8 @@ const std::vector<Phrase>& phrases() {
        Subject::elsewhere,
        {"nfs_", "nfs4_", "rpc_", "cifs_", "smb2_", "ceph_", "p9_", "v9fs_", "netfs_"}},
       {waits::dirty_throttling, Subject::dirty_limit, {"balance_dirty_pages"}},
+      {waits::disk_queue, Subject::io_cost, {"ioc_rqos_throttle"}},
+      {waits::disk_queue, Subject::io_latency, {"blkcg_iolatency_throttle"}},
       {waits::journal_checkpoint,
        Subject::shared_write,
        {"jbd2_log_wait_for_space", "jbd2_log_do_checkpoint", "xlog_grant_head_wait"}},
@@ -49,7 +51,7 @@ const std::vector<Phrase>& phrases() {
        {"folio_wait_writeback", "wait_on_page_writeback", "filemap_fdatawait", "wb_wait_for_completion",
         "folio_wait_stable", "sync_inodes_sb", "inode_wait_for_writeback", "do_writepages",
         "btrfs_start_ordered_extent"}},
-      {waits::swap_in, Subject::page_read, {"do_swap_page", "shmem_swapin"}},
+      {waits::swap_in, Subject::swap_in, {"do_swap_page", "shmem_swapin"}},
       {waits::major_fault, Subject::page_read, {"filemap_fault"}},
       {waits::page_read,
        Subject::page_read,
@@ -75,12 +77,13 @@ bool begins_with_any(std::string_view function, const std::vector<std::string_vi
 }  // namespace
 
 WaitWords words_for(const std::vector<std::string>& frames) {
+  const bool has_names = !frames.empty() && !frames[0].starts_with("0x") && !frames[0].starts_with('[');
+  const LabelPtr function = has_names ? named_label(frames[0]) : nullptr;
   for (const Phrase& phrase : phrases()) {
     const auto matches = [&](const std::string& frame) { return begins_with_any(frame, phrase.prefixes); };
-    if (std::any_of(frames.begin(), frames.end(), matches)) return {phrase.subject, wait_label(phrase.kind)};
+    if (std::any_of(frames.begin(), frames.end(), matches)) return {phrase.subject, wait_label(phrase.kind), function};
   }
-  if (frames.empty() || frames[0].starts_with("0x") || frames[0].starts_with('[')) return {};
-  return {Subject::unknown, named_label(frames[0])};
+  return {Subject::unknown, function, function};
 }
 
 }  // namespace kerntop

@@ -9,9 +9,12 @@ struct WaitWords {
   enum class Subject : uint8_t {
     unknown,
     page_read,  // which a shortage of memory may have made necessary
+    swap_in,
     own_request,
     shared_write,  // one that any process may have sent, such as a journal's
     dirty_limit,
+    io_cost,
+    io_latency,
     memory_high,
     reclaim,
     frozen_file_system,
@@ -20,6 +23,7 @@ struct WaitWords {
 
   Subject subject = Subject::unknown;
   LabelPtr words;  // or the function that waits; null if the stack has no names
+  LabelPtr function;  // that waits; likewise
 };
 
 // `frames` are functions' names, innermost first.

@@ -1,1 +1,1 @@
-unit_sources += files('charges_test.cpp')
+unit_sources += files('blamer_test.cpp', 'charges_test.cpp', 'disk_shares_test.cpp', 'oom_events_test.cpp')

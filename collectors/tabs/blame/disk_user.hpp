@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+
+#include "collectors/tabs/blame/charges.hpp"
+
+namespace kerntop {
+
+// Who kept one device busy in one interval, and how much.
+struct DiskUser {
+  Task task;
+  Culprit thing;  // in the place of a task, if it is known
+  uint32_t device = 0;
+  bool sent_itself = false;  // or else others sent the requests on its behalf
+  bool certain = true;
+  Value requests = 0;
+  Value bytes = 0;
+  Value busy_ns = 0;  // in which it had any request there
+  double on_device_ns = 0;
+  uint64_t moments = 0;
+
+  // `sure` is false where it is only a guess that the victim waited for this device.
+  const CulpritLabels& culprit(bool sure) {
+    CulpritLabels& labels = culprits.at(sure ? 1 : 0);
+    if (!labels.label)
+      labels = thing.is_known() ? CulpritLabels::named(thing, nullptr, sure && certain)
+                                : CulpritLabels::of(task, sure && certain);
+    return labels;
+  }
+
+  std::array<CulpritLabels, 2> culprits;  // made when first needed
+};
+
+}  // namespace kerntop
