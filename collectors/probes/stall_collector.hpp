@@ -27,6 +27,7 @@ class StallCollector : public ThreadTimesCollector {
   LimitProbe* limit_probe_ = nullptr;
   FaultProbe* faults_ = nullptr;
   DiskProbe* disks_ = nullptr;
+  WaitProbe* waits_ = nullptr;
 
  private:
   void attach(const char* consequence, const std::function<void()>& action);
@@ -37,7 +38,6 @@ class StallCollector : public ThreadTimesCollector {
   std::optional<HookLease> reclaim_hook_;
   std::optional<HookLease> fault_hook_;
   std::optional<HookLease> disk_hook_;
-  WaitProbe* waits_ = nullptr;
   std::shared_ptr<DiskBatches> disk_inbox_ = std::make_shared<DiskBatches>();
   std::vector<std::string> caveats_;
   bool begun_ = false;

@@ -68,6 +68,8 @@ class WaitProbe {
 
   // Works a tick out for the first who asks. One who is behind gets the latest.
   std::shared_ptr<const Waits> at(int64_t tick_ns);
+  // What a thread is busy with in the kernel now, such as "reading /proc/805/smaps"; or empty.
+  std::string activity_of(const Label& thread);
 
  private:
   class Worker;

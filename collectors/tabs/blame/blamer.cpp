@@ -60,6 +60,8 @@ CulpritLabels Blamer::culprit_by_key(uint64_t key, bool certain) {
 Blamer::Charges Blamer::for_user_lock(const Victim& victim, const Sleep& sleep) {
   if (sleep.user_lock == USER_LOCK_PRIVATE_MUTEX)
     return sole(culprit_by_key(victim.task.thread->key, true), Cause::lock, words_of<waits::pthread_mutex>());
+  if (sleep.user_lock == USER_LOCK_GIL)
+    return sole(culprit_by_key(victim.task.thread->key, true), Cause::lock, words_of<waits::python_gil>());
   if (sleep.user_lock == USER_LOCK_SHARED_MUTEX)
     return sole(CulpritLabels::unknown(), Cause::lock, words_of<waits::pthread_mutex>());
   // A lock keeps the pid that it was taken under, even when it lives on in a child.

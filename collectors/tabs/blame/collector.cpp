@@ -4,6 +4,7 @@
 #include "collectors/probes/stall_collector.hpp"
 #include "collectors/tabs/blame/blamer.hpp"
 #include "collectors/tabs/blame/evidence.hpp"
+#include "collectors/tabs/blame/lock_holders.hpp"
 #include "collectors/tabs/blame/tab.hpp"
 #include "collectors/tasks/attribution.hpp"
 #include "collectors/tasks/cgroup_details.hpp"
@@ -95,6 +96,20 @@ class BlameCollector : public StallCollector {
     reading_ns_ = reading_ns_ == 0 ? took_ns : std::min(reading_ns_, took_ns);
   }
 
+  void look_at_lock_holders(const std::vector<Stalled>& victims, FlatMap<ThreadEvidence>& evidence, int64_t tick_ns) {
+    for (const Stalled& victim : victims) {
+      if (victim.stall.kernel_lock_ns > 0) holders_.note(victim.task, evidence[victim.task.thread->key]);
+    }
+    holders_.look(tick_ns, interval_ns_, [&](const Label& thread) {
+      try {
+        return waits_ != nullptr ? waits_->activity_of(thread) : "";
+      } catch (const Failure&) {
+        // The culprit is known without it.
+        return std::string();
+      }
+    });
+  }
+
   void add_limits(FlatMap<LabelPtr>& cgroups, const DiskShares& shares, SnapshotBuilder& into) {
     cgroups.for_each([&](uint64_t key, const LabelPtr& cgroup) {
       std::vector<Field> fields = shares.values(*cgroup);
@@ -106,7 +121,7 @@ class BlameCollector : public StallCollector {
   void add_charge(const Stalled& victim, const Charge& charge, SnapshotBuilder& into) const {
     const CulpritLabels& culprit = shown_culprit(charge);
     into.add(victim.task,
-             {{"culprit", culprit.label},
+             {{"culprit", holders_.described(culprit.label)},
               {"cause", cause_label(charge.cause)},
               {"culprit_cgroup", culprit.cgroup},
               {"wait", charge.wait},
@@ -130,6 +145,7 @@ class BlameCollector : public StallCollector {
     DiskShares shares(disk_users_, disk_loads_);
     for (const Stalled& victim : victims) shares.note_waiting(victim.task, victim.maybe_for_disk_ns());
 
+    look_at_lock_holders(victims, evidence, tick_ns);
     Blamer blamer(tasks_.table(), limits_, shares, tick_ns);
     FlatMap<LabelPtr> limiting_cgroups;
     for (const Stalled& victim : victims) {
@@ -148,6 +164,7 @@ class BlameCollector : public StallCollector {
   Limits limits_;
   DiskLoads disk_loads_;
   DiskUsers disk_users_;
+  LockHolders holders_{tasks_.table()};
   int32_t own_pid_;
   const std::atomic<int64_t>& interval_ns_;
   int64_t reading_ns_ = 0;  // the least that a reading of the disks' loads has taken

@@ -9,6 +9,7 @@ collectors_sources += files(
   'evidence.cpp',
   'kernel_threads.cpp',
   'limits.cpp',
+  'lock_holders.cpp',
   'memory_shortage.cpp',
   'stacked_work.cpp',
   'tab.cpp',

@@ -153,6 +153,24 @@ void share_mutex(const Arguments& /*arguments*/) {
   });
 }
 
+// Maps and unmaps a page, which takes its mmap_lock for writing. It has MIB in use, for others to count.
+void remap(const Arguments& arguments) {
+  const long bytes = arguments.number(0) * kMebibyte;
+  char* memory = map_anonymous(bytes);
+  madvise(memory, static_cast<size_t>(bytes), MADV_NOHUGEPAGE);
+  for (long offset = 0; offset < bytes; offset += page_size()) memory[offset] = 1;
+  say("{}");
+  for (;; pause_for(0.0002)) munmap(map_anonymous(page_size()), static_cast<size_t>(page_size()));
+}
+
+// FILE: reads it from its start again and again, as a monitoring agent does.
+void poll_file(const Arguments& arguments) {
+  const int file = must(open(arguments.text(0), O_RDONLY));
+  char* buffer = map_anonymous(kMebibyte);
+  say("{}");
+  for (;;) must(pread(file, buffer, kMebibyte, 0));
+}
+
 // Fills a pipe that its child never reads.
 void clog(const Arguments& /*arguments*/) {
   std::array<int, 2> ends{};
@@ -203,6 +221,8 @@ int main(int argc, char** argv) {
                    {"grow", grow},
                    {"take-turns", take_turns},
                    {"share-mutex", share_mutex},
+                   {"remap", remap},
+                   {"poll-file", poll_file},
                    {"clog", clog},
                    {"stuck-parent", stuck_parent}},
                   argc - 1, argv + 1);

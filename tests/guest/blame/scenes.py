@@ -1,5 +1,6 @@
 """Stages several troubles at once, and then starts one kerntop on them."""
 import contextlib
+import shutil
 from pathlib import Path
 
 from harness import BUILD, KERNTOP, Program, descendants, eventually, frames_of, rows, shell, total
@@ -47,9 +48,28 @@ class Scene(contextlib.ExitStack):
         self.pids[name] = program.pid
         return program
 
-    def mount_slow_disk(self):
+    def run(self, name, program, *arguments, cgroup=None):
+        """Starts a standard tool under another name."""
+        prefix = ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"] if cgroup else []
+        started = Program([*prefix, shutil.copy(shutil.which(program), self.folder / name), *arguments])
+        self.callback(started.kill)
+        self.pids[name] = started.pid
+
+    def loop_device(self, number, mebibytes=64):
+        image = self.folder / f"image{number}"
+        self.change(f"modprobe loop && truncate -s {mebibytes}M {image} && losetup /dev/loop{number} {image}",
+                    f"losetup -d /dev/loop{number}")
+        return f"loop{number}"
+
+    def volume(self, name, table):
+        """A device-mapper device, named as LVM would. Returns its path."""
+        self.change(f"dmsetup create --noudevsync --uuid LVM-{name} vg0-{name} --table '0 65536 {table}'",
+                    f"dmsetup remove --noudevsync --retry vg0-{name}")
+        return "/dev/" + shell(f"dmsetup info -c --noheadings -o blkdevname vg0-{name}").strip()
+
+    def mount_slow_disk(self, mebibytes=128):
         slow = self.folder / "slow"
-        self.change(f"mkfs.ext4 -qF -E nodiscard,assume_storage_prezeroed=1 /dev/vdc 128M && "
+        self.change(f"mkfs.ext4 -qF -E nodiscard,assume_storage_prezeroed=1 /dev/vdc {mebibytes}M && "
                     f"mkdir {slow} && mount /dev/vdc {slow}", f"umount {slow}")
         return slow
 
@@ -68,6 +88,12 @@ class Scene(contextlib.ExitStack):
 
     def headlines(self, name):
         return [frame["headline"] for frame in self.replay("-p", self.pids[name])]
+
+    def sentences(self, name, severities=("warning", "critical")):
+        """Of the findings that have that victim, in all frames."""
+        return [finding["sentence"] for frame in self.frames for finding in frame["findings"]
+                if finding["severity"] in severities
+                and any(victim.get("pid") == self.pids[name] for victim in finding["victims"])]
 
     def blame(self, victim, frames=None, **names):
         """The time that the victim lost to whatever has these names at these levels."""

@@ -64,6 +64,16 @@ def test_a_vfork_parent_is_stalled_and_a_fault_that_failed_is_over(sleepers):
     assert sleepers.share("vfork", "why", "other_wait_ns") == sleepers.share("efault", "why", "other_wait_ns") == 1
 
 
+@pytest.mark.not_on_5_10
+def test_short_waits_for_a_kernel_lock_name_it_and_what_its_holder_does(tmp_path):
+    with Scene(tmp_path) as scene:
+        api = scene.start("api", "remap", 128).pid
+        scene.start("agent", "poll-file", f"/proc/{api}/numa_maps")
+        kerntop = scene.watch("-t", "blame,locks", "-d", 0.5, "-p", api)
+        told = rf"the mmap_lock of api {api}, .*behind agent \d+.*, which is reading /proc/{api}/numa_maps"
+        eventually(lambda: any(re.search(told, finding["sentence"]) for finding in kerntop.next()["findings"]))
+
+
 @pytest.fixture(scope="module")
 def neighbours(tmp_path_factory):
     with Scene(tmp_path_factory.mktemp("neighbours")) as scene:
@@ -87,6 +97,8 @@ def test_rivals_share_a_wait_as_they_share_the_cpu_and_the_bystander_gets_nothin
     assert ran["greedy"] > 2 * ran["modest"] and neighbours.blame("service", culprit="bystander") == 0
     assert blamed["flicker"] < (1.3 * ran["flicker"] + 0.02) * 3 * SECOND
     tell(neighbours.headlines("service"), r"^service \d+ spent \d+% of its time waiting for a CPU, .*behind greedy")
+    # Among all processes, it is one hog of several.
+    assert not [each for each in neighbours.sentences("service") if each.startswith("service") and "greedy" in each]
 
 
 @pytest.mark.guest_only
@@ -157,6 +169,7 @@ def shortage(tmp_path_factory):
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_memory_limits_and_dirty_throttling_are_named(shortage):
     tell(shortage.headlines("cache"), r"because of memory.max of 4(\.0)?M in cgroup /shop\b[^/]")
     tell(shortage.headlines("swollen"), r"because of memory.high of 8(\.0)?M in cgroup /soft")
@@ -164,6 +177,7 @@ def test_memory_limits_and_dirty_throttling_are_named(shortage):
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_an_oom_kill_is_one_event_and_the_headline(shortage):
     (frame, event), = [(frame, event) for frame in shortage.frames for event in frame.get("events", [])]
     pid = shortage.pids["doomed"]
@@ -175,6 +189,7 @@ def test_an_oom_kill_is_one_event_and_the_headline(shortage):
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_every_threads_blame_adds_up_to_its_stall_under_stress(programs, tmp_path):
     stress = programs("stress-ng", "-q", "--temp-path", tmp_path, "--cpu", 2, "--switch", 1, "--hdd", 1, "--hdd-bytes", "8M",
                       "--fork", 1, "--flock", 1, "--timeout", 120)

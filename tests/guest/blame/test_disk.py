@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, rows, shell, total
+from harness import MIB, eventually, rows, shell, total
 from scenes import Scene, flatten
 
 pytestmark = pytest.mark.guest_only
@@ -67,3 +67,46 @@ def test_a_request_counts_once_on_the_device_that_it_was_sent_to(requests):
     assert not requests_of(requests, device="vdb") and not requests_of(requests, file=str(requests.folder / "image"))
     beside_the_loop = requests.expected["vda"][1] - 20 * 65536
     assert total(requests_of(requests, device="vda"), "bytes") == pytest.approx(beside_the_loop, rel=0.01)
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
+    with Scene(tmp_path_factory.mktemp("paths")) as scene:
+        os.chdir(scene.folder)
+        target = "nvmet/subsystems/test"
+        scene.change("modprobe -a dm-multipath dm-round-robin nvme-loop && mkdir config && mount -t configfs none config",
+                     f"umount {scene.folder}/config")
+        scene.change(f"""truncate -s 64M namespace && cd config && mkdir {target} {target}/namespaces/1 nvmet/ports/1 &&
+                         echo 1 >{target}/attr_allow_any_host &&
+                         printf {scene.folder}/namespace >{target}/namespaces/1/device_path &&
+                         echo 1 >{target}/namespaces/1/enable && echo loop >nvmet/ports/1/addr_trtype &&
+                         ln -s $PWD/{target} nvmet/ports/1/subsystems/test &&
+                         echo transport=loop,nqn=test >/dev/nvme-fabrics""",
+                     f"""echo 1 >/sys/class/nvme/nvme0/delete_controller && cd {scene.folder}/config &&
+                         rm nvmet/ports/1/subsystems/test && rmdir nvmet/ports/1 {target}/namespaces/1 {target}""")
+        eventually(Path("/dev/nvme0n1").exists)
+        scene.multipath = scene.volume("paths", f"multipath 0 0 1 1 round-robin 0 1 1 /dev/{scene.loop_device(6)} 1")
+        depth = Path("/sys/block/vdc/queue/nr_requests")
+        scene.change(f"echo 16 >{depth}", f"echo {int(depth.read_text())} >{depth}")
+        kerntop = scene.watch("-t", "disk", "--cumulative", "-d", 0.3, "-g", "device,process,operation")
+        shell(f"""for device in /dev/nvme0n1 {scene.multipath}; do
+                    dd if=/dev/zero of=$device bs=1M count=16 conv=fsync status=none; done
+                  fio --name=scan --filename=/dev/vdc --readonly --rw=randread --direct=1 --ioengine=io_uring --iodepth=64 \\
+                    --thread --number_ios=400""")
+        kerntop.catch_up()
+        kerntop.next()
+        scene.frames = kerntop.stop()[-1:]
+    return scene
+
+
+@pytest.mark.sweep
+def test_merged_and_cloned_requests_count_whole_and_once(paths):
+    for device in ("nvme0n1", Path(paths.multipath).name):
+        assert total(requests_of(paths, device=device, operation="write"), "bytes") == 16 * MIB
+    assert [row["alias"] for row in rows(paths.frames, "disk") if "alias" in row] == ["vg0/paths"]
+
+
+@pytest.mark.sweep
+def test_requests_that_io_uring_sends_again_are_no_errors(paths):
+    found = requests_of(paths, device="vdc")
+    assert (total(found, "bytes"), total(found, "errors")) == (400 * 4096, 0)
