@@ -9,8 +9,8 @@ class Appetites {
  public:
   struct Appetite {
     Value work_ns = 0;
-    Value wanted_ns = 0;   // its work, and its waits for a CPU
-    Value greedy_ns = 0;   // the part of that in threads that never sleep
+    Value wanted_ns = 0;      // its work, and its waits for a CPU
+    Value greedy_ns = 0;      // the part of that in threads that never sleep
     bool leads_hogs = false;  // it is an ancestor of one, as make is of a compiler
 
     [[nodiscard]] bool is_hog() const { return greedy_ns > wanted_ns / 2; }

@@ -10,10 +10,13 @@ struct Contention {
   LabelPtr stack;
 };
 
-bool is_spun_on(const Label& lock) { return lock.text("type") == "spinlock" || lock.text("type") == "rwlock"; }
+bool is_spun_on(const Label& lock) {
+  return lock.text("type") == "spinlock" || lock.text("type") == "rwlock";
+}
 
 // The victim's longest waits in `locks` that fit the share.
-std::optional<Contention> contention_of(const Frame& frame, const Loss& loss, const Share& share, bool spinning) {
+std::optional<Contention> contention_of(const Frame& frame, const Loss& loss, const Share& share,
+                                        bool spinning) {
   std::optional<View> view = view_of(frame, tabs::kLocks, Filter::of_process(loss.victim), {"lock", "stack"});
   if (!view) return std::nullopt;
   for (View::Rows locks = view->children(View::kRoot); !locks.empty(); ++locks.first) {
@@ -60,13 +63,15 @@ std::string kernel_lock_words(const Inquiry& inquiry, const Loss& loss, const Sh
   const std::string place = found->stack->texts("frames").empty() ? "" : " in " + found->stack->name;
   if (lock.name == lock.text("address")) return fmt::format("a kernel {}{}", lock.text("type"), place);
   if (lock.name == "mmap_lock") {
-    return looks_into_another(*found->stack) ? "the mmap_lock of a process that it inspects"
-                                             : fmt::format("the mmap_lock of {} {}", loss.victim->name, loss.victim->pid);
+    return looks_into_another(*found->stack)
+               ? "the mmap_lock of a process that it inspects"
+               : fmt::format("the mmap_lock of {} {}", loss.victim->name, loss.victim->pid);
   }
   if (const auto* cpu = lock.field<int64_t>("cpu")) return fmt::format("the {} of CPU {}", lock.name, *cpu);
   const std::string& inode = lock.text("inode");
   if (inode.empty()) return "the kernel's " + lock.name;
-  const std::string path = path_of_inode(inquiry.frame, inode, {.pids = {loss.victim->pid, share.label->pid}});
+  const std::string path =
+      path_of_inode(inquiry.frame, inode, {.pids = {loss.victim->pid, share.label->pid}});
   return fmt::format("the {} of {}", lock.name, path.empty() ? "inode " + inode + place : path);
 }
 

@@ -38,7 +38,8 @@ double weight_of(const Loss& loss, const Share& share) {
   return loss.cause == Cause::cpu ? kUnknownOnCpuWeight : kUnknownWeight;
 }
 
-// Whether the two merely share a CPU or a disk as equals, or as parts of one job, like the compilers of a build.
+// Whether the two merely share a CPU or a disk as equals, or as parts of one job, like the compilers of a
+// build.
 bool is_its_like(const Loss& loss, const Share& share, const Appetites& appetites) {
   if ((loss.cause != Cause::cpu && loss.cause != Cause::disk) || share.culprit.type() != CulpritType::process)
     return false;
@@ -49,7 +50,8 @@ bool is_its_like(const Loss& loss, const Share& share, const Appetites& appetite
   // Those that have no row of their own may have no cgroup either.
   const bool same_cgroup = share.cgroup->key == loss.cgroup->key || share.cgroup->key == other_label()->key;
   if (loss.cause == Cause::cpu && victim.is_hog()) {
-    if (rival.wanted_ns == 0) return same_cgroup && (same_name || share.culprit.kind == Culprit::Kind::many_processes);
+    if (rival.wanted_ns == 0)
+      return same_cgroup && (same_name || share.culprit.kind == Culprit::Kind::many_processes);
     return (same_cgroup || same_name) && victim.served() >= kFair * rival.served();
   }
   return same_cgroup && (loss.victim->exited || victim.leads_hogs || (same_name && !rival.is_hog()));
@@ -67,7 +69,8 @@ Parts parts_of(const Loss& loss, const Appetites& appetites) {
   for (const Share& share : loss.shares) total_ns += static_cast<double>(share.caused_ns);
   Parts parts;
   for (const Share& share : loss.shares)
-    (is_its_like(loss, share, appetites) ? parts.its_like : parts.others) += weighed_ns(loss, share) / std::max(total_ns, 1.0);
+    (is_its_like(loss, share, appetites) ? parts.its_like : parts.others) +=
+        weighed_ns(loss, share) / std::max(total_ns, 1.0);
   return parts;
 }
 
@@ -88,9 +91,11 @@ LossWeight weigh(const Loss& loss, const Loss& lately, const Appetites& appetite
 
   const double size = threads * (parts.its_like * kItsLikeWeight + parts.others);
   // One good interval does not end the harm.
-  const double harmed_threads = parts.others * std::max(threads, importance * share_of(lately.lost_ns, lately.interval_ns));
+  const double harmed_threads =
+      parts.others * std::max(threads, importance * share_of(lately.lost_ns, lately.interval_ns));
   const bool is_hog = loss.cause == Cause::cpu && victim.is_hog();
-  const double harmful = std::max(kHarmful * busy_threads, is_hog ? kHarmfulToHog * share_of(victim.wanted_ns, loss.interval_ns) : 0);
+  const double harmful = std::max(kHarmful * busy_threads,
+                                  is_hog ? kHarmfulToHog * share_of(victim.wanted_ns, loss.interval_ns) : 0);
   return {size > 1 ? 1 + std::log(size) : size, harmed_threads >= harmful ? Harm::slows : Harm::none};
 }
 

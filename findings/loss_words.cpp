@@ -22,7 +22,8 @@ std::string limit_value(Culprit::Kind limit, const Label& cgroup) {
 
 // A disk goes by the name that people know.
 Culprit as_known(const Share& share) {
-  const bool is_its_device = share.culprit.kind == Culprit::Kind::disk && share.culprit.subject == share.device->name;
+  const bool is_its_device =
+      share.culprit.kind == Culprit::Kind::disk && share.culprit.subject == share.device->name;
   return is_its_device ? Culprit{Culprit::Kind::disk, usual_name(*share.device)} : share.culprit;
 }
 

@@ -25,9 +25,9 @@ std::pair<LabelPtr, Value> heaviest(View& view, View::Row row, std::string_view 
 }
 
 Loss loss_of(View& view, View::Row victim, View::Row cause) {
-  Loss loss{view.shared_label(victim), cause_of(view.label(cause)), view.value(cause, "caused_ns"),
-            std::max<Value>(view.value(cause, "victims"), 1), view.snapshot().interval_ns,
-            heaviest(view, cause, "cgroup").first};
+  Loss loss{view.shared_label(victim),      cause_of(view.label(cause)),
+            view.value(cause, "caused_ns"), std::max<Value>(view.value(cause, "victims"), 1),
+            view.snapshot().interval_ns,    heaviest(view, cause, "cgroup").first};
   for (View::Rows rows = view.children(cause); !rows.empty() && loss.shares.size() < kMostShares;
        ++rows.first) {
     const View::Row row = rows.first;
@@ -41,7 +41,8 @@ Loss loss_of(View& view, View::Row victim, View::Row cause) {
 }
 
 // Adds the facts of these victims, with their threads as one.
-void add_facts_of(const FlatMap<bool>& victims, const Snapshot& tab, const Filter& filter, SnapshotBuilder& into) {
+void add_facts_of(const FlatMap<bool>& victims, const Snapshot& tab, const Filter& filter,
+                  SnapshotBuilder& into) {
   const auto task = tab.spec->resolve({"process", "cgroup"});
   const auto caused = tab.spec->measure("caused_ns");
   if (!task || !caused) return;
@@ -64,8 +65,10 @@ SnapshotPtr recent_facts(const Inquiry& inquiry, const Snapshot& present, const 
   SnapshotBuilder builder(present.spec);
   int64_t span_ns = 0;
   for (const Past::Entry& entry : inquiry.past.of(tabs::kBlame)) {
-    const bool is_recent = entry.time_ns < inquiry.frame.time_ns && inquiry.frame.time_ns - entry.time_ns < kRecentNs;
-    if (!is_recent || entry.snapshot->interval_ns <= 0 || !entry.snapshot->spec->same_columns(*present.spec)) continue;
+    const bool is_recent =
+        entry.time_ns < inquiry.frame.time_ns && inquiry.frame.time_ns - entry.time_ns < kRecentNs;
+    if (!is_recent || entry.snapshot->interval_ns <= 0 || !entry.snapshot->spec->same_columns(*present.spec))
+      continue;
     add_facts_of(victims, *entry.snapshot, inquiry.filter, builder);
     span_ns = saturating_sum(span_ns, entry.snapshot->interval_ns);
   }
@@ -78,7 +81,9 @@ SnapshotPtr recent_facts(const Inquiry& inquiry, const Snapshot& present, const 
 void keep_present_culprits(Loss& lately, const Loss& present) {
   std::erase_if(lately.shares, [&](const Share& share) {
     const bool has_left = share.label->pid != 0 && !lately.is_own(share) &&
-                          std::ranges::none_of(present.shares, [&](const Share& now) { return now.label->pid == share.label->pid; });
+                          std::ranges::none_of(present.shares, [&](const Share& now) {
+                            return now.label->pid == share.label->pid;
+                          });
     if (has_left) lately.lost_ns -= std::min(share.caused_ns, lately.lost_ns);
     return has_left;
   });
@@ -94,14 +99,16 @@ std::vector<Loss> recent_losses(const Inquiry& inquiry, const std::vector<Loss>&
   const SnapshotPtr tab = inquiry.tab(tabs::kBlame);
   const SnapshotPtr facts = tab ? recent_facts(inquiry, *tab, victims) : nullptr;
   std::optional<View> view =
-      facts ? view_of(Frame{.tabs = {facts}}, tabs::kBlame, {}, {"process", "cause", "culprit"}, "caused_ns") : std::nullopt;
+      facts ? view_of(Frame{.tabs = {facts}}, tabs::kBlame, {}, {"process", "cause", "culprit"}, "caused_ns")
+            : std::nullopt;
   std::vector<Loss> all = present;
   if (!view) return all;
   for (View::Rows rows = view->children(View::kRoot); !rows.empty(); ++rows.first) {
     for (View::Rows causes = view->children(rows.first); !causes.empty(); ++causes.first) {
       Loss lately = loss_of(*view, rows.first, causes.first);
-      const auto same = std::ranges::find_if(
-          all, [&](const Loss& loss) { return loss.victim->key == lately.victim->key && loss.cause == lately.cause; });
+      const auto same = std::ranges::find_if(all, [&](const Loss& loss) {
+        return loss.victim->key == lately.victim->key && loss.cause == lately.cause;
+      });
       if (same == all.end()) continue;
       keep_present_culprits(lately, *same);
       if (!lately.shares.empty()) *same = std::move(lately);

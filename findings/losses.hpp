@@ -24,7 +24,7 @@ struct Loss {
   Value lost_ns = 0;
   Value threads = 0;
   int64_t interval_ns = 0;    // in which it was lost
-  LabelPtr cgroup;  // the victim's
+  LabelPtr cgroup;            // the victim's
   std::vector<Share> shares;  // the largest few, in order
   // The cgroup whose culprits caused the most, for when each of them is small.
   LabelPtr crowd;
@@ -38,8 +38,9 @@ struct Loss {
 // For each of the processes that lost the most, each cause of at least `least_ns`, the largest first.
 std::vector<Loss> losses(const Inquiry& inquiry, Value least_ns);
 
-// The same victims' losses to the same causes, in that order, over the last few seconds. One interval's largest
-// culprit is often not that of the trouble. Processes that have no share in the present loss are left out.
+// The same victims' losses to the same causes, in that order, over the last few seconds. One interval's
+// largest culprit is often not that of the trouble. Processes that have no share in the present loss are left
+// out.
 std::vector<Loss> recent_losses(const Inquiry& inquiry, const std::vector<Loss>& present);
 
 inline double share_of(Value part, Value whole) {

@@ -197,6 +197,7 @@ int on_split(__u64* context) {
 
 SEC("tp_btf/block_bio_queue")
 int on_submit(__u64* context) {
+  charge(PRICE_OF_DISK_REQUEST);
   struct bio* bio = BIO_ARGUMENT(context, 1);
   struct task_struct* task = current_task();
   const __u32 flags = READ(task, flags);

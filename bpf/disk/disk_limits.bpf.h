@@ -78,8 +78,9 @@ static __noinline __u64 cost_wait_us(struct blkcg_gq* group) {
   }
   if (!found) return 0;
   // Renamed in Linux 5.17.
-  return bpf_core_field_exists(found->stat) ? BPF_CORE_READ(found, stat.wait_us)
-                                            : BPF_CORE_READ((struct ioc_gq___early*)found, local_stat.wait_us);
+  return bpf_core_field_exists(found->stat)
+             ? BPF_CORE_READ(found, stat.wait_us)
+             : BPF_CORE_READ((struct ioc_gq___early*)found, local_stat.wait_us);
 }
 
 // For a bio that has completed. The wait itself is over before a request exists, and has no tracepoint.

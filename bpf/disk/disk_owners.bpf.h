@@ -66,7 +66,8 @@ static __always_inline bool own_by_dirtier(struct bio* bio, struct pending_reque
   const bool is_write = request->source.operation == DISK_WRITE;
   const bool is_device = BPF_CORE_READ(inode, i_sb, s_magic) == BLOCK_DEVICE_MAGIC;
   // A mounted device's own cache holds the metadata of everybody.
-  if (is_device && (!is_write || BPF_CORE_READ(CONTAINER_OF(inode, struct bdev_inode, vfs_inode), bdev.bd_holder)))
+  if (is_device &&
+      (!is_write || BPF_CORE_READ(CONTAINER_OF(inode, struct bdev_inode, vfs_inode), bdev.bd_holder)))
     return false;
   const struct dirtier* dirtier = is_write ? bpf_map_lookup_elem(&dirtiers, &mapping) : 0;
   if (dirtier || is_device || is_on(inode, bio)) request->inode = (__u64)inode;
@@ -92,7 +93,8 @@ static __always_inline void find_owner(struct task_struct* task, struct bio* bio
   if (!cached && request->source.operation <= DISK_WRITE) request->inode = (__u64)direct_file(bio);
 
   // A journal's thread writes files' pages too, before it commits.
-  const __u32 for_others = request->source.operation == DISK_WRITE ? PROCESS_KERNEL_THREAD : PROCESS_WORKQUEUE;
+  const __u32 for_others =
+      request->source.operation == DISK_WRITE ? PROCESS_KERNEL_THREAD : PROCESS_WORKQUEUE;
   if (is_loop_worker(flags)) {
     request->source.owner = loop;
     request->source.owner_type = OWNER_LOOP;

@@ -76,6 +76,7 @@ static __always_inline __u32 disk_under(struct inode* inode) {
 
 static __always_inline int note_dirtier(struct address_space* mapping) {
   enum { NOTE_EVERY_BYTES = 256 << 10 };
+  charge(PRICE_OF_GLANCE);
   struct task_struct* task = current_task();
   const __u32 flags = READ(task, flags);
   const bool for_loop = is_loop_worker(flags);

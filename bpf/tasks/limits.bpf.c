@@ -91,9 +91,11 @@ static __always_inline void note_nodes(struct task_struct* trigger, struct oom_r
     record->cpuset_nodes = BPF_CORE_READ(task, mems_allowed.bits[0]);
     record->cpuset_cgroup = name_cgroup(BPF_CORE_READ(cpuset, cgroup));
   }
-  if (!bpf_core_field_exists(task->mempolicy) || !bpf_core_field_exists(((struct mempolicy*)0)->nodes.bits)) return;
+  if (!bpf_core_field_exists(task->mempolicy) || !bpf_core_field_exists(((struct mempolicy*)0)->nodes.bits))
+    return;
   struct mempolicy* policy = BPF_CORE_READ(task, mempolicy);
-  if (policy && BPF_CORE_READ(policy, mode) == BOUND) record->policy_nodes = BPF_CORE_READ(policy, nodes.bits[0]);
+  if (policy && BPF_CORE_READ(policy, mode) == BOUND)
+    record->policy_nodes = BPF_CORE_READ(policy, nodes.bits[0]);
 }
 
 // Its arguments differ from kernel to kernel.

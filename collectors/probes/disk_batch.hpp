@@ -16,8 +16,8 @@ struct DiskUse {
   uint32_t device = 0;  // 0 for what found no room in the table
   disk_operation operation = DISK_READ;
   LabelPtr file;
-  uint64_t inode = 0;  // that file's address
-  uint32_t loop = 0;   // the device that OWNER_LOOP stands for; 0 if it is not known
+  uint64_t inode = 0;   // that file's address
+  uint32_t loop = 0;    // the device that OWNER_LOOP stands for; 0 if it is not known
   bool certain = true;  // that it was this task
 
   // Of those that completed.
@@ -71,9 +71,13 @@ struct DiskBatch {
   std::vector<DiskThrottle> throttles;
   std::shared_ptr<const Disks> disks;
   int64_t lost = 0;
+  // For how much of the time requests were hooked. Sums have been stretched to all of it; with 0, there are
+  // none.
+  double coverage = 1;
   int64_t interval_ns = 0;
   std::vector<DiskWriter> dirtiers;  // with the bytes that they dirtied
-  std::vector<DiskWriter> relays;    // kernel threads, with what they passed on to a device or for a loop device
+  std::vector<DiskWriter>
+      relays;  // kernel threads, with what they passed on to a device or for a loop device
   // By inode. They are listed only while pages that were dirtied unseen are being written; null otherwise.
   std::shared_ptr<const std::vector<OpenFile>> open_files;
 };

@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 #include "bpf/disk.skel.h"
 #include "collectors/kernel/kernel.hpp"
-#include "collectors/loading/hook_costs.hpp"
 
 namespace kerntop {
 namespace {
@@ -41,7 +40,11 @@ DiskProbe::DiskProbe(Kernel& kernel) : kernel_(kernel), tasks_(kernel.bpf_tasks(
   const size_t entries = kernel.table_entries();
   bpf_map__set_max_entries(bpf->maps.pending, static_cast<uint32_t>(std::max<size_t>(entries * 4, 4096)));
   bpf_map__set_max_entries(bpf->maps.dirtiers, static_cast<uint32_t>(std::max<size_t>(entries * 4, 4096)));
-  tasks_.launch(bpf);
+  tasks_.load_beside(bpf);
+  hook_ = kernel.hooks().add(bpf.hook_terms("block requests", [&bpf] {
+    drain_map(bpf_map__fd(bpf->maps.pending), sizeof(uint64_t), sizeof(pending_request), [](auto...) {});
+  }));
+  coverage_.emplace(hook_);
   begin_interval();
   table_.emplace(bpf->maps.table, entries);
   open_writers_.emplace(bpf->progs.list_open_writers);
@@ -142,7 +145,7 @@ FlatMap<LabelPtr> DiskProbe::add_completed(DiskBatch& batch) {
       tasks_.sync();
       remember_writers(batch.tick_ns);
     }
-    if (totals.requests == 0 && totals.bytes == 0) return;
+    if (batch.coverage == 0 || (totals.requests == 0 && totals.bytes == 0)) return;
     DiskUse& use = batch.uses.emplace_back(use_of(key.source));
     if (key.file == TOO_MANY_FILES || use.device == 0) {
       use.file = other_label();
@@ -161,7 +164,8 @@ FlatMap<LabelPtr> DiskProbe::add_completed(DiskBatch& batch) {
     // The overflow entry mixes all bands.
     for (uint32_t bucket = 0; use.device != 0 && bucket < BAND_BUCKETS; ++bucket)
       use.latency.add(key.source.band * BAND_BUCKETS + bucket, totals.buckets[bucket]);
-    hook_ns_ += hook_cost::of(use.requests, hook_cost::kDiskRequestNs);
+    for (Value* sum : {&use.requests, &use.bytes, &use.wait_ns, &use.on_device_ns, &use.busy_ns})
+      *sum = for_whole_interval(*sum, batch.coverage);
   });
   return files;
 }
@@ -209,7 +213,8 @@ void DiskProbe::add_cost_waits(const DiskBatch& batch) {
   drain_spans((*bpf_)->maps.cost_waits, [&](const device_key& key, const count_span& span) {
     const uint64_t place = mix(mix(key.who, key.device), static_cast<uint64_t>(Culprit::Kind::io_cost));
     const uint64_t* earlier_us = before.find(place);
-    const auto waited_ns = static_cast<int64_t>(span.latest - (earlier_us != nullptr ? *earlier_us : span.first)) * 1000;
+    const auto waited_ns =
+        static_cast<int64_t>(span.latest - (earlier_us != nullptr ? *earlier_us : span.first)) * 1000;
     cost_waits_us_[place] = span.latest;
     if (waited_ns <= batch.interval_ns * kLeastWaitPercent / 100) return;
     throttles_[place] = {.cgroup = tasks_.names().cgroup(key.who),
@@ -263,7 +268,8 @@ void DiskProbe::list_open_files() {
   const int64_t began_ns = monotonic_ns();
   std::vector<OpenFile> files;
   open_writers_->each<open_writer>([&](const open_writer& file) {
-    auto info = file.cached_pages > 0 && files.size() < kMostFiles ? tasks_.table().by_key(file.task) : std::nullopt;
+    auto info =
+        file.cached_pages > 0 && files.size() < kMostFiles ? tasks_.table().by_key(file.task) : std::nullopt;
     if (!info) return;
     const Value cached_bytes = static_cast<Value>(file.cached_pages) * page_bytes();
     files.push_back({file.inode,
@@ -304,6 +310,7 @@ DiskBatches DiskProbe::take(DiskBatches& inbox, int64_t tick_ns) {
     batch->tick_ns = tick_ns;
     batch->interval_ns = sampled_ns_ != 0 ? tick_ns - sampled_ns_ : kernel_.interval_ns().load();
     batch->disks = disks_;
+    batch->coverage = coverage_->take();
     batch->lost = bpf_->take_lost();
     ever_lost_ = ever_lost_ || batch->lost > 0;
     FlatMap<LabelPtr> files = add_completed(*batch);

@@ -27,8 +27,8 @@ class DiskProbe {
   void poll();
   // For moments_between().
   [[nodiscard]] uint32_t moment_shift() const { return moment_shift_; }
-  // Estimated time in the hooks since anybody last asked.
-  int64_t take_hook_ns() { return hook_ns_.exchange(0); }
+  // Its readers need a lease on this.
+  [[nodiscard]] const HookPtr& hook() const { return hook_; }
 
  private:
   struct Writer {
@@ -58,10 +58,11 @@ class DiskProbe {
   std::optional<RingReader> writer_ring_;
   std::optional<TaskIterator> open_writers_;
   std::atomic<uint32_t> moment_shift_{0};
-  std::atomic<int64_t> hook_ns_{0};
+  HookPtr hook_;
 
   std::mutex mutex_;
   Inboxes<DiskBatch> inboxes_;
+  std::optional<HookCoverage> coverage_;
   int64_t sampled_ns_ = 0;
   bool ever_lost_ = false;
   std::shared_ptr<const Disks> disks_;

@@ -33,7 +33,8 @@ uint64_t place_key(const DiskUse& use) { return mix(use.task.cgroup->key, use.de
 
 Value EarlierWrites::unlisted_bytes(const DiskBatch& batch) {
   Value bytes = 0;
-  for (const DiskUse& use : batch.uses) bytes += is_unowned(use) && opener_of(batch, use.inode) == nullptr ? use.all_bytes() : 0;
+  for (const DiskUse& use : batch.uses)
+    bytes += is_unowned(use) && opener_of(batch, use.inode) == nullptr ? use.all_bytes() : 0;
   return bytes;
 }
 
@@ -49,7 +50,8 @@ const DiskWriter* EarlierWrites::likely_writer(const DiskUse& use) {
   Value all_bytes = 0;
   dirtiers_.for_each([&](uint64_t /*key*/, const DiskWriter& dirtier) {
     const bool same_device = dirtier.device == use.device || dirtier.device == ANY_BTRFS_DEVICE;
-    if (!same_device || (is_named(*use.task.cgroup) && !is_within(dirtier.task.cgroup, *use.task.cgroup))) return;
+    if (!same_device || (is_named(*use.task.cgroup) && !is_within(dirtier.task.cgroup, *use.task.cgroup)))
+      return;
     all_bytes += dirtier.bytes;
     if (busiest == nullptr || dirtier.bytes > busiest->bytes) busiest = &dirtier;
   });

@@ -8,7 +8,9 @@
 
 namespace kerntop {
 
-LimitProbe::LimitProbe(Kernel& kernel) : tasks_(kernel.bpf_tasks()), symbols_(kernel.part<KernelNames>()),
+LimitProbe::LimitProbe(Kernel& kernel)
+    : tasks_(kernel.bpf_tasks()),
+      symbols_(kernel.part<KernelNames>()),
       events_(OomEvents::parse_nodes(read_file("/sys/devices/system/node/has_memory").value_or("0"))) {
   const std::lock_guard turn(kernel.loading());
   bpf_ = std::make_unique<Bpf<limits_bpf>>(kernel.bpf_tasks().btf());
@@ -33,7 +35,8 @@ std::vector<std::string> LimitProbe::callers_of(const oom_record& kill) {
   static_assert(sizeof(kernel_stack) == OOM_STACK_DEPTH * sizeof(uint64_t));
   const auto id = static_cast<uint32_t>(kill.stack);
   kernel_stack stack{};
-  if (kill.stack < 0 || bpf_map_lookup_elem(bpf_map__fd((*bpf_)->maps.oom_stacks), &id, &stack) != 0) return {};
+  if (kill.stack < 0 || bpf_map_lookup_elem(bpf_map__fd((*bpf_)->maps.oom_stacks), &id, &stack) != 0)
+    return {};
   return symbols_.functions(stack);
 }
 

@@ -73,14 +73,15 @@ OomEvents::Shortage OomEvents::shortage_behind(const OomKill& kill) const {
   if (is_for_cgroup(kill)) {
     if (!kill.limit_cgroup) return {"memory.max", asked + "a cgroup's memory.max"};
     const auto limit_bytes = static_cast<Value>(record.limit_bytes);
-    const std::string limit = fmt::format("memory.max of {} in cgroup {}", format_value(Unit::bytes, limit_bytes),
-                                          kill.limit_cgroup->name);
+    const std::string limit = fmt::format("memory.max of {} in cgroup {}",
+                                          format_value(Unit::bytes, limit_bytes), kill.limit_cgroup->name);
     return {"memory.max", (is_called_from(kill, {"memory_max_write"}) ? trigger + " set " : asked) + limit,
             kill.limit_cgroup, limit_bytes};
   }
   const auto restricts = [&](uint64_t nodes) { return nodes != 0 && (machine_nodes_ & ~nodes) != 0; };
   if (restricts(record.policy_nodes) && record.policy_nodes != record.cpuset_nodes)
-    return {"mempolicy", asked + node_words(record.policy_nodes) + " had, to which its memory policy binds it"};
+    return {"mempolicy",
+            asked + node_words(record.policy_nodes) + " had, to which its memory policy binds it"};
   if (restricts(record.cpuset_nodes) && kill.cpuset_cgroup) {
     return {"cpuset",
             fmt::format("{}{} had, to which cpuset.mems in cgroup {} confines it", asked,
@@ -110,19 +111,20 @@ Event OomEvents::next(const OomKill& kill) {
   const std::string reason = leader ? fmt::format("under memory.oom.group, after it had killed {} when {}",
                                                   name_and_pid(*leader), shortage_.words)
                                     : "when " + shortage_.words;
-  return {"oom_kill",
-          static_cast<int64_t>(kill.record.time_ns),
-          fmt::format("The OOM killer killed {} at {}, {}", name_and_pid(victim), format_value(Unit::bytes, rss),
-                      reason),
-          {{"pid", pid_or_null(victim)},
-           {"name", victim.name},
-           {"cgroup", name_or_null(kill.victim.cgroup)},
-           {"rss_bytes", rss},
-           {"limit_bytes", shortage_.limit_bytes != kUnknown ? FieldValue(shortage_.limit_bytes) : FieldValue()},
-           {"trigger_pid", pid_or_null(*kill.trigger.process)},
-           {"limit_cgroup", name_or_null(shortage_.cgroup)},
-           {"constraint", shortage_.constraint},
-           {"group_leader_pid", leader ? pid_or_null(*leader) : FieldValue()}}};
+  return {
+      "oom_kill",
+      static_cast<int64_t>(kill.record.time_ns),
+      fmt::format("The OOM killer killed {} at {}, {}", name_and_pid(victim), format_value(Unit::bytes, rss),
+                  reason),
+      {{"pid", pid_or_null(victim)},
+       {"name", victim.name},
+       {"cgroup", name_or_null(kill.victim.cgroup)},
+       {"rss_bytes", rss},
+       {"limit_bytes", shortage_.limit_bytes != kUnknown ? FieldValue(shortage_.limit_bytes) : FieldValue()},
+       {"trigger_pid", pid_or_null(*kill.trigger.process)},
+       {"limit_cgroup", name_or_null(shortage_.cgroup)},
+       {"constraint", shortage_.constraint},
+       {"group_leader_pid", leader ? pid_or_null(*leader) : FieldValue()}}};
 }
 
 }  // namespace kerntop

@@ -25,6 +25,7 @@ StallCollector::StallCollector(Kernel& kernel) : ThreadTimesCollector(kernel) {
     faults_ = &kernel.part<FaultProbe>();
   });
   attach("block requests are not seen, so waits for asynchronous I/O count as idle", [&] {
+    disk_hook_.emplace(kernel.part<DiskProbe>().hook());
     disks_ = &kernel.part<DiskProbe>();
     disk_inbox_ = disks_->subscribe();
   });

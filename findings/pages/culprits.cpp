@@ -14,7 +14,8 @@ std::vector<Section> pages::culprits(const Inquiry& inquiry) {
       if (share.caused_ns < least_ns) continue;
       const std::string time = format_duration(share.caused_ns);
       const std::string culprit = culprit_words(inquiry, loss, share);
-      culprits.lines.push_back(fmt::format("{:>7}  {}: {}", time, activity_words(inquiry, loss, share), culprit));
+      culprits.lines.push_back(
+          fmt::format("{:>7}  {}: {}", time, activity_words(inquiry, loss, share), culprit));
       if (share.culprit.is_cgroup_limit())
         limits.lines.push_back(fmt::format("{}, which cost it {}", culprit, time));
     }

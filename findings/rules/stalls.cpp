@@ -41,7 +41,8 @@ bool is_crowd(const Loss& loss, const std::vector<Share>& named) {
          named_ns < loss.crowd_ns / 2;
 }
 
-// Such as "writes /backup/pack.tmp at 480M/s", of a process's row in a view by operation and file; or nothing.
+// Such as "writes /backup/pack.tmp at 480M/s", of a process's row in a view by operation and file; or
+// nothing.
 std::string main_transfer(View& view, View::Row user) {
   const View::Row operation = view.children(user).first;
   const View::Row file = view.children(operation).first;
@@ -74,7 +75,8 @@ std::string disk_work(const Frame& frame, const LabelPtr& process, const Label& 
 
 // Such as ", which takes 300ms a request".
 std::string disk_pace(const Frame& frame, const LabelPtr& device) {
-  std::optional<View> view = view_of(frame, tabs::kDisk, {.focus = Filter::Focus{"device", device}}, {"device"}, "requests");
+  std::optional<View> view =
+      view_of(frame, tabs::kDisk, {.focus = Filter::Focus{"device", device}}, {"device"}, "requests");
   if (!view) return ", which is slow";
   const Value requests = view->value(View::kRoot, "requests");
   if (requests <= 0) return ", which is slow or stands still";
@@ -85,10 +87,12 @@ std::string disk_pace(const Frame& frame, const LabelPtr& device) {
 // What the culprit does meanwhile, or nothing.
 std::string culprit_activity(const Frame& frame, const Loss& loss, const Share& share) {
   if (share.culprit.kind == Culprit::Kind::dirty_limit) return disk_work(frame, nullptr, *share.device);
-  if (share.culprit.kind == Culprit::Kind::disk && loss.cause == Cause::disk) return disk_pace(frame, share.device);
+  if (share.culprit.kind == Culprit::Kind::disk && loss.cause == Cause::disk)
+    return disk_pace(frame, share.device);
   if (share.label->pid == 0 || loss.is_own(share)) return {};
   const std::string& doing = share.label->text("doing");
-  return loss.cause == Cause::lock && !doing.empty() ? ", which is " + doing : disk_work(frame, share.label, *share.device);
+  return loss.cause == Cause::lock && !doing.empty() ? ", which is " + doing
+                                                     : disk_work(frame, share.label, *share.device);
 }
 
 std::string accusation(const Inquiry& inquiry, const Loss& loss, const std::vector<Share>& named) {
@@ -106,7 +110,8 @@ std::string accusation(const Inquiry& inquiry, const Loss& loss, const std::vect
                : "";
   const std::string culprit = culprit_words(inquiry, loss, first);
   if (loss.cause == Cause::quota) return " by " + culprit;
-  const bool is_rival = first.culprit.type() != CulpritType::limit && first.culprit.kind != Culprit::Kind::disk;
+  const bool is_rival =
+      first.culprit.type() != CulpritType::limit && first.culprit.kind != Culprit::Kind::disk;
   const char* link = is_rival && loss.cause != Cause::memory ? "behind" : "because of";
   std::string text = fmt::format(", {}{} {}", part(first.caused_ns), link, culprit);
   if (named.size() > 1)
@@ -116,8 +121,10 @@ std::string accusation(const Inquiry& inquiry, const Loss& loss, const std::vect
 }
 
 std::string time_words(const Loss& loss) {
-  const std::string part = format_percent(std::min(loss.lost_ns / loss.threads, loss.interval_ns), loss.interval_ns);
-  return loss.threads > 1 ? fmt::format("{} of the time of {} threads", part, loss.threads) : part + " of its time";
+  const std::string part =
+      format_percent(std::min(loss.lost_ns / loss.threads, loss.interval_ns), loss.interval_ns);
+  return loss.threads > 1 ? fmt::format("{} of the time of {} threads", part, loss.threads)
+                          : part + " of its time";
 }
 
 std::string stall_confirmation(const Loss& loss, const Share& share) {
@@ -159,9 +166,9 @@ Finding stall_finding(const Inquiry& inquiry, const Loss& loss, const Loss& late
   return {.id = stall_id(loss.cause, culprit),
           .harm = weight.harm,
           .size = weight.size,
-          .sentence = fmt::format("{} spent {} {}{}", inquiry.party(*loss.victim).words(loss.victim->exited ? "exited" : ""),
-                                  time_words(loss), activity_words(inquiry, lately, first),
-                                  accusation(inquiry, lately, named)),
+          .sentence = fmt::format(
+              "{} spent {} {}{}", inquiry.party(*loss.victim).words(loss.victim->exited ? "exited" : ""),
+              time_words(loss), activity_words(inquiry, lately, first), accusation(inquiry, lately, named)),
           .lost_ns = loss.lost_ns,
           .certain = first.label->flag("certain"),
           .victims = {inquiry.party(*loss.victim)},
@@ -172,8 +179,8 @@ Finding stall_finding(const Inquiry& inquiry, const Loss& loss, const Loss& late
                     .focus = Filter::Focus{"cause", named_label(std::string(cause_name(loss.cause)))}}}};
 }
 
-// A chain that ends at a disk, or at a kernel thread that waits for one, does not say who keeps the disk busy.
-// A stall that does takes the place of that hang's finding.
+// A chain that ends at a disk, or at a kernel thread that waits for one, does not say who keeps the disk
+// busy. A stall that does takes the place of that hang's finding.
 void take_over_hang(Finding& stall, const Inquiry& inquiry, const Loss& lately) {
   const std::vector<Share> named = culprits_to_name(lately);
   const Share& first = named[0];
@@ -181,8 +188,10 @@ void take_over_hang(Finding& stall, const Inquiry& inquiry, const Loss& lately) 
       lately.is_own(first))
     return;
   const auto hang = std::ranges::find_if(inquiry.found, [&](const Finding& each) {
-    const bool is_for_disk = each.culprit.type == CulpritType::device || each.culprit.type == CulpritType::unknown;
-    return each.kind == FindingKind::hang && each.harm == Harm::stops && (is_for_disk || lately.cause == Cause::lock) &&
+    const bool is_for_disk =
+        each.culprit.type == CulpritType::device || each.culprit.type == CulpritType::unknown;
+    return each.kind == FindingKind::hang && each.harm == Harm::stops &&
+           (is_for_disk || lately.cause == Cause::lock) &&
            std::ranges::find(each.victims, stall.victims[0]) != each.victims.end();
   });
   if (hang == inquiry.found.end()) return;
@@ -207,7 +216,8 @@ void take_over_hang(Finding& stall, const Inquiry& inquiry, const Loss& lately) 
 std::vector<Finding> rules::stalls(const Inquiry& inquiry) {
   const SnapshotPtr tab = inquiry.tab(tabs::kBlame);
   if (!tab) return {};
-  std::vector<Loss> present = losses(inquiry, static_cast<Value>(kFriction * static_cast<double>(tab->interval_ns)));
+  std::vector<Loss> present =
+      losses(inquiry, static_cast<Value>(kFriction * static_cast<double>(tab->interval_ns)));
   if (present.empty()) return {};
   std::vector<Loss> recent = recent_losses(inquiry, present);
   const Appetites appetites(inquiry);

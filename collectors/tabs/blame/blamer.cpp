@@ -86,7 +86,8 @@ Blamer::Charges Blamer::for_memory(const Victim& victim, const Sleep& sleep) {
   if (sleep.words.subject == Subject::memory_high)
     return described(limits_.for_memory_high(victim.task), Cause::memory, sleep.words.words);
   if (sleep.words.subject == Subject::reclaim || sleep.is_in_reclaim())
-    return described(limits_.for_reclaim(victim.task), Cause::memory, words_or(sleep.words, words_of<waits::reclaim>()));
+    return described(limits_.for_reclaim(victim.task), Cause::memory,
+                     words_or(sleep.words, words_of<waits::reclaim>()));
   const std::optional<Limits::PageWait> page = page_wait_in(sleep);
   Charges shortage = page ? limits_.for_thrashing(victim.task, *page) : Charges();
   if (shortage.empty()) return {};
@@ -99,7 +100,8 @@ Blamer::Charges Blamer::for_disk_or_other(const Victim& victim, const Sleep& sle
   const bool is_for_disk = subject == Subject::unknown
                                ? (sleep.is_in_fault() || sleep.is_in_io()) && disks_.has_requests(victim.task)
                                : subject != Subject::elsewhere && subject != Subject::frozen_file_system;
-  LabelPtr words = sleep.is_in_fault() ? words_or(sleep.words, words_of<waits::major_fault>()) : sleep.words.words;
+  LabelPtr words =
+      sleep.is_in_fault() ? words_or(sleep.words, words_of<waits::major_fault>()) : sleep.words.words;
   if (!is_for_disk) return described({}, Cause::other, words ? words : unknown_label());
 
   DiskShares::Wait wait{subject, sleep.disk, false, sleep.moments};
@@ -108,7 +110,8 @@ Blamer::Charges Blamer::for_disk_or_other(const Victim& victim, const Sleep& sle
     wait.device = listed->device;
     wait.device_is_sure = true;
   }
-  return described(disks_.charges(victim.task, wait), Cause::disk, words ? words : words_of<waits::block_io>());
+  return described(disks_.charges(victim.task, wait), Cause::disk,
+                   words ? words : words_of<waits::block_io>());
 }
 
 Blamer::Charges Blamer::for_sample(const Victim& victim, const Sleep& sleep) {
@@ -118,8 +121,8 @@ Blamer::Charges Blamer::for_sample(const Victim& victim, const Sleep& sleep) {
   return !memory.empty() ? memory : for_disk_or_other(victim, sleep);
 }
 
-// Time on a CPU in reclaim or in a fault leaves no sample. It goes the way of a sleep of the first kind that has
-// no stack.
+// Time on a CPU in reclaim or in a fault leaves no sample. It goes the way of a sleep of the first kind that
+// has no stack.
 Blamer::Charges Blamer::for_samples(const Victim& victim, std::initializer_list<time_kind> kinds) {
   Charges charges;
   for (const Sleep& sleep : victim.evidence.sleeps) {
@@ -143,7 +146,8 @@ Blamer::Charges Blamer::for_run_queue(const Victim& victim) {
   add(culprit_of<Culprit::Kind::interrupts>(), queue, evidence.interrupted);
   add(culprit_of<Culprit::Kind::hypervisor>(), queue, evidence.stolen);
   for (const ThreadEvidence::Rival& rival : evidence.rivals)
-    add(culprit_by_key(rival.key, true), rival.key == IDLE_TASK_KEY ? words_of<waits::idle_cpu>() : queue, rival.weight);
+    add(culprit_by_key(rival.key, true), rival.key == IDLE_TASK_KEY ? words_of<waits::idle_cpu>() : queue,
+        rival.weight);
   return !charges.empty() ? charges : described({}, Cause::cpu, queue);
 }
 
@@ -157,7 +161,9 @@ Blamer::Charges Blamer::for_kernel_locks(const Victim& victim) {
   return for_samples(victim, {TIME_BLOCKED_LOCK, TIME_SLEEP_LOCK});
 }
 
-Blamer::Charges Blamer::for_user_locks(const Victim& victim) { return for_samples(victim, {TIME_SLEEP_USER_LOCK}); }
+Blamer::Charges Blamer::for_user_locks(const Victim& victim) {
+  return for_samples(victim, {TIME_SLEEP_USER_LOCK});
+}
 
 Blamer::Charges Blamer::for_reclaim(const Victim& victim) {
   return for_samples(victim, {TIME_BLOCKED_RECLAIM, TIME_SLEEP_RECLAIM});
@@ -181,7 +187,8 @@ Blamer::Charges Blamer::for_listed_wait(const Victim& victim) {
   const ListedWait& wait = *victim.stall.listed;
   const LabelPtr words = wait.words().empty() ? unknown_label() : named_label(wait.words());
   if (wait.kind->cause == Cause::disk)
-    return described(disks_.charges(victim.task, {.device = wait.device, .device_is_sure = true}), Cause::disk, words);
+    return described(disks_.charges(victim.task, {.device = wait.device, .device_is_sure = true}),
+                     Cause::disk, words);
   Charges root = sole(wait.root ? CulpritLabels::of(*wait.root, wait.certain)
                                 : CulpritLabels::named(wait.end, nullptr, wait.certain),
                       wait.kind->cause, words);
@@ -217,7 +224,8 @@ Blamer::Charges Blamer::with_employers(const Victim& victim, Charges charges) {
       each.lock_site = charge.lock_site;
       if (charge.device) each.device = charge.device;
     }
-    append_scaled(passed_on, described(std::move(found), charge.cause, charge.wait), std::exchange(charge.weight, 0));
+    append_scaled(passed_on, described(std::move(found), charge.cause, charge.wait),
+                  std::exchange(charge.weight, 0));
   }
   charges.insert(charges.end(), passed_on.begin(), passed_on.end());
   return charges;
@@ -236,7 +244,8 @@ std::vector<Charge> Blamer::blame(const Victim& victim) {
   };
 
   const Stall& stall = victim.stall;
-  give(stall.interrupted_ns, culprit_of<Culprit::Kind::interrupts>(), Cause::cpu, words_of<waits::interrupts>());
+  give(stall.interrupted_ns, culprit_of<Culprit::Kind::interrupts>(), Cause::cpu,
+       words_of<waits::interrupts>());
   give(stall.stolen_ns, culprit_of<Culprit::Kind::hypervisor>(), Cause::cpu, words_of<waits::steal>());
   give(stall.spinning_ns, CulpritLabels::unknown(), Cause::lock, words_of<waits::spinning>());
   share_out(stall.queued_ns, &Blamer::for_run_queue);

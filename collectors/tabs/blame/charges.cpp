@@ -94,8 +94,8 @@ const CulpritLabels& CulpritLabels::unknown() {
 }
 
 const CulpritLabels& CulpritLabels::others() {
-  static const CulpritLabels culprit{keyed_label(other_label()->key, other_label()->name, {{"certain", false}}),
-                                     nullptr};
+  static const CulpritLabels culprit{
+      keyed_label(other_label()->key, other_label()->name, {{"certain", false}}), nullptr};
   return culprit;
 }
 

@@ -18,9 +18,13 @@ class KernelLimits : public LimitSource {
   KernelLimits(Kernel& kernel, LimitProbe* probe)
       : names_(kernel.bpf_tasks().names()), probe_(probe), details_(kernel.cgroups()) {}
 
-  std::vector<limit_record> list() override { return probe_ != nullptr ? probe_->list() : std::vector<limit_record>(); }
+  std::vector<limit_record> list() override {
+    return probe_ != nullptr ? probe_->list() : std::vector<limit_record>();
+  }
   LabelPtr cgroup(uint64_t key) override { return names_.cgroup(key); }
-  std::vector<LabelPtr> details(std::vector<LabelPtr> cgroups) override { return details_.ask(std::move(cgroups)); }
+  std::vector<LabelPtr> details(std::vector<LabelPtr> cgroups) override {
+    return details_.ask(std::move(cgroups));
+  }
   std::string vmstat() override { return read_file("/proc/vmstat").value_or(""); }
 
  private:
@@ -42,7 +46,8 @@ class BlameCollector : public StallCollector {
         evidence_(kernel, disks_),
         limit_source_(kernel, limit_probe_),
         limits_(tasks_.table(), limit_source_, sysconf(_SC_PHYS_PAGES) * page_bytes()),
-        own_pid_(getpid()), interval_ns_(kernel.interval_ns()) {}
+        own_pid_(getpid()),
+        interval_ns_(kernel.interval_ns()) {}
 
   [[nodiscard]] int wake_fd() const override { return evidence_.wake_fd(); }
   [[nodiscard]] int64_t patience_ns() const override { return 100 * kMillisecond; }
@@ -60,9 +65,13 @@ class BlameCollector : public StallCollector {
     Value threads;
     Stall stall;
 
-    [[nodiscard]] Value maybe_for_disk_ns() const { return stall.io_ns + stall.async_io_ns + stall.fault_ns + stall.other_ns; }
+    [[nodiscard]] Value maybe_for_disk_ns() const {
+      return stall.io_ns + stall.async_io_ns + stall.fault_ns + stall.other_ns;
+    }
     [[nodiscard]] bool waited_for_disk() const { return maybe_for_disk_ns() > kNotableWaitNs; }
-    [[nodiscard]] bool may_be_limited() const { return stall.throttled_ns + stall.reclaim_ns > 0 || waited_for_disk(); }
+    [[nodiscard]] bool may_be_limited() const {
+      return stall.throttled_ns + stall.reclaim_ns > 0 || waited_for_disk();
+    }
   };
 
   static std::vector<Stalled> stalled_threads(const SchedProbe::Batches& batches, StallJudge& judge) {
@@ -72,17 +81,20 @@ class BlameCollector : public StallCollector {
       if (stall.total_ns() == 0) return;
       all.push_back({times.task, times.threads, stall});
       // Findings rank kernel threads lower, in recordings too.
-      if (times.kernel_thread) all.back().task.process = with_field(times.task.process, {"kernel_thread", true});
+      if (times.kernel_thread)
+        all.back().task.process = with_field(times.task.process, {"kernel_thread", true});
     });
     return all;
   }
 
-  // kerntop does take its turn on a CPU, and says so once that matters. Until then it is among the [other] ones.
+  // kerntop does take its turn on a CPU, and says so once that matters. Until then it is among the [other]
+  // ones.
   [[nodiscard]] const CulpritLabels& shown_culprit(const Charge& charge) const {
     constexpr int64_t kTriflingPercent = 25;
     const Label& culprit = *charge.culprit.label;
     const bool is_own = culprit.pid == own_pid_ || (culprit.pid != 0 && culprit.name.starts_with("kt-"));
-    return is_own && charge.caused_ns < interval_ns_ * kTriflingPercent / 100 ? CulpritLabels::others() : charge.culprit;
+    return is_own && charge.caused_ns < interval_ns_ * kTriflingPercent / 100 ? CulpritLabels::others()
+                                                                              : charge.culprit;
   }
 
   // With thousands of devices the counts are costly, and are read only while somebody waits.
@@ -96,7 +108,8 @@ class BlameCollector : public StallCollector {
     reading_ns_ = reading_ns_ == 0 ? took_ns : std::min(reading_ns_, took_ns);
   }
 
-  void look_at_lock_holders(const std::vector<Stalled>& victims, FlatMap<ThreadEvidence>& evidence, int64_t tick_ns) {
+  void look_at_lock_holders(const std::vector<Stalled>& victims, FlatMap<ThreadEvidence>& evidence,
+                            int64_t tick_ns) {
     for (const Stalled& victim : victims) {
       if (victim.stall.kernel_lock_ns > 0) holders_.note(victim.task, evidence[victim.task.thread->key]);
     }
@@ -149,7 +162,8 @@ class BlameCollector : public StallCollector {
     Blamer blamer(tasks_.table(), limits_, shares, tick_ns);
     FlatMap<LabelPtr> limiting_cgroups;
     for (const Stalled& victim : victims) {
-      for (const Charge& charge : blamer.blame({victim.task, victim.stall, evidence[victim.task.thread->key]})) {
+      for (const Charge& charge :
+           blamer.blame({victim.task, victim.stall, evidence[victim.task.thread->key]})) {
         add_charge(victim, charge, into);
         const CulpritLabels& culprit = charge.culprit;
         if (culprit.cgroup && culprit.label->pid == 0 && is_named(*culprit.label))

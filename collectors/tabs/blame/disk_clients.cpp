@@ -67,7 +67,8 @@ void DiskClients::note(const Task& task, bool certain, const Work& work, Value r
   add(recent_, work, entry);
 }
 
-std::vector<DiskClients::Client> DiskClients::accounting_for(Table& table, uint32_t device, const Work& work) {
+std::vector<DiskClients::Client> DiskClients::accounting_for(Table& table, uint32_t device,
+                                                             const Work& work) {
   FlatMap<Entry>* entries = table.find(work_key(device, work.reads));
   if (entries == nullptr) return {};
   std::vector<Client> clients;
@@ -76,7 +77,8 @@ std::vector<DiskClients::Client> DiskClients::accounting_for(Table& table, uint3
     clients.push_back({entry.task, entry.certain && device == work.device, entry.bytes});
     most_bytes += entry.bytes * kMostBytesPerByte + entry.requests * kMostBytesPerRequest;
   });
-  return static_cast<double>(work.bytes) <= most_bytes ? as_shares(std::move(clients)) : std::vector<Client>();
+  return static_cast<double>(work.bytes) <= most_bytes ? as_shares(std::move(clients))
+                                                       : std::vector<Client>();
 }
 
 std::vector<DiskClients::Client> DiskClients::behind(const Work& work) {
@@ -91,7 +93,8 @@ std::vector<DiskClients::Client> DiskClients::likely_behind(const Work& work) {
   std::vector<Client> clients = behind(work);
   if (!clients.empty() || !open_files_ || work.reads) return clients;
   for (const OpenFile& file : *open_files_) {
-    if (file.writer.device == work.device && file.writer.bytes * static_cast<Value>(kMostBytesPerByte) >= work.bytes)
+    if (file.writer.device == work.device &&
+        file.writer.bytes * static_cast<Value>(kMostBytesPerByte) >= work.bytes)
       clients.push_back({file.writer.task, false, static_cast<double>(file.writer.bytes)});
   }
   return as_shares(std::move(clients));

@@ -75,7 +75,8 @@ void DiskLoads::add_syncs(const Disks& disks) {
     const Value kibibytes_per_second =
         number_after(read_file(disk.folder + "/md/sync_speed").value_or(""), "").value_or(0);
     if (kibibytes_per_second <= 0) continue;
-    const std::vector<std::string> action = split(read_file(disk.folder + "/md/sync_action").value_or(""), "\n");
+    const std::vector<std::string> action =
+        split(read_file(disk.folder + "/md/sync_action").value_or(""), "\n");
     if (action.empty() || action[0] == "idle" || action[0] == "frozen") continue;
     load->sync_action = action[0] == "recover" ? "recovery" : action[0];
     load->sync_bytes = kibibytes_per_second * 1024 * (interval_ns_ / kMillisecond) / 1000;

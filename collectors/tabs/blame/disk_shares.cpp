@@ -12,7 +12,8 @@ namespace kerntop {
 
 DiskShares::DiskShares(DiskUsers& users, const DiskLoads& loads) : users_(users), loads_(loads) {
   for (const DiskUser& user : users.all()) {
-    if (user.sent_itself && is_named(*user.task.process)) processes_[user.task.process->key].requests.push_back(&user);
+    if (user.sent_itself && is_named(*user.task.process))
+      processes_[user.task.process->key].requests.push_back(&user);
   }
 }
 
@@ -25,7 +26,8 @@ bool DiskShares::has_requests(const Task& victim) {
   return process != nullptr && !process->requests.empty();
 }
 
-DiskShares::Device DiskShares::device_for(const Task& victim, const Process& process, const Wait& wait) const {
+DiskShares::Device DiskShares::device_for(const Task& victim, const Process& process,
+                                          const Wait& wait) const {
   const uint32_t named = users_.disks().whole(wait.device);
   if (named != 0 && wait.device_is_sure) return {named, true};
   const DiskUser* busiest = nullptr;
@@ -56,7 +58,8 @@ const DiskThrottle* DiskShares::throttle_for(const Task& victim, uint32_t device
 }
 
 // Its weight is the limit's part of the wait, or 0. A limit also tells the device, where nothing else does.
-Charge DiskShares::limit_for(const Task& victim, const Process& process, const Wait& wait, Device& device) const {
+Charge DiskShares::limit_for(const Task& victim, const Process& process, const Wait& wait,
+                             Device& device) const {
   using enum WaitWords::Subject;
   const DiskThrottle* throttle = throttle_for(victim, device.number, wait);
   if (throttle != nullptr && device.number == 0) device.number = throttle->device;
@@ -109,7 +112,8 @@ std::vector<Charge> DiskShares::rivals(Device device, uint64_t moments) {
   for (DiskUser& user : users_.all()) {
     const uint64_t shared = user.moments & moments;
     const auto competes = [&](uint32_t each) { return users_.disks().compete(user.device, each); };
-    if (device.number == 0 || shared == 0 || user.on_device_ns <= 0 || std::ranges::none_of(devices, competes))
+    if (device.number == 0 || shared == 0 || user.on_device_ns <= 0 ||
+        std::ranges::none_of(devices, competes))
       continue;
     found.push_back({.culprit = user.culprit(device.is_sure),
                      .weight = user.on_device_ns * std::popcount(shared) / std::popcount(user.moments)});
@@ -130,7 +134,8 @@ std::vector<Charge> DiskShares::charges(const Task& victim, const Wait& wait) {
   if (limit.weight > 0) found.push_back(limit);
   if (slow > 0 && name) {
     found.push_back(
-        {.culprit = CulpritLabels::named({Culprit::Kind::disk, name->name}, nullptr, device.is_sure), .weight = slow});
+        {.culprit = CulpritLabels::named({Culprit::Kind::disk, name->name}, nullptr, device.is_sure),
+         .weight = slow});
   }
   for (Charge& charge : found) charge.device = name;
   return found;

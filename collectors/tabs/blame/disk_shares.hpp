@@ -5,8 +5,8 @@
 
 namespace kerntop {
 
-// Deals waits for a disk out, for one interval: to a limit that held the requests back, to the device as far as
-// it is slower than its work explains, and the rest to those whose requests were on it meanwhile.
+// Deals waits for a disk out, for one interval: to a limit that held the requests back, to the device as far
+// as it is slower than its work explains, and the rest to those whose requests were on it meanwhile.
 class DiskShares {
  public:
   struct Wait {
@@ -45,7 +45,8 @@ class DiskShares {
 
   [[nodiscard]] Device device_for(const Task& victim, const Process& process, const Wait& wait) const;
   [[nodiscard]] const DiskThrottle* throttle_for(const Task& victim, uint32_t device, const Wait& wait) const;
-  [[nodiscard]] Charge limit_for(const Task& victim, const Process& process, const Wait& wait, Device& device) const;
+  [[nodiscard]] Charge limit_for(const Task& victim, const Process& process, const Wait& wait,
+                                 Device& device) const;
   double slowness_of(uint32_t device);
   std::vector<Charge> rivals(Device device, uint64_t moments);
 

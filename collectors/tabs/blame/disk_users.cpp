@@ -57,8 +57,8 @@ bool DiskUsers::passes(const DiskThrottle& throttle, const LabelPtr& cgroup, uin
          });
 }
 
-// The hooks time a request from when the top layer's io.max lets it go. Any other limit's delay is in that time,
-// so the requests are taken to have been on the device for as long as the average one was.
+// The hooks time a request from when the top layer's io.max lets it go. Any other limit's delay is in that
+// time, so the requests are taken to have been on the device for as long as the average one was.
 Value DiskUsers::most_time_on_device(const DiskUse& use, const DiskLoads& loads) const {
   Value most_ns = INT64_MAX;
   for (const DiskThrottle& throttle : throttles_) {
@@ -113,7 +113,8 @@ void DiskUsers::add_for_loop(const DiskUse& use) {
   // The journal of the file system below works for them too.
   for (const DiskClients::Client& client : clients) {
     const DiskUser part = part_of(use, client.share);
-    clients_.note(client.task, client.certain, {use.device, use.operation == DISK_READ, part.bytes}, part.requests);
+    clients_.note(client.task, client.certain, {use.device, use.operation == DISK_READ, part.bytes},
+                  part.requests);
   }
   if (!clients.empty()) return;
   DiskUser loop = part_of(use, 1);
@@ -126,7 +127,8 @@ void DiskUsers::add_for_writers(const DiskUse& use, const DiskLoads& loads) {
   clients.empty() ? add_own(use, loads) : add_for(clients, use);
 }
 
-// Requests that were sent before kerntop started are seen only when they complete, and a deep queue takes long.
+// Requests that were sent before kerntop started are seen only when they complete, and a deep queue takes
+// long.
 void DiskUsers::add_unseen(const DiskBatch& latest, const DiskLoads& loads) {
   if (!unseen_) {
     unseen_.emplace();
@@ -179,7 +181,8 @@ void DiskUsers::begin(const DiskBatches& batches) {
 
 void DiskUsers::update(const DiskBatches& batches, const DiskLoads& loads) {
   begin(batches);
-  if (batches.empty()) return;
+  // Without the hooks, all that a disk did would seem to have been asked for by nobody.
+  if (batches.empty() || batches.back()->coverage == 0) return;
   // Each pass finds the clients for the next.
   each_use(batches, [&](const DiskUse& use) {
     if (use.owner_type == OWNER_LOOP || is_for_writers(use)) return;

@@ -6,8 +6,8 @@
 
 namespace kerntop {
 
-// Works out who kept each device busy. What a kernel thread sends for others counts as theirs, and time in which
-// a limit holds a request back is no time on the device.
+// Works out who kept each device busy. What a kernel thread sends for others counts as theirs, and time in
+// which a limit holds a request back is no time on the device.
 class DiskUsers {
  public:
   // A kernel thread's latest work for others.
@@ -26,7 +26,9 @@ class DiskUsers {
   [[nodiscard]] const std::vector<DiskThrottle>& throttles() const { return throttles_; }
   [[nodiscard]] int64_t interval_ns() const { return interval_ns_; }
   // Null unless the thread has lately had any.
-  [[nodiscard]] const Relay* relay_of(const Label& process) const { return relays_.find(static_cast<uint32_t>(process.pid)); }
+  [[nodiscard]] const Relay* relay_of(const Label& process) const {
+    return relays_.find(static_cast<uint32_t>(process.pid));
+  }
 
   // The device itself, and those that hold the files of any loop devices at its bottom.
   [[nodiscard]] std::vector<uint32_t> with_backing(uint32_t device) const;

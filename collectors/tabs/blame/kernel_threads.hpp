@@ -6,7 +6,7 @@ namespace kerntop {
 
 // Whom a process works for.
 enum class Employer : uint8_t {
-  itself,  // any program, and kernel threads with work of their own, such as nfsd or ext4lazyinit
+  itself,   // any program, and kernel threads with work of their own, such as nfsd or ext4lazyinit
   writers,  // a journal's thread, a flusher, or a worker of a loop device or a file system
   memory_users,
 };

@@ -55,7 +55,8 @@ std::vector<LabelPtr> Limits::full_cgroups() {
   limits_.for_each([&](uint64_t /*key*/, const Limit& limit) {
     // At the first look, no hits are known yet.
     const bool near = previous_ns_ == 0 && limit.latest.used_bytes >= limit.latest.value / 10 * 9;
-    if (limit.latest.type != LIMIT_CPU_MAX && (near || is_recent(limit.hit_ns, now_ns_)) && full.size() < kMostAsked)
+    if (limit.latest.type != LIMIT_CPU_MAX && (near || is_recent(limit.hit_ns, now_ns_)) &&
+        full.size() < kMostAsked)
       full.push_back(limit.cgroup);
   });
   return full;
@@ -98,7 +99,9 @@ void Limits::update(int64_t tick_ns, bool needed, const DiskBatches& disks) {
   machine_.update(now_ns_, sizes, source_.vmstat());
 
   // A cgroup whose tasks have just exited is still asked about.
-  const auto is_stale = [&](int64_t time_ns) { return time_ns < previous_ns_ && !is_recent(time_ns, now_ns_); };
+  const auto is_stale = [&](int64_t time_ns) {
+    return time_ns < previous_ns_ && !is_recent(time_ns, now_ns_);
+  };
   limits_.erase_if([&](const Limit& limit) { return is_stale(limit.seen_ns); });
   members_.erase_if([&](const Member& member) { return is_stale(member.seen_ns); });
   refaults_.erase_if([&](const Refaults& known) { return is_stale(known.asked_ns); });
@@ -118,7 +121,8 @@ const Limits::Limit* Limits::hit_limit(const Task& task, std::initializer_list<l
     const Limit* limit = limits_.find(key);
     if (limit == nullptr || std::find(types.begin(), types.end(), limit->latest.type) == types.end())
       continue;
-    if ((or_tightest || is_recent(limit->hit_ns, now_ns_)) && (worst == nullptr || rank(*limit) > rank(*worst)))
+    if ((or_tightest || is_recent(limit->hit_ns, now_ns_)) &&
+        (worst == nullptr || rank(*limit) > rank(*worst)))
       worst = limit;
   }
   return worst;
@@ -160,7 +164,8 @@ std::vector<Charge> Limits::for_thrashing(const Task& task, PageWait wait) {
   }
   if (!machine_.rereads()) return {};
   if (machine_.is_exhausted()) return for_machine(task);
-  // With a large cache, files that do not fit in it are the reader's own affair, unless somebody is taking it.
+  // With a large cache, files that do not fit in it are the reader's own affair, unless somebody is taking
+  // it.
   return wait == PageWait::fault ? machine_.takers(task) : std::vector<Charge>();
 }
 

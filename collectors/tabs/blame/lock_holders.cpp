@@ -12,7 +12,8 @@ constexpr int64_t kActivityLastsNs = 5 * kSecond;
 
 void LockHolders::note(const Task& victim, const ThreadEvidence& evidence) {
   for (const ThreadEvidence::Sleep& sleep : evidence.sleeps) {
-    const auto info = sleep.is_on_kernel_lock() ? tasks_.by_key(tasks_.current_key(sleep.holder)) : std::nullopt;
+    const auto info =
+        sleep.is_on_kernel_lock() ? tasks_.by_key(tasks_.current_key(sleep.holder)) : std::nullopt;
     if (!info || info->task.process->pid == 0 || info->task.process->key == victim.process->key) continue;
     Holder& holder = holders_[info->task.thread->key];
     holder = {info->task.thread, holder.caused_ns + sleep.weight};
@@ -26,12 +27,14 @@ void LockHolders::look(int64_t tick_ns, int64_t interval_ns, const Look& look_at
   });
   std::ranges::sort(worst, std::greater(), &Holder::caused_ns);
   worst.resize(std::min(worst.size(), kMostHoldersLookedAt));
-  activities_.erase_if([&](const Activity& activity) { return activity.seen_ns < tick_ns - kActivityLastsNs; });
+  activities_.erase_if(
+      [&](const Activity& activity) { return activity.seen_ns < tick_ns - kActivityLastsNs; });
   for (const Holder& holder : worst) {
     std::string words = look_at(*holder.thread);
     const auto pid = static_cast<uint32_t>(holder.thread->pid);
     const bool has_file = words.find('/') != std::string::npos;
-    if (has_file || (!words.empty() && activities_.find(pid) == nullptr)) activities_[pid] = {std::move(words), tick_ns};
+    if (has_file || (!words.empty() && activities_.find(pid) == nullptr))
+      activities_[pid] = {std::move(words), tick_ns};
   }
 }
 

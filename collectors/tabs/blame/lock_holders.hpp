@@ -7,8 +7,8 @@
 
 namespace kerntop {
 
-// Finds out what the processes are doing that hold others up the most on kernel locks. The waits may be too short
-// for any to be caught at a tick, but such a holder is mostly at it.
+// Finds out what the processes are doing that hold others up the most on kernel locks. The waits may be too
+// short for any to be caught at a tick, but such a holder is mostly at it.
 class LockHolders {
  public:
   // Such as "reading /proc/805/smaps" for a thread, or empty.

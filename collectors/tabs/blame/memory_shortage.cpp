@@ -7,15 +7,17 @@ namespace {
 
 // A process that has lately grown by this much is growing.
 constexpr Value kLeastGrowthBytes = 8 << 20;
-// These are percentages of the machine's memory. Those that are growing are the takers once they have taken this
-// much between them, so that the churn of a small heap accuses nobody.
+// These are percentages of the machine's memory. Those that are growing are the takers once they have taken
+// this much between them, so that the churn of a small heap accuses nobody.
 constexpr Value kLeastTakenPercent = 5;
 constexpr Value kLargeProcessPercent = 10;
 constexpr Value kLeastCachePercent = 15;
 
 }  // namespace
 
-bool is_mostly_reread(Value refaulted_pages, Value read_bytes) { return refaulted_pages * page_bytes() > read_bytes / 4; }
+bool is_mostly_reread(Value refaulted_pages, Value read_bytes) {
+  return refaulted_pages * page_bytes() > read_bytes / 4;
+}
 
 bool MemoryShortage::reclaims() const { return is_recent(reclaimed_ns_, now_ns_); }
 bool MemoryShortage::is_exhausted() const { return is_recent(exhausted_ns_, now_ns_); }
@@ -26,9 +28,7 @@ void MemoryShortage::measure(std::string_view vmstat, bool is_first) {
   // These scans are the machine's own, not those on behalf of a cgroup's limit.
   const Counts now{count("pgscan_kswapd ") + count("pgscan_direct "),
                    count("workingset_refault_file ") + count("workingset_refault_anon "),
-                   count("pgpgin ") * 1024,
-                   count("pswpin "),
-                   count("pswpout ")};
+                   count("pgpgin ") * 1024, count("pswpin "), count("pswpout ")};
   const Counts before = std::exchange(counts_, now);
   if (is_first) return;
   refaulted_pages_ = now.refaulted - before.refaulted;
@@ -45,7 +45,8 @@ void MemoryShortage::note_size(const Size& size, bool is_first) {
   Process& process = processes_[size.task];
   if (is_first) process = {size.bytes, size.bytes};
   const Value growth_bytes = process.growth_bytes * 3 / 4 + size.bytes - process.bytes;
-  process = {size.bytes, std::min(process.least_bytes, size.bytes), std::max<Value>(growth_bytes, 0), now_ns_};
+  process = {size.bytes, std::min(process.least_bytes, size.bytes), std::max<Value>(growth_bytes, 0),
+             now_ns_};
 }
 
 void MemoryShortage::find_takers() {
@@ -63,7 +64,9 @@ void MemoryShortage::find_takers() {
       taken_bytes += process.bytes - process.least_bytes;
     }
     if (is_large)
-      holders_.push_back({{.culprit = culprit, .weight = static_cast<double>(process.bytes)}, info->task.process->key, process.bytes});
+      holders_.push_back({{.culprit = culprit, .weight = static_cast<double>(process.bytes)},
+                          info->task.process->key,
+                          process.bytes});
   });
   if (taken_bytes < machine_bytes_ / 100 * kLeastTakenPercent) growers_.clear();
 }

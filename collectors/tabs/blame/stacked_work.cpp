@@ -62,19 +62,21 @@ std::vector<DiskUser> work_of_stacked_devices(const Disks& disks, const DiskLoad
       (user.device == hardware ? direct_bytes : stacked_bytes) += user.bytes;
       users_ns += user.on_device_ns;
     }
-    const Value asked_bytes = direct_bytes + kMostAmplification * std::max(stacked_bytes, demand.stacked_bytes);
+    const Value asked_bytes =
+        direct_bytes + kMostAmplification * std::max(stacked_bytes, demand.stacked_bytes);
     const auto queue_ns = static_cast<double>(
         std::max(load->wait_ns, std::min(load->in_flight, load->in_flight_before) * loads.interval_ns()));
     // Bytes overstate a slow sweep beside scattered requests, and time overstates requests that were split.
-    const double unasked_ns =
-        std::min(queue_ns * unasked_share(*load, demand, asked_bytes, loads.interval_ns()), queue_ns - users_ns);
+    const double unasked_ns = std::min(
+        queue_ns * unasked_share(*load, demand, asked_bytes, loads.interval_ns()), queue_ns - users_ns);
     if (unasked_ns <= 0) return;
     const bool syncs = demand.sync.is_known();
-    found.push_back({.thing = syncs ? demand.sync : Culprit{Culprit::Kind::volume_upkeep, disks.label(hardware)->name},
-                     .device = hardware,
-                     .certain = syncs,
-                     .on_device_ns = unasked_ns,
-                     .moments = UINT64_MAX});
+    found.push_back(
+        {.thing = syncs ? demand.sync : Culprit{Culprit::Kind::volume_upkeep, disks.label(hardware)->name},
+         .device = hardware,
+         .certain = syncs,
+         .on_device_ns = unasked_ns,
+         .moments = UINT64_MAX});
   });
   return found;
 }

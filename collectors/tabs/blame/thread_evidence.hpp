@@ -23,9 +23,13 @@ struct ThreadEvidence {
     uint64_t moments = 0;
     double weight = 0;
 
-    [[nodiscard]] bool is_on_kernel_lock() const { return kind == TIME_SLEEP_LOCK || kind == TIME_BLOCKED_LOCK; }
+    [[nodiscard]] bool is_on_kernel_lock() const {
+      return kind == TIME_SLEEP_LOCK || kind == TIME_BLOCKED_LOCK;
+    }
     [[nodiscard]] bool is_in_fault() const { return kind == TIME_SLEEP_FAULT || kind == TIME_BLOCKED_FAULT; }
-    [[nodiscard]] bool is_in_reclaim() const { return kind == TIME_SLEEP_RECLAIM || kind == TIME_BLOCKED_RECLAIM; }
+    [[nodiscard]] bool is_in_reclaim() const {
+      return kind == TIME_SLEEP_RECLAIM || kind == TIME_BLOCKED_RECLAIM;
+    }
     [[nodiscard]] bool is_in_io() const { return kind == TIME_SLEEP_IO || kind == TIME_BLOCKED_IO; }
   };
 

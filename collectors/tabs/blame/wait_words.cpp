@@ -81,7 +81,8 @@ WaitWords words_for(const std::vector<std::string>& frames) {
   const LabelPtr function = has_names ? named_label(frames[0]) : nullptr;
   for (const Phrase& phrase : phrases()) {
     const auto matches = [&](const std::string& frame) { return begins_with_any(frame, phrase.prefixes); };
-    if (std::any_of(frames.begin(), frames.end(), matches)) return {phrase.subject, wait_label(phrase.kind), function};
+    if (std::any_of(frames.begin(), frames.end(), matches))
+      return {phrase.subject, wait_label(phrase.kind), function};
   }
   return {Subject::unknown, function, function};
 }

@@ -22,7 +22,7 @@ struct WaitWords {
   };
 
   Subject subject = Subject::unknown;
-  LabelPtr words;  // or the function that waits; null if the stack has no names
+  LabelPtr words;     // or the function that waits; null if the stack has no names
   LabelPtr function;  // that waits; likewise
 };
 

@@ -10,18 +10,20 @@ class DiskCollector : public Collector {
  public:
   explicit DiskCollector(Kernel& kernel)
       : probe_(kernel.part<DiskProbe>()),
+        lease_(probe_.hook()),
         inbox_(probe_.subscribe()),
         attribution_(kernel.bpf_tasks().table()) {}
 
   [[nodiscard]] int64_t patience_ns() const override { return 250 * kMillisecond; }
   void poll() override { probe_.poll(); }
-  int64_t take_hook_ns() override { return probe_.take_hook_ns(); }
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
     const DiskBatches batches = probe_.take(*inbox_, tick_ns);
     for (const auto& batch : batches) {
       report_lost(into.health(), batch->lost,
                   "some requests were missed or have no process; a larger --table-size has room for more");
+      if (batch->coverage < 1) probe_.hook()->mark_sampled(into.health());
+      if (batch->coverage == 0) add_unknown_fact(into);
       for (const DiskUse& use : batch->uses) {
         if (use.watched) add(use, *batch->disks, batch == batches.back(), into);
       }
@@ -50,6 +52,7 @@ class DiskCollector : public Collector {
   }
 
   DiskProbe& probe_;
+  HookLease lease_;
   std::shared_ptr<DiskBatches> inbox_;
   Attribution attribution_;
   std::array<LabelPtr, DISK_OPERATIONS> operations_{named_label("read"), named_label("write"),

@@ -74,14 +74,16 @@ def paths(tmp_path_factory):
     with Scene(tmp_path_factory.mktemp("paths")) as scene:
         os.chdir(scene.folder)
         target = "nvmet/subsystems/test"
-        scene.change("modprobe -a dm-multipath dm-round-robin nvme-loop && mkdir config && mount -t configfs none config",
+        scene.change("modprobe -a dm-multipath dm-round-robin nvmet-tcp nvme-tcp && mkdir config && mount -t configfs none config",
                      f"umount {scene.folder}/config")
         scene.change(f"""truncate -s 64M namespace && cd config && mkdir {target} {target}/namespaces/1 nvmet/ports/1 &&
                          echo 1 >{target}/attr_allow_any_host &&
                          printf {scene.folder}/namespace >{target}/namespaces/1/device_path &&
-                         echo 1 >{target}/namespaces/1/enable && echo loop >nvmet/ports/1/addr_trtype &&
+                         echo 1 >{target}/namespaces/1/enable && echo tcp >nvmet/ports/1/addr_trtype &&
+                         echo ipv4 >nvmet/ports/1/addr_adrfam && echo 127.0.0.1 >nvmet/ports/1/addr_traddr &&
+                         echo 4420 >nvmet/ports/1/addr_trsvcid &&
                          ln -s $PWD/{target} nvmet/ports/1/subsystems/test &&
-                         echo transport=loop,nqn=test >/dev/nvme-fabrics""",
+                         echo transport=tcp,traddr=127.0.0.1,trsvcid=4420,nqn=test >/dev/nvme-fabrics""",
                      f"""echo 1 >/sys/class/nvme/nvme0/delete_controller && cd {scene.folder}/config &&
                          rm nvmet/ports/1/subsystems/test && rmdir nvmet/ports/1 {target}/namespaces/1 {target}""")
         eventually(Path("/dev/nvme0n1").exists)

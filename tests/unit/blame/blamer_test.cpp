@@ -13,7 +13,8 @@ class Machine : public LimitSource {
   std::vector<limit_record> list() override { return records; }
   LabelPtr cgroup(uint64_t key) override { return named_label(cgroups.at(key)); }
   std::vector<LabelPtr> details(std::vector<LabelPtr> asked) override {
-    for (LabelPtr& label : asked) label = named_label(label->name, {{"refaults", refaults_per_second * seconds_}});
+    for (LabelPtr& label : asked)
+      label = named_label(label->name, {{"refaults", refaults_per_second * seconds_}});
     return asked;
   }
   std::string vmstat() override {
@@ -34,7 +35,9 @@ class Machine : public LimitSource {
 
   void set_size(const Task& task, Value mebibytes) {
     std::erase_if(records, [&](const limit_record& each) { return each.task == task.thread->key; });
-    records.push_back({.task = task.thread->key, .type = LIMIT_PROCESS_SIZE, .value = static_cast<uint64_t>(mebibytes * kMebibyte)});
+    records.push_back({.task = task.thread->key,
+                       .type = LIMIT_PROCESS_SIZE,
+                       .value = static_cast<uint64_t>(mebibytes * kMebibyte)});
   }
 
   // Lets a second pass. Each limit whose `hits` is not 0 is hit again.
@@ -52,21 +55,29 @@ class Machine : public LimitSource {
     Value sum_ns = 0;
     for (const Charge& charge : charges) {
       sum_ns += charge.caused_ns;
-      text += fmt::format(" {} {:.0f}%", charge.culprit.label->name,
-                          100.0 * static_cast<double>(charge.caused_ns) / static_cast<double>(stall.total_ns()));
+      text +=
+          fmt::format(" {} {:.0f}%", charge.culprit.label->name,
+                      100.0 * static_cast<double>(charge.caused_ns) / static_cast<double>(stall.total_ns()));
     }
     REQUIRE(sum_ns == stall.total_ns());
     return text;
   }
 
-  std::string accused_for_page(const Task& victim, const char* function, time_kind kind = TIME_BLOCKED_FAULT) {
+  std::string accused_for_page(const Task& victim, const char* function,
+                               time_kind kind = TIME_BLOCKED_FAULT) {
     const Stall stall = kind == TIME_BLOCKED_FAULT ? Stall{.fault_ns = kSecond} : Stall{.io_ns = kSecond};
-    return accused(victim, stall, {.sleeps = {{.kind = kind, .words = words_for({function}), .moments = UINT64_MAX, .weight = 1}}});
+    return accused(
+        victim, stall,
+        {.sleeps = {{.kind = kind, .words = words_for({function}), .moments = UINT64_MAX, .weight = 1}}});
   }
 
   void thrash() {
     cache_bytes = 20 * kMebibyte;
-    counts_per_second = {{"pgscan_kswapd", 9000}, {"pswpin", 900}, {"pswpout", 900}, {"workingset_refault_file", 900}, {"pgpgin", 8000}};
+    counts_per_second = {{"pgscan_kswapd", 9000},
+                         {"pswpin", 900},
+                         {"pswpout", 900},
+                         {"workingset_refault_file", 900},
+                         {"pgpgin", 8000}};
   }
 
   std::vector<limit_record> records;
@@ -117,7 +128,8 @@ TEST_CASE("every part of a stall is dealt out, also without evidence") {
 TEST_CASE("a quota is that of the cgroup whose limit is being hit, not the tightest") {
   Machine machine;
   const Task app = machine.start(10, "app", "/pod/app");
-  machine.records = {{app.thread->key, LIMIT_CPU_MAX, 1, 10, 100, 0, 0}, {app.thread->key, LIMIT_CPU_MAX, 0, 50, 100, 0, 7}};
+  machine.records = {{app.thread->key, LIMIT_CPU_MAX, 1, 10, 100, 0, 0},
+                     {app.thread->key, LIMIT_CPU_MAX, 0, 50, 100, 0, 7}};
   machine.second();
   machine.accused(app, {.throttled_ns = kSecond});
   CHECK(machine.charges[0].culprit.cgroup->name == "/pod/app");
@@ -154,10 +166,12 @@ TEST_CASE("when the machine thrashes, the hog is the culprit and never waits beh
   }
   CHECK(machine.accused_for_page(hog, "do_swap_page") == "memory, swap-in: hog 100%");
   CHECK(machine.accused_for_page(db, "do_swap_page") == "memory, swap-in: hog 85% db 15%");
-  CHECK(machine.accused_for_page(shell, "filemap_read", TIME_BLOCKED_IO) == "memory, page read: hog 85% db 15%");
+  CHECK(machine.accused_for_page(shell, "filemap_read", TIME_BLOCKED_IO) ==
+        "memory, page read: hog 85% db 15%");
   CHECK(!machine.charges[0].culprit.label->flag("certain"));
   const Task kswapd = machine.start(13, "kswapd0", "/", 2);
-  CHECK(machine.accused(db, {.queued_ns = kSecond}, {.rivals = {{kswapd.thread->key, 1}}}) == "cpu, run queue: hog 85% db 15%");
+  CHECK(machine.accused(db, {.queued_ns = kSecond}, {.rivals = {{kswapd.thread->key, 1}}}) ==
+        "cpu, run queue: hog 85% db 15%");
 }
 
 TEST_CASE("a process that is seen to take the memory is the culprit before a larger one") {
@@ -195,10 +209,12 @@ TEST_CASE("a flusher's lock and CPU time go to the writer that it works for") {
                   .relays = {{flusher, true, kSda, 8 * kMebibyte}, {impostor, true, kSda, 8 * kMebibyte}}});
   const Stall on_lock{.kernel_lock_ns = kSecond};
   CHECK(machine.accused(db, on_lock, behind_holder(flusher)) == "lock, kernel lock: backup 100%");
-  CHECK((machine.charges[0].lock_site->name == "ext4_map_blocks" && machine.charges[0].device->name == "sda"));
+  CHECK(
+      (machine.charges[0].lock_site->name == "ext4_map_blocks" && machine.charges[0].device->name == "sda"));
   CHECK(machine.accused(db, on_lock, behind_holder(idler)) == "lock, kernel lock: kworker/u4:2 100%");
   CHECK(machine.accused(db, on_lock, behind_holder(impostor)) == "lock, kernel lock: kworker/u4:3 100%");
-  CHECK(machine.accused(db, {.queued_ns = kSecond}, {.rivals = {{flusher.thread->key, 1}}}) == "cpu, run queue: backup 100%");
+  CHECK(machine.accused(db, {.queued_ns = kSecond}, {.rivals = {{flusher.thread->key, 1}}}) ==
+        "cpu, run queue: backup 100%");
   const ListedWait listed{.kind = &waits::kernel_lock, .device = kSda, .root = idler, .certain = true};
   CHECK(machine.accused(db, {.listed_ns = kSecond, .listed = &listed}) == "lock, kernel lock: backup 100%");
 }
@@ -207,11 +223,15 @@ TEST_CASE("a stack names the limits that leave no other trace") {
   Machine machine;
   const Task app = machine.start(10, "app", "/pod");
   machine.second({.uses = {requests(app, kSda, 900)}});
-  CHECK(machine.accused_for_page(app, "ioc_rqos_throttle", TIME_BLOCKED_IO) == "disk, disk queue: [io.cost] 100%");
+  CHECK(machine.accused_for_page(app, "ioc_rqos_throttle", TIME_BLOCKED_IO) ==
+        "disk, disk queue: [io.cost] 100%");
   CHECK(machine.charges[0].culprit.cgroup->name == "/pod");
-  CHECK(machine.accused_for_page(app, "blkcg_iolatency_throttle", TIME_BLOCKED_IO) == "disk, disk queue: [io.latency] 100%");
-  CHECK(machine.accused_for_page(app, "balance_dirty_pages", TIME_BLOCKED_IO) == "disk, dirty throttling: [dirty limit] 100%");
-  CHECK(machine.accused_for_page(app, "nfs_wait_on_request", TIME_BLOCKED_IO) == "other, network file system: [unknown] 100%");
+  CHECK(machine.accused_for_page(app, "blkcg_iolatency_throttle", TIME_BLOCKED_IO) ==
+        "disk, disk queue: [io.latency] 100%");
+  CHECK(machine.accused_for_page(app, "balance_dirty_pages", TIME_BLOCKED_IO) ==
+        "disk, dirty throttling: [dirty limit] 100%");
+  CHECK(machine.accused_for_page(app, "nfs_wait_on_request", TIME_BLOCKED_IO) ==
+        "other, network file system: [unknown] 100%");
 }
 
 }  // namespace

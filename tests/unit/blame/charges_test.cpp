@@ -58,7 +58,8 @@ TEST_CASE("a listed thread is not idle, and an asynchronous wait is I/O only wit
   times.time_ns[TIME_SLEEP_ASYNC] = 300;
   auto waits = std::make_shared<Waits>();
   CHECK(StallJudge(waits, {}).judge(times).idle_ns == 1000);
-  const auto requests = std::make_shared<DiskBatch>(DiskBatch{.uses = {{.task = times.task, .busy_ns = 120}}});
+  const auto requests =
+      std::make_shared<DiskBatch>(DiskBatch{.uses = {{.task = times.task, .busy_ns = 120}}});
   CHECK(StallJudge(waits, {requests}).judge(times).async_io_ns == 120);
   waits->listed[times.task.thread->key] = {.age_ns = 400, .kind = &waits::full_pipe};
   const Stall stall = StallJudge(waits, {}).judge(times);

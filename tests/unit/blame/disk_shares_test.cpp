@@ -46,14 +46,16 @@ TEST_CASE("devices know their layers and the names that people use") {
 
 TEST_CASE("a wait for a disk goes to those who used it meanwhile") {
   Storage storage;
-  DiskShares& shares = storage.second({.uses = {at_moments(requests(db(), kSda, 100), 0xff),
-                                                at_moments(requests(backup(), kVolume, 600), 0xffff),
-                                                at_moments(requests(facts::task(3, 3, "later"), kSda, 9000), 0xff00),
-                                                requests(facts::task(4, 4, "elsewhere"), kSdb, 9000)}});
+  DiskShares& shares =
+      storage.second({.uses = {at_moments(requests(db(), kSda, 100), 0xff),
+                               at_moments(requests(backup(), kVolume, 600), 0xffff),
+                               at_moments(requests(facts::task(3, 3, "later"), kSda, 9000), 0xff00),
+                               requests(facts::task(4, 4, "elsewhere"), kSdb, 9000)}});
   const std::vector<Charge> charges = shares.charges(db(), {.moments = 0xff});
   CHECK((percent_for(charges, "backup") == 75 && percent_for(charges, "db") == 25));
   // A reader that sent this disk nothing may be reading from the network.
-  CHECK(percent_for(shares.charges(facts::task(5, 5, "nfs"), {WaitWords::Subject::page_read, kSda}), "[unknown]") == 100);
+  CHECK(percent_for(shares.charges(facts::task(5, 5, "nfs"), {WaitWords::Subject::page_read, kSda}),
+                    "[unknown]") == 100);
 }
 
 TEST_CASE("io.max gets the part of a wait that was not spent on the device") {
@@ -71,9 +73,9 @@ TEST_CASE("io.max gets the part of a wait that was not spent on the device") {
 TEST_CASE("a limit below a volume is the culprit, and what it holds back is nobody's rival") {
   for (const Culprit::Kind limit : {Culprit::Kind::io_max, Culprit::Kind::io_cost}) {
     Storage storage({{kSda, 110, kMebibyte, 110}, {kVolume, 10, 40960, 1000, 1}});
-    DiskShares& shares =
-        storage.second({.uses = {requests(backup(), kVolume, 1000, 10, 40960, DISK_READ), requests(db(), kSibling, 100)},
-                        .throttles = {{named_label("/cron"), kSda, false, kUnknown, 10, 0, limit}}});
+    DiskShares& shares = storage.second(
+        {.uses = {requests(backup(), kVolume, 1000, 10, 40960, DISK_READ), requests(db(), kSibling, 100)},
+         .throttles = {{named_label("/cron"), kSda, false, kUnknown, 10, 0, limit}}});
     shares.note_waiting(backup(), kSecond);
     const std::vector<Charge> charges = shares.charges(backup(), {});
     CHECK(percent_for(charges, Culprit{limit}.row_name()) == 99);
@@ -106,8 +108,9 @@ TEST_CASE("a RAID's resync is the culprit as far as it keeps the members busy") 
 TEST_CASE("what a disk does beyond what its volumes ask for is their upkeep") {
   const auto share = [](Value volume_bytes) {
     Storage storage({{kSda, 130, 16 * kMebibyte, 16000, 16}, {kVolume, 10, volume_bytes, 1000, 1}});
-    return percent_for(storage.second({.uses = {requests(db(), kVolume, 1000, 10, volume_bytes)}}).charges(db(), {}),
-                       "[upkeep sda]");
+    return percent_for(
+        storage.second({.uses = {requests(db(), kVolume, 1000, 10, volume_bytes)}}).charges(db(), {}),
+        "[upkeep sda]");
   };
   CHECK(share(40960) > 90);
   CHECK(share(8 * kMebibyte) == 0);
@@ -142,7 +145,8 @@ TEST_CASE("a journal's requests are those of the writers, and other kernel threa
   CHECK(percent_for(charges({journal}), "db") == 100);
   CHECK(percent_for(charges({requests(kernel_thread(6, "ext4lazyinit"), kSda, 900)}), "ext4lazyinit") == 90);
   // Nobody has asked for that much.
-  CHECK(percent_for(charges({requests(kernel_thread(7, "kworker/u4:1"), kSda, 900, 50, 99 * kMebibyte)}), "kworker/u4:1") == 90);
+  CHECK(percent_for(charges({requests(kernel_thread(7, "kworker/u4:1"), kSda, 900, 50, 99 * kMebibyte)}),
+                    "kworker/u4:1") == 90);
   CHECK(percent_for(charges({journal, requests(backup(), kSda, 100, 8, 8 * kMebibyte)}), "backup") == 91);
   CHECK(percent_for(charges({journal}), "backup") == 0);
 }
@@ -165,7 +169,8 @@ TEST_CASE("a loop device's requests are those of its users, also when they come 
     return storage.second(std::move(batch)).charges(db(), {});
   };
   CHECK(percent_for(charges({}), "[disk loop0]") == 90);
-  CHECK(percent_for(charges({.open_files = open_files({{1, {backup(), true, kLoop, 32 * kMebibyte}}})}), "backup") == 90);
+  CHECK(percent_for(charges({.open_files = open_files({{1, {backup(), true, kLoop, 32 * kMebibyte}}})}),
+                    "backup") == 90);
   storage.second({.uses = {requests(backup(), kLoop, 50, 32, 32 * kMebibyte)}});
   CHECK(percent_for(charges({}), "backup") == 90);
 }
@@ -183,17 +188,23 @@ TEST_CASE("a queue from before the start is not the victim's own") {
   own.in_flight = 1;
   own.in_flight_bytes = 4096;
   CHECK(percent_for(storage.second({.uses = {own}}).charges(db(), {}), "[unknown]") == 99);
-  const auto files = open_files({{1, {backup(), true, kVolume, 400 * kMebibyte}}, {2, {db(), true, kVolume, kMebibyte}}});
+  const auto files =
+      open_files({{1, {backup(), true, kVolume, 400 * kMebibyte}}, {2, {db(), true, kVolume, kMebibyte}}});
   CHECK(percent_for(storage.second({.uses = {own}, .open_files = files}).charges(db(), {}), "backup") == 99);
   // Nor need the victim have sent anything since.
-  CHECK(percent_for(storage.second({.open_files = files}).charges(db(), {WaitWords::Subject::shared_write}), "backup") == 100);
+  CHECK(percent_for(storage.second({.open_files = files}).charges(db(), {WaitWords::Subject::shared_write}),
+                    "backup") == 100);
 }
 
 TEST_CASE("pages that were dirtied unseen go to who has the file open, or who goes on writing at that pace") {
   const Storage storage;
   const auto owner = [&](DiskUse use, std::vector<DiskWriter> dirtiers) {
-    DiskBatch batch{.tick_ns = kSecond, .uses = {std::move(use)}, .disks = storage.disks, .dirtiers = std::move(dirtiers)};
-    batch.open_files = open_files({{1, {facts::task(9, 9, "sh"), true, kSda}, 100}, {1, {backup(), true, kSda}, 999}});
+    DiskBatch batch{.tick_ns = kSecond,
+                    .uses = {std::move(use)},
+                    .disks = storage.disks,
+                    .dirtiers = std::move(dirtiers)};
+    batch.open_files =
+        open_files({{1, {facts::task(9, 9, "sh"), true, kSda}, 100}, {1, {backup(), true, kSda}, 999}});
     EarlierWrites().assign(batch);
     return batch.uses[0].task.process->name + (batch.uses[0].certain ? "" : "?");
   };

@@ -94,8 +94,9 @@ class Storage {
     ++seconds_;
     std::string diskstats;
     for (const Pace& pace : paces_) {
-      diskstats += fmt::format(" {} {} name 0 0 0 0 {} 0 {} {} {} 0 0 0 0 0 0 0 0\n", pace.device >> 20U, pace.device & 0xffU,
-                               pace.requests * seconds_, pace.bytes / 512 * seconds_, pace.wait_ms * seconds_, pace.in_flight);
+      diskstats += fmt::format(" {} {} name 0 0 0 0 {} 0 {} {} {} 0 0 0 0 0 0 0 0\n", pace.device >> 20U,
+                               pace.device & 0xffU, pace.requests * seconds_, pace.bytes / 512 * seconds_,
+                               pace.wait_ms * seconds_, pace.in_flight);
     }
     loads_.update(seconds_ * kSecond, diskstats, *disks);
     batch.tick_ns = seconds_ * kSecond;

@@ -11,10 +11,17 @@ constexpr uint64_t kTwoNodes = 3;
 
 // The victim's cgroup has a memory.max of 200M, and that much room below it.
 OomKill kill_of(int32_t pid, int64_t room_bytes, std::vector<std::string> callers) {
-  return {{.trigger = 7, .rss_bytes = 1 << 20, .limit_cgroup = 1, .limit_bytes = 200 << 20, .room_bytes = room_bytes,
+  return {{.trigger = 7,
+           .rss_bytes = 1 << 20,
+           .limit_cgroup = 1,
+           .limit_bytes = 200 << 20,
+           .room_bytes = room_bytes,
            .cpuset_nodes = kTwoNodes},
-          facts::task(pid, pid, "app", "/shop"), facts::task(7, 7, "importer", "/shop"), named_label("/shop"),
-          named_label("/pinned"), std::move(callers)};
+          facts::task(pid, pid, "app", "/shop"),
+          facts::task(7, 7, "importer", "/shop"),
+          named_label("/shop"),
+          named_label("/pinned"),
+          std::move(callers)};
 }
 
 std::string constraint_of(const OomKill& kill) {
@@ -23,7 +30,8 @@ std::string constraint_of(const OomKill& kill) {
 }
 
 TEST_CASE("the killer's callers say what ran out, however full the victim's cgroup is") {
-  CHECK(constraint_of(kill_of(1, 50 << 20, {"out_of_memory", "mem_cgroup_out_of_memory", "__alloc_pages"})) == "memory.max");
+  CHECK(constraint_of(kill_of(1, 50 << 20, {"out_of_memory", "mem_cgroup_out_of_memory", "__alloc_pages"})) ==
+        "memory.max");
   CHECK(constraint_of(kill_of(1, 0, {"out_of_memory", "__alloc_pages_slowpath"})) == "machine");
   CHECK(constraint_of(kill_of(1, 0, {"out_of_memory", "moom_callback"})) == "sysrq");
   CHECK(constraint_of(kill_of(1, 0, {})) == "memory.max");
@@ -37,7 +45,8 @@ TEST_CASE("a kill for some of the nodes is not the machine's") {
   kill.record.policy_nodes = 0;
   kill.record.cpuset_nodes = 2;
   CHECK(OomEvents(kTwoNodes).next(kill).sentence.ends_with(
-      "when importer 7 asked for more memory than NUMA node 1 had, to which cpuset.mems in cgroup /pinned confines it"));
+      "when importer 7 asked for more memory than NUMA node 1 had, to which cpuset.mems in cgroup /pinned "
+      "confines it"));
   CHECK(OomEvents::parse_nodes("0-1,4,62-900\n") == 0xc000000000000013);
 }
 

@@ -98,11 +98,13 @@ TEST_CASE("competing with one's like is a note, and being starved by a neighbour
   CHECK(severity_between({process(1, "sshd", "/ssh"), 10, 70}, compiler) == Severity::note);
   CHECK(severity_between({process(1, "api", "/ci"), 50, 300}, compiler) == Severity::warning);
   CHECK(severity_between({process(1, "api", "/api"), 250, 750}, compiler) == Severity::warning);
-  CHECK(severity_between({process(1, "api", "/ci"), 100, 900}, {compiler.task, 900, 100}) == Severity::warning);
+  CHECK(severity_between({process(1, "api", "/ci"), 100, 900}, {compiler.task, 900, 100}) ==
+        Severity::warning);
   CHECK(severity_between(compiler, {process(1, "api", "/api"), 200, 10}) == Severity::warning);
   CHECK(severity_between({compiler.task, 800, 200}, {process(1, "api", "/api"), 200, 10}) == Severity::note);
   const Task copy = process(1, "cp");
-  CHECK(stalls_among({{copy, rival(1, "cp"), 990, Cause::disk, &waits::page_read}}).at(0).severity() == Severity::note);
+  CHECK(stalls_among({{copy, rival(1, "cp"), 990, Cause::disk, &waits::page_read}}).at(0).severity() ==
+        Severity::note);
 }
 
 TEST_CASE("the sentence is that of the last seconds, but accuses no process that has stopped") {
@@ -110,12 +112,15 @@ TEST_CASE("the sentence is that of the last seconds, but accuses no process that
   Findings findings;
   int64_t second = 100;
   const auto next = [&](const CulpritLabels& culprit, const WaitKind& wait, Value milliseconds) {
-    return findings.next(frame({blame({{logger, culprit, milliseconds, Cause::disk, &wait}})}, ++second), {}).findings.at(0);
+    return findings.next(frame({blame({{logger, culprit, milliseconds, Cause::disk, &wait}})}, ++second), {})
+        .findings.at(0);
   };
-  const Finding throttled = next(CulpritLabels::named({Culprit::Kind::dirty_limit}), waits::dirty_throttling, 900);
+  const Finding throttled =
+      next(CulpritLabels::named({Culprit::Kind::dirty_limit}), waits::dirty_throttling, 900);
   const Finding lull = next(rival(1, "logger"), waits::page_writeback, 400);
   CHECK(lull.sentence.starts_with("logger 1 spent 40% of its time in dirty throttling"));
-  CHECK((lull.id == throttled.id && lull.lost_ns == 400 * kMillisecond && lull.severity() == Severity::warning));
+  CHECK((lull.id == throttled.id && lull.lost_ns == 400 * kMillisecond &&
+         lull.severity() == Severity::warning));
   for (int round = 0; round < 5; ++round) next(rival(2, "backup"), waits::journal_commit, 900);
   CHECK(next(rival(3, "restore"), waits::journal_commit, 900).culprit.name == "restore");
 }
@@ -126,22 +131,29 @@ TEST_CASE("a kernel lock is named, with what its holder does") {
       with_label_field(process(9, "agent"), {"doing", std::string("reading /proc/805/smaps")}), true);
   SnapshotBuilder blamed(blame_spec());
   blamed.add(api,
-             {{"culprit", agent.label}, {"cause", cause_label(Cause::lock)}, {"wait", wait_label(waits::kernel_lock)},
+             {{"culprit", agent.label},
+              {"cause", cause_label(Cause::lock)},
+              {"wait", wait_label(waits::kernel_lock)},
               {"lock_site", named_label("vm_mmap_pgoff")}},
              {{"caused_ns", 600 * kMillisecond}, {"victims", 1}});
   const SnapshotPtr tab = blamed.finish(kSecond);
-  const auto sentence = [&](const std::string& name, std::vector<Field> fields, const char* caller = "do_syscall_64") {
+  const auto sentence = [&](const std::string& name, std::vector<Field> fields,
+                            const char* caller = "do_syscall_64") {
     SnapshotBuilder locks(locks_spec(false));
     fields.insert(fields.end(), {{"type", std::string("rwsem")}, {"address", std::string("0xffff")}});
-    const LabelPtr stack = named_label("vm_mmap_pgoff", {{"frames", std::vector<std::string>{"vm_mmap_pgoff", caller}}});
+    const LabelPtr stack =
+        named_label("vm_mmap_pgoff", {{"frames", std::vector<std::string>{"vm_mmap_pgoff", caller}}});
     locks.add(api, {{"lock", named_label(name, std::move(fields))}, {"stack", stack}}, {{"wait_ns", 5}});
     return findings_in({tab, locks.finish(kSecond)}).at(0).sentence;
   };
   CHECK(sentence("mmap_lock", {}) ==
-        "api 805 spent 60% of its time waiting for the mmap_lock of api 805, behind agent 9, which is reading /proc/805/smaps.");
+        "api 805 spent 60% of its time waiting for the mmap_lock of api 805, behind agent 9, which is "
+        "reading /proc/805/smaps.");
   using Catch::Matchers::Contains;
-  CHECK_THAT(sentence("mmap_lock", {}, "proc_pid_cmdline_read"), Contains("mmap_lock of a process that it inspects"));
-  CHECK_THAT(sentence("i_rwsem", {{"inode", std::string("12")}}), Contains("the i_rwsem of inode 12 in vm_mmap_pgoff"));
+  CHECK_THAT(sentence("mmap_lock", {}, "proc_pid_cmdline_read"),
+             Contains("mmap_lock of a process that it inspects"));
+  CHECK_THAT(sentence("i_rwsem", {{"inode", std::string("12")}}),
+             Contains("the i_rwsem of inode 12 in vm_mmap_pgoff"));
   CHECK_THAT(sentence("rtnl_mutex", {}), Contains("for the kernel's rtnl_mutex, behind"));
   CHECK_THAT(sentence("0xffff", {}), Contains("for a kernel rwsem in vm_mmap_pgoff, behind"));
   CHECK_THAT(findings_in({tab}).at(0).sentence, Contains("for a kernel lock in vm_mmap_pgoff, behind"));
@@ -150,28 +162,36 @@ TEST_CASE("a kernel lock is named, with what its holder does") {
 TEST_CASE("a volume goes by the name that people use") {
   SnapshotBuilder builder(blame_spec());
   builder.add(process(1, "db"),
-              {{"culprit", CulpritLabels::named({Culprit::Kind::disk, "dm-3"}).label}, {"cause", cause_label(Cause::disk)},
-               {"wait", wait_label(waits::direct_io)}, {"device", named_label("dm-3", {{"alias", std::string("vg0/data")}})}},
+              {{"culprit", CulpritLabels::named({Culprit::Kind::disk, "dm-3"}).label},
+               {"cause", cause_label(Cause::disk)},
+               {"wait", wait_label(waits::direct_io)},
+               {"device", named_label("dm-3", {{"alias", std::string("vg0/data")}})}},
               {{"caused_ns", 900 * kMillisecond}, {"victims", 1}});
   CHECK(findings_in({builder.finish(kSecond)}).at(0).sentence ==
-        "db 1 spent 90% of its time waiting for direct I/O on vg0/data, because of disk vg0/data, which is slow.");
+        "db 1 spent 90% of its time waiting for direct I/O on vg0/data, because of disk vg0/data, which is "
+        "slow.");
 }
 
 TEST_CASE("a hang that ends at a disk is told with who keeps the disk busy") {
   SnapshotBuilder builder(blame_spec());
   builder.add(process(10, "app"),
-              {{"culprit", rival(2, "backup").label}, {"cause", cause_label(Cause::disk)},
-               {"wait", wait_label(waits::journal_commit)}, {"device", named_label("vdc")}},
+              {{"culprit", rival(2, "backup").label},
+               {"cause", cause_label(Cause::disk)},
+               {"wait", wait_label(waits::journal_commit)},
+               {"device", named_label("vdc")}},
               {{"caused_ns", kSecond}, {"victims", 1}});
   SnapshotBuilder hung(stuck_spec());
   Task waiter = process(10, "app");
   waiter.thread = std::make_shared<Label>(
       Label{1000, "app", 10, 10, false, {{"chain_waits", std::vector<std::string>{"for a journal commit"}}}});
-  hung.add(waiter, {{"owner", named_label("[disk vdc]")}, {"type", named_label("journal")}}, {{"age_ns", 19 * kSecond}});
+  hung.add(waiter, {{"owner", named_label("[disk vdc]")}, {"type", named_label("journal")}},
+           {{"age_ns", 19 * kSecond}});
   const std::vector<Finding> found = findings_in({hung.finish(kSecond), builder.finish(kSecond)});
   REQUIRE(found.size() == 1);
-  CHECK(found[0].sentence == "app 10 has spent at least 19.0s waiting for journal commit on vdc, behind backup 2.");
-  CHECK((found[0].severity() == Severity::critical && found[0].lost_ns == kSecond && found[0].culprit.pid == 2));
+  CHECK(found[0].sentence ==
+        "app 10 has spent at least 19.0s waiting for journal commit on vdc, behind backup 2.");
+  CHECK((found[0].severity() == Severity::critical && found[0].lost_ns == kSecond &&
+         found[0].culprit.pid == 2));
 }
 
 TEST_CASE("kerntop's own small turn on a CPU is no finding") {
