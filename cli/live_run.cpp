@@ -128,7 +128,8 @@ void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capt
                            : Kernel::usual_table_entries(sysconf(_SC_NPROCESSORS_CONF)),
       .buffer_bytes = capture.buffer_bytes != 0 ? capture.buffer_bytes : RawPipes::budgeted_bytes(cpus),
       // A tab takes a second buffer for the events that must not be filtered.
-      .trace_buffers = streaming + (streaming > 0 && capture.names_tasks() ? 1 : 0),
+      .trace_buffers =
+          streaming + (streaming > 0 && (capture.names_tasks() || capture.memory.stacks) ? 1 : 0),
       .history_bytes = on_history_budget ? History::kBudgetBytes : 0};
   const MemoryLeft::Reading left = memory_left_.read();
   budget_ = MemoryBudget::fit(wishes, left.bytes);
@@ -144,14 +145,16 @@ void LiveRun::fit_into_memory(const std::vector<PlannedTab>& tabs, Capture& capt
 
 // A tab may be opened long after the start, so what is left is read again.
 std::unique_ptr<Collector> LiveRun::make_collector(const TabEntry& entry) {
-  if (needs_buffers(*entry.spec) && !no_room_to_stream_.empty()) throw Failure(no_room_to_stream_);
   const int64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
   const int64_t buffers =
       needs_buffers(*entry.spec) ? MemoryBudget::new_buffer_bytes(cpus) + 2 * cpus * budget_.buffer_bytes : 0;
-  if (const MemoryLeft::Reading left = memory_left_.read();
-      left.bytes < MemoryBudget::kLowWaterBytes + buffers)
-    fail("it is left out, because {}", shortage_text(left));
-  auto collector = entry.make(*kernel_);
+  const MemoryLeft::Reading left = memory_left_.read();
+  std::string no_room = needs_buffers(*entry.spec) ? no_room_to_stream_ : "";
+  if (no_room.empty() && left.bytes < MemoryBudget::kLowWaterBytes + buffers)
+    no_room = "it is left out, because " + shortage_text(left);
+  if (!no_room.empty() && (entry.make_without_buffers == nullptr || buffers == 0)) throw Failure(no_room);
+  auto collector =
+      no_room.empty() ? entry.make(*kernel_) : entry.make_without_buffers(*kernel_, shortage_text(left));
   if (!kernel_->capture().watches_all()) tasks_ = &kernel_->tasks().table();
   // With no screen to show them, they are masked as they are read, which spares the sinks a copy of each
   // frame.
@@ -220,7 +223,7 @@ void LiveRun::prepare_for_last_frame(const Frame& frame) {
 void LiveRun::finish_frame(Frame& frame) {
   // Loading, and large tables that come and go, leave holes in the heap that would stay resident.
   constexpr int64_t kTrimEveryNs = 10 * kSecond;
-  figures_.fill(frame);
+  figures_.fill(frame, kernel_->part<QueuedBytes>());
   count_watched_threads(frame);
   cost_->measure(frame);
   prepare_for_last_frame(frame);

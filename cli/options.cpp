@@ -11,6 +11,7 @@
 #include "cli/config_file.hpp"
 #include "cli/option_table.hpp"
 #include "collectors/registry.hpp"
+#include "collectors/tabs/memory/tab.hpp"
 
 namespace kerntop {
 namespace {
@@ -259,6 +260,8 @@ class Parser {
 std::optional<Options> parse_options(const std::vector<std::string>& arguments) {
   Options options;
   if (!Parser(options).parse(arguments)) return std::nullopt;
+  options.capture.memory = memory_levels_for(options.preferences.group_by, options.tabs,
+                                             !options.batch && options.capture.watches_all());
   return options;
 }
 

@@ -180,8 +180,8 @@ std::string read_trace(const Options& options, Input& input, FileKind kind, cons
                                      part ? fmt::format("{:.0f}%, ", *part * 100) : "",
                                      format_value(Unit::count, events)));
   };
-  TraceReplay replay(
-      {options.capture.filter, options.interval_ns, options.capture.page_limit_bytes, on_frame, on_progress});
+  TraceReplay replay({options.capture.filter, options.interval_ns, options.capture.page_limit_bytes, on_frame,
+                      on_progress, options.capture.memory.stacks});
   reading(options.input, [&] {
     try {
       kind == FileKind::perf_data ? read_perf_data(input, replay) : read_trace_dat(options.input, replay);
@@ -233,8 +233,8 @@ int browse_trace(const Options& options, Input& input, FileKind kind, const std:
   settings.preferences.cumulative = true;
   Terminal::reserve_signals();
   Engine engine(file_engine(options));
-  const auto library = std::make_shared<Library>(TraceReplay::specs(), false);
-  LibraryFeed feed(library, TraceReplay::specs());
+  const auto library = std::make_shared<Library>(TraceReplay::specs(options.capture.memory.stacks), false);
+  LibraryFeed feed(library, TraceReplay::specs(options.capture.memory.stacks));
   engine.add_sink(library, {"the screen"});
   engine.add_warning(options.screen.warning);
   std::atomic<bool> quit{false};
@@ -278,7 +278,7 @@ int run_file(const Options& options) {
   if (options.range.counts_from_end())
     fail<UsageError>(
         "a trace file is read as a stream, so its end is not known; count from its start, as in +90s");
-  const std::vector<SpecPtr> chosen = options.choose(TraceReplay::specs());
+  const std::vector<SpecPtr> chosen = options.choose(TraceReplay::specs(options.capture.memory.stacks));
   return options.batch ? print_trace(options, *input, kind)
                        : browse_trace(options, *input, kind, options.tabs.empty() ? "" : chosen[0]->id);
 }

@@ -15,6 +15,13 @@ struct FaultStream {
   Wakeup ready;
 };
 
+// What the memory tab collects.
+struct MemoryLevels {
+  bool pages = true;  // who allocates them, which takes a trace buffer
+  bool parts = false;
+  bool stacks = false;
+};
+
 // What is to be collected. Fixed before any collector starts.
 struct Capture {
   static constexpr int64_t kDefaultPageLimit = int64_t{128} << 30U;
@@ -24,6 +31,7 @@ struct Capture {
   int32_t watchdog_pid = 0;  // kerntop's own, so left out
   bool lock_holds = false;
   bool io_from_bpf = false;
+  MemoryLevels memory;
   bool with_commands = true;
   std::shared_ptr<FaultStream> follow;
   size_t table_entries = 0;  // 0 chooses by the number of CPUs

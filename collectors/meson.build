@@ -25,6 +25,7 @@ foreach folder : [
   'waits/network',
   'waits/programs',
   'probes',
+  'resources',
   'tabs/why',
   'tabs/stuck',
   'tabs/sched',
@@ -37,6 +38,7 @@ foreach folder : [
   'tabs/net',
   'tabs/sockets',
   'tabs/threads',
+  'tabs/resources',
   'tabs/runtimes',
 ]
   collectors_sources = []

@@ -7,6 +7,7 @@
 #include "collectors/tabs/locks/tab.hpp"
 #include "collectors/tabs/memory/tab.hpp"
 #include "collectors/tabs/net/tab.hpp"
+#include "collectors/tabs/resources/tab.hpp"
 #include "collectors/tabs/runtimes/tab.hpp"
 #include "collectors/tabs/sched/tab.hpp"
 #include "collectors/tabs/sockets/tab.hpp"
@@ -33,13 +34,14 @@ std::vector<TabEntry> registry(const Capture& capture) {
 }
 
 std::vector<TabEntry> tabs_for_findings(const Capture& /*capture*/) {
-  return {sockets_tab(), runtimes_tab()};
+  return {resources_tab(), sockets_tab(), runtimes_tab()};
 }
 
 const std::vector<SpecPtr>& known_specs() {
   static const std::vector<SpecPtr> specs = [] {
     Capture everything;
     everything.lock_holds = everything.io_from_bpf = true;
+    everything.memory = {.parts = true, .stacks = true};
     std::vector<SpecPtr> all;
     for (const TabEntry& entry : registry(everything)) all.push_back(entry.spec);
     for (const TabEntry& entry : tabs_for_findings(everything)) all.push_back(entry.spec);

@@ -1,6 +1,7 @@
 findings_sources = files(
   'appetites.cpp',
   'blind.cpp',
+  'concerns.cpp',
   'explanation.cpp',
   'finding.cpp',
   'findings.cpp',

@@ -62,6 +62,12 @@ bool TabSpec::same_columns(const TabSpec& other) const {
          std::equal(measures.begin(), measures.end(), other.measures.begin(), other.measures.end(), same_id);
 }
 
+bool TabSpec::has_separate_level(const std::vector<size_t>& its_levels) const {
+  return std::ranges::any_of(its_levels, [&](size_t level) {
+    return std::ranges::count(presentation.separate_levels, dimensions[level].id) != 0;
+  });
+}
+
 bool TabSpec::stacked() const {
   return std::any_of(measures.begin(), measures.end(), [](const Measure& each) { return each.symbol != 0; });
 }

@@ -101,6 +101,10 @@ struct Presentation {
   std::vector<std::string> parts;
   // A row that has only these to show has nothing to report, and the screen folds it away.
   std::vector<std::string> idle_measures;
+  // Facts that have a label at the first of these levels are a table of their own, with one measure. They are
+  // shown when the tab is grouped by one of these levels, and the other facts when it is not.
+  std::vector<std::string> separate_levels;
+  std::string separate_measure;
   // The levels of --format folded, if they are not the usual ones.
   std::vector<std::string> folded_levels;
   // HTML gives each label of the first of these a section, with the others as its levels.
@@ -152,6 +156,7 @@ struct TabSpec {
   [[nodiscard]] std::vector<std::string> level_ids(const std::vector<size_t>& indexes) const;
   [[nodiscard]] bool is_family_tree(const std::vector<size_t>& indexes) const;
   [[nodiscard]] std::optional<size_t> wait_measure() const;
+  [[nodiscard]] bool has_separate_level(const std::vector<size_t>& its_levels) const;
   [[nodiscard]] bool stacked() const;
   [[nodiscard]] bool same_columns(const TabSpec& other) const;
 };

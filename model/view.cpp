@@ -115,7 +115,9 @@ Query Preferences::query_for(const TabSpec& spec) const {
   query.filter = filter;
   const auto wanted = spec.resolve(group_by);
   query.levels = wanted && !wanted->empty() ? *wanted : spec.resolve(spec.levels).value();
-  query.sort = sort_measure(spec).value_or(spec.main_measure());
+  const auto separate =
+      spec.has_separate_level(query.levels) ? spec.measure(spec.presentation.separate_measure) : std::nullopt;
+  query.sort = sort_measure(spec).value_or(separate.value_or(spec.main_measure()));
   query.rows = rows;
   return query;
 }
@@ -128,6 +130,11 @@ void View::reset(SnapshotPtr snapshot, Query query) {
   snapshot_ = std::move(snapshot);
   query_ = std::move(query);
   facts_ = query_.filter.select(*snapshot_);
+  const std::vector<std::string>& separate = spec().presentation.separate_levels;
+  if (const auto level = separate.empty() ? std::nullopt : spec().dimension(separate[0])) {
+    const bool wanted = spec().has_separate_level(query_.levels);
+    std::erase_if(facts_, [&](uint32_t fact) { return (snapshot_->ref(fact, *level) != 0) != wanted; });
+  }
   nodes_.assign(1, {0, 0, static_cast<uint32_t>(facts_.size()), {}, 0, false});
   lineages_.clear();
   if (spec().is_family_tree(query_.levels))

@@ -1,6 +1,7 @@
 collectors_sources += files(
   'perf_data.cpp',
   'perf_records.cpp',
+  'perf_symbols.cpp',
   'trace_files.cpp',
   'trace_replay.cpp',
 )

@@ -41,7 +41,45 @@ void skip_counter_values(ByteReader& in, uint64_t read_format) {
           (sizeof(uint64_t) + words(read_format & (PERF_FORMAT_ID | kLostCount))));
 }
 
+// A call chain has markers between the kernel's part and the process's.
+std::string_view kernel_part(std::string_view chain) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  if (chain.size() < kWord || load<uint64_t>(chain.data()) != PERF_CONTEXT_KERNEL) return {};
+  size_t end = kWord;
+  while (end < chain.size() && end <= AllocationSites::kMostFrames * kWord &&
+         load<uint64_t>(&chain[end]) < PERF_CONTEXT_MAX)
+    end += kWord;
+  return chain.substr(kWord, end - kWord);
+}
+
 }  // namespace
+
+PerfRecords::PerfRecords(TraceReplay& replay) : replay_(replay) {
+  replay_.name_frames = [this](std::span<const uint64_t> addresses) {
+    std::vector<std::string> names = symbols_.name(replay_.host, addresses);
+    if (symbols_.gives_offsets())
+      replay_.stack_note =
+          "perf.data has no symbols; to name its stacks, read it as root on the machine and kernel that "
+          "recorded it";
+    return names;
+  };
+}
+
+void PerfRecords::add_mapping(uint32_t type, std::string_view body) {
+  // The second form has a file's identity, its protection and its flags before the name.
+  const size_t offset_at = 3 * sizeof(uint64_t);
+  const size_t name_at = (type == PERF_RECORD_MMAP ? 4 : 8) * sizeof(uint64_t);
+  if (body.size() > name_at && body.substr(name_at).starts_with("[kernel.kallsyms]_text"))
+    symbols_.set_text_address(load<uint64_t>(&body[offset_at]));
+}
+
+void PerfRecords::replay_sample(const Held& held, std::string_view bytes) {
+  std::array<uint64_t, AllocationSites::kMostFrames> stack;
+  const size_t event_bytes = bytes.size() - held.frames * sizeof(uint64_t);
+  std::memcpy(stack.data(), bytes.data() + event_bytes, bytes.size() - event_bytes);
+  replay_.event(static_cast<int64_t>(held.time_ns), held.pid, held.tid, bytes.substr(0, event_bytes),
+                std::span(stack).first(held.frames));
+}
 
 void PerfRecords::add_event_type(std::string_view attribute, std::string_view ids) {
   if (attribute.size() < PERF_ATTR_SIZE_VER0) fail("an event's description is too short");
@@ -103,12 +141,15 @@ void PerfRecords::add_sample(std::string_view body) {
   in.take(words(type.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                                     PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)));
   if (has(PERF_SAMPLE_READ)) skip_counter_values(in, type.read_format);
+  std::string_view chain;
   if (has(PERF_SAMPLE_CALLCHAIN))
-    in.take(std::min<uint64_t>(in.native<uint64_t>(), UINT16_MAX) * sizeof(uint64_t));
+    chain = in.take(std::min<uint64_t>(in.native<uint64_t>(), UINT16_MAX) * sizeof(uint64_t));
   const std::string_view raw = in.take(in.native<uint32_t>());
   // A task that is far into its exit has no ids in the sample.
   if (held.tid < 0) held.pid = held.tid = EventDecoder::tid_of(raw);
-  hold(held, raw);
+  const std::string_view stack = replay_.wants_stacks() ? kernel_part(chain) : std::string_view();
+  held.frames = static_cast<uint32_t>(stack.size() / sizeof(uint64_t));
+  stack.empty() ? hold(held, raw) : hold(held, std::string(raw).append(stack));
 }
 
 // The kernel reports lost records as it goes, and perf reports the same again at the end, as lost samples.
@@ -131,6 +172,9 @@ void PerfRecords::add_plain(uint32_t type, std::string_view body) {
   switch (type) {
     case PERF_RECORD_SAMPLE:
       return add_sample(body);
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+      return add_mapping(type, body);
     case PERF_RECORD_COMM:
       held.time_ns = trailer_time(body);
       held.pid = in.native<int32_t>();
@@ -214,7 +258,7 @@ void PerfRecords::flush(uint64_t until_ns) {
       kept_bytes += bytes;
       held_[kept++] = held;
     } else if (held.type == PERF_RECORD_SAMPLE) {
-      replay_.event(time_ns, held.pid, held.tid, bytes);
+      replay_sample(held, bytes);
     } else if (held.type == PERF_RECORD_COMM) {
       replay_.name_task(time_ns, held.pid, held.tid, std::string(bytes));
     } else if (held.type == PERF_RECORD_FORK) {

@@ -5,6 +5,7 @@
 
 #include "base/flat_map.hpp"
 #include "base/input.hpp"
+#include "collectors/import/perf_symbols.hpp"
 
 namespace kerntop {
 
@@ -19,7 +20,10 @@ class PerfRecords {
   // Without round markers, the older half goes when this much is held.
   static constexpr size_t kMostHeldBytes = 128 << 20U;
 
-  explicit PerfRecords(TraceReplay& replay) : replay_(replay) {}
+  explicit PerfRecords(TraceReplay& replay);
+  PerfRecords(const PerfRecords&) = delete;
+  PerfRecords& operator=(const PerfRecords&) = delete;
+  ~PerfRecords() = default;
 
   // `attribute` is a perf_event_attr, and `ids` the 64-bit ids of its samples.
   void add_event_type(std::string_view attribute, std::string_view ids);
@@ -45,11 +49,14 @@ class PerfRecords {
     int32_t parent_tid;
     uint32_t offset;  // of its raw event or name, in held_bytes_
     uint32_t size;
+    uint32_t frames = 0;  // of its kernel stack, which ends those bytes
   };
 
   void add_plain(uint32_t type, std::string_view body);
   void add_loss(uint32_t type, std::string_view body);
   void add_compressed(std::string_view packed);
+  void add_mapping(uint32_t type, std::string_view body);
+  void replay_sample(const Held& held, std::string_view bytes);
   void add_sample(std::string_view body);
   const EventType& type_by_id(uint64_t id);
   const EventType& type_of_sample(std::string_view body);
@@ -58,6 +65,7 @@ class PerfRecords {
   void flush(uint64_t until_ns);
 
   TraceReplay& replay_;
+  PerfSymbols symbols_;
   std::vector<EventType> types_;
   FlatMap<uint32_t> types_by_id_;
   std::optional<Inflater> inflater_;

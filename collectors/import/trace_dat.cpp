@@ -121,6 +121,15 @@ void read_trace_dat(const std::string& path, TraceReplay& replay) {
   replay.memory_note =
       "if only some tasks were recorded (-F, -P), pages that others freed still count as held";
   if (const std::string clock = file.odd_clock(); !clock.empty()) replay.distrust_clock(clock);
+  replay.name_frames = [formats](std::span<const uint64_t> addresses) {
+    std::vector<std::string> names;
+    names.reserve(addresses.size());
+    for (const uint64_t address : addresses) {
+      const char* function = tep_find_function(formats, address - 1);
+      names.push_back(function != nullptr ? function : fmt::format("{:#x}", address));
+    }
+    return names;
+  };
   for (const EventFormat& format : recorded_formats(path, formats, replay)) replay.learn(format);
 
   file.each(replay, [&](const tep_record& record, std::string_view raw) {

@@ -82,10 +82,10 @@ class TraceReplay::Tasks : public TaskSource {
 TraceReplay::TraceReplay(Settings settings)
     : settings_(std::move(settings)), tasks_(std::make_unique<Tasks>(settings_.filter)), io_(*tasks_) {}
 
-std::vector<SpecPtr> TraceReplay::specs() {
+std::vector<SpecPtr> TraceReplay::specs(bool with_stacks) {
   // No trace file has RSS.
-  auto memory = std::make_shared<TabSpec>(*memory_spec());
-  memory->sort = "peak_held_bytes";
+  auto memory = std::make_shared<TabSpec>(*memory_spec({.stacks = with_stacks}));
+  if (!with_stacks) memory->sort = "peak_held_bytes";
   return {io_spec(false), memory};
 }
 
@@ -101,6 +101,9 @@ void TraceReplay::set_page_size(uint64_t bytes) {
   decoder_.emplace();
   decoder_->add(io_events_);
   decoder_->add(memory_events_.emplace(*memory_));
+  if (wants_stacks())
+    memory_events_->use_stacks(
+        [this](std::span<const uint64_t> addresses) { return name_frames(addresses); });
 }
 
 void TraceReplay::learn(const EventFormat& format) {
@@ -144,7 +147,8 @@ void TraceReplay::exit_task(int64_t time_ns, int32_t tid) {
   tasks_->publish(*known);
 }
 
-void TraceReplay::event(int64_t time_ns, int32_t pid, int32_t tid, std::string_view raw) {
+void TraceReplay::event(int64_t time_ns, int32_t pid, int32_t tid, std::string_view raw,
+                        std::span<const uint64_t> stack) {
   constexpr int64_t kMostEmptyFrames = 1000;
   ++events_;
   if (odd_clock_.empty()) latest_ns_ = std::clamp(time_ns, latest_ns_, kLatestTime);
@@ -157,6 +161,7 @@ void TraceReplay::event(int64_t time_ns, int32_t pid, int32_t tid, std::string_v
   if (!knows_task(tid)) name_task(latest_ns_, pid, tid, unknown_label()->name);
   if (decoder_ && decoder_->decode(latest_ns_, raw, tid)) {
     ++used_events_;
+    if (!stack.empty()) memory_events_->add_stack(tid, TraceEvent::in_interrupt(raw), stack);
   } else {
     ++unused_by_id_[EventDecoder::id_of(raw)];
   }
@@ -215,7 +220,10 @@ SnapshotPtr TraceReplay::take_memory(int64_t interval_ns) {
   if (ever_lost_) memory.health().degrade(kLoss);
   if (!memory_events_->has_frees())
     memory.health().degrade("the file has no kmem:mm_page_free events, so held memory is too high");
-  memory.health().note = memory_note;
+  if (wants_stacks() && !memory_events_->has_seen_stacks())
+    memory.health().degrade(
+        "the file has no stacks of allocations; record with perf record -g, or trace-cmd record -T");
+  memory.health().note = memory_note + (memory_note.empty() || stack_note.empty() ? "" : "; ") + stack_note;
   return finish_tab(memory, *memory_events_, interval_ns);
 }
 

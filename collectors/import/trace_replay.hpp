@@ -20,6 +20,7 @@ class TraceReplay {
     std::function<void(const FramePtr&)> on_frame;
     // Called now and then with the part of the file read, if that is known, and the events so far.
     std::function<void(std::optional<double>, int64_t)> on_progress;
+    bool with_stacks = false;  // of allocations
   };
 
   explicit TraceReplay(Settings settings);
@@ -28,13 +29,18 @@ class TraceReplay {
   ~TraceReplay();
 
   // The tabs of every frame.
-  static std::vector<SpecPtr> specs();
+  static std::vector<SpecPtr> specs(bool with_stacks = false);
 
   Host host;
   int64_t wall_offset_ns = 0;  // from the file's clock to the time of day
   std::string note;            // for both tabs
   std::string memory_note;
 
+  // Names the addresses of kernel stacks. A reader sets it before the first event.
+  AllocationSites::Namer name_frames;
+  std::string stack_note;
+
+  [[nodiscard]] bool wants_stacks() const { return settings_.with_stacks; }
   // Must come before the formats. Only the first call counts.
   void set_page_size(uint64_t bytes);
   void learn(const EventFormat& format);
@@ -48,7 +54,8 @@ class TraceReplay {
   void fork_task(int64_t time_ns, int32_t pid, int32_t tid, int32_t parent_tid);
   void exit_task(int64_t time_ns, int32_t tid);
 
-  void event(int64_t time_ns, int32_t pid, int32_t tid, std::string_view raw);
+  void event(int64_t time_ns, int32_t pid, int32_t tid, std::string_view raw,
+             std::span<const uint64_t> stack = {});
   // A sample that is not a trace event.
   void other_event(const std::string& name) { ++unused_by_name_[name]; }
   void lose(int64_t events);
@@ -74,7 +81,7 @@ class TraceReplay {
   std::optional<MemoryLedger> memory_;
   std::optional<MemoryEvents> memory_events_;
   std::optional<EventDecoder> decoder_;
-  std::vector<SpecPtr> specs_ = specs();
+  std::vector<SpecPtr> specs_ = specs(settings_.with_stacks);
   std::map<int, std::string> names_;
   std::set<uint64_t> sampled_ids_;
   std::string odd_clock_;

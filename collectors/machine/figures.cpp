@@ -28,6 +28,14 @@ void add_memory(const std::string& meminfo, std::vector<Field>& fields) {
   fields.push_back({"swap_used_bytes", bytes("SwapTotal:").value_or(0) - bytes("SwapFree:").value_or(0)});
 }
 
+// JSON nests the names that have a double underscore.
+void add_memory_parts(const MemoryParts& parts, std::vector<Field>& fields) {
+  for (size_t part = 0; part < MemoryParts::kParts; ++part) {
+    fields.push_back({fmt::format("memory__{}_bytes", MemoryParts::kIds.at(part)),
+                      parts.total() > 0 ? FieldValue(parts[part]) : FieldValue()});
+  }
+}
+
 FieldValue pressure_percent(const std::string& text) {
   constexpr std::string_view kLead = "some avg10=";
   return text.starts_with(kLead) ? FieldValue(int64_t{std::lround(std::strtod(&text[kLead.size()], nullptr))})
@@ -120,7 +128,7 @@ void MachineFigures::add_busiest_disk(std::vector<Field>& fields) {
   fields.push_back({"disk_busy_ns", most_ms * kMillisecond});
 }
 
-void MachineFigures::fill(Frame& frame) {
+void MachineFigures::fill(Frame& frame, const QueuedBytes& queued) {
   utsname system{};
   uname(&system);
   frame.host.name = system.nodename;
@@ -132,7 +140,9 @@ void MachineFigures::fill(Frame& frame) {
     frame.host.load_hundredths.at(index) = std::lround(std::strtod(load[index].c_str(), nullptr) * 100);
 
   add_cpu_times(frame.machine);
-  add_memory(read_("/proc/meminfo"), frame.machine);
+  const std::string meminfo = read_("/proc/meminfo");
+  add_memory(meminfo, frame.machine);
+  add_memory_parts({meminfo, read_("/proc/net/sockstat"), queued}, frame.machine);
   for (const std::string resource : {"cpu", "memory", "io"})
     frame.machine.push_back(
         {resource + "_pressure", pressure_percent(read_(("/proc/pressure/" + resource).c_str()))});

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "collectors/machine/memory_parts.hpp"
 #include "model/snapshot.hpp"
 
 namespace kerntop {
@@ -15,7 +16,7 @@ class MachineFigures {
   explicit MachineFigures(Read read = read_or_nothing) : read_(read) {}
 
   // Sets the frame's host and machine, with the times since the last call.
-  void fill(Frame& frame);
+  void fill(Frame& frame, const QueuedBytes& queued = {});
   // Context switches since boot, as of the last fill().
   [[nodiscard]] int64_t switches() const { return switches_; }
   // The machine's threads, likewise.

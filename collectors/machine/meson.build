@@ -1,6 +1,8 @@
 collectors_sources += files(
   'figures.cpp',
+  'kernel_holders.cpp',
   'memory_budget.cpp',
   'memory_left.cpp',
+  'memory_parts.cpp',
   'usable_swap.cpp',
 )

@@ -61,6 +61,10 @@ std::string Cgroups::path_in(const std::string& membership) const {
   return {};
 }
 
+std::string Cgroups::read(const std::string& path, const std::string& file) const {
+  return mount_.empty() ? "" : read_file(mount_ + path + "/" + file).value_or("");
+}
+
 std::vector<Field> Cgroups::read_details(const std::string& path) const {
   std::vector<Field> fields;
   const auto text_of = [&](const std::string& mount, const std::string& file) {

@@ -21,6 +21,8 @@ class Cgroups {
   [[nodiscard]] std::string path_in(const std::string& membership) const;
   // Its quota, limit, refaults and pressure, as far as the kernel has them. This can block.
   [[nodiscard]] std::vector<Field> read_details(const std::string& path) const;
+  // The text of one of its files, or empty. This can block too.
+  [[nodiscard]] std::string read(const std::string& path, const std::string& file) const;
 
  private:
   bool v1_ = false;

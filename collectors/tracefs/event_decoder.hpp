@@ -39,9 +39,10 @@ struct TraceEvent {
                                        : static_cast<uint64_t>(int64_t{load<int32_t>(at)});
   }
   [[nodiscard]] std::string text(size_t field) const;
-  [[nodiscard]] bool in_interrupt() const {
+  [[nodiscard]] bool in_interrupt() const { return in_interrupt(bytes); }
+  static bool in_interrupt(std::string_view event) {
     constexpr unsigned kHardSoftOrNmi = 0x08 | 0x10 | 0x40;
-    return (static_cast<unsigned char>(bytes[2]) & kHardSoftOrNmi) != 0;
+    return (static_cast<unsigned char>(event[2]) & kHardSoftOrNmi) != 0;
   }
 };
 

@@ -66,6 +66,13 @@ bool RawPipes::enable(TraceInstance& instance, const std::string& event, const s
   return true;
 }
 
+void RawPipes::record_stacks(TraceInstance& instance) {
+  const auto format = EventFormat::parse("ftrace", instance.format("ftrace", "kernel_stack"));
+  if (!format || !decoder_.learn(*format) || !instance.has("options/stacktrace"))
+    fail("this kernel cannot record the stacks of events; leave out -g stack");
+  instance.record_stacks();
+}
+
 void RawPipes::start() {
   for (auto instance = instances_.rbegin(); instance != instances_.rend(); ++instance) (*instance)->start();
 }

@@ -18,6 +18,8 @@ class RawPipes {
   TraceInstance& add_instance();
   // Records an event such as "kmem/mm_page_alloc". False if the kernel lacks it.
   bool enable(TraceInstance& instance, const std::string& event, const std::string& filter = {});
+  // Has each of its events followed by an ftrace/kernel_stack.
+  void record_stacks(TraceInstance& instance);
   // Starts every buffer, the newest first.
   void start();
   // Undoes what another tool has done to the buffers, and says what that was; empty if nothing.

@@ -132,6 +132,11 @@ int TraceInstance::enable_all() {
   return 0;
 }
 
+void TraceInstance::record_stacks() {
+  std::erase_if(settings_, [](const Setting& each) { return each.file == "options/stacktrace"; });
+  keep_option("stacktrace", true);
+}
+
 void TraceInstance::follow(const std::vector<int32_t>& global_tids) {
   if (!std::exchange(follows_, true)) keep_option("event-fork", true);
   // An empty list would let every task through. The idle task makes no system calls.

@@ -26,6 +26,7 @@ class TraceInstance {
   // The text that describes an event's fields; empty if the kernel lacks the event.
   [[nodiscard]] std::string format(const std::string& system, const std::string& event) const;
   void enable(const std::string& system, const std::string& event, const std::string& filter);
+  void record_stacks();
   // Records only these threads, those given before, and the tasks that they start.
   void follow(const std::vector<int32_t>& global_tids);
   [[nodiscard]] std::vector<int32_t> followed() const;

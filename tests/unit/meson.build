@@ -16,6 +16,7 @@ foreach folder : [
   'blame',
   'cli',
   'findings',
+  'resources',
   'tracing',
   'userspace',
   'waits',

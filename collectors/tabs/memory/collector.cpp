@@ -1,4 +1,5 @@
 #include "base/units.hpp"
+#include "collectors/stacks/kernel_names.hpp"
 #include "collectors/tabs/memory/events.hpp"
 #include "collectors/tabs/memory/module_areas.hpp"
 #include "collectors/tabs/memory/tab.hpp"
@@ -19,10 +20,12 @@ class MemoryCollector : public StreamCollector {
     decoder_.add(events_);
     TraceInstance& own = add_filtered_instance();
     // Anyone may free a watched page, or move it to the LRU list.
-    TraceInstance& anyone = capture_.names_tasks() ? pipes_.add_instance() : own;
+    // Stacks are taken of all of a buffer's events, so those that need none go there too.
+    TraceInstance& anyone = capture_.names_tasks() || capture_.memory.stacks ? pipes_.add_instance() : own;
+    if (capture_.memory.stacks) record_stacks(kernel.part<KernelNames>(), own);
     if (!pipes_.enable(anyone, "kmem/mm_page_free") || !pipes_.enable(own, "kmem/mm_page_alloc"))
       fail("this kernel has no page allocator events");
-    pipes_.enable(own, "filemap/mm_filemap_add_to_page_cache");
+    pipes_.enable(capture_.names_tasks() ? own : anyone, "filemap/mm_filemap_add_to_page_cache");
     pipes_.enable(anyone, "pagemap/mm_lru_insertion", "flags & 16 && !(flags & 10)");
     for (const char* event :
          {"migrate/mm_migrate_pages_start", "migrate/mm_migrate_pages", "migrate/remove_migration_pte",
@@ -31,7 +34,7 @@ class MemoryCollector : public StreamCollector {
       pipes_.enable(anyone, event);
     }
     // A filter finds its huge pages too, but every allocation on the machine has to pass it.
-    if (&anyone != &own && !follow_helper("khugepaged"))
+    if (capture_.names_tasks() && !follow_helper("khugepaged"))
       pipes_.enable(anyone, "kmem/mm_page_alloc", "order > 0 && comm == \"khugepaged\"");
     has_modules_ = pipes_.enable(own, "module/module_load");
     if (has_modules_) {
@@ -59,6 +62,11 @@ class MemoryCollector : public StreamCollector {
       if (!loads.empty() || (areas_.follows_any() && overdue)) scan_areas(loads);
     }
     ledger_.take(into);
+    if (names_ != nullptr) {
+      if (const int64_t count = hotplug_count(); std::exchange(named_hotplug_count_, count) != count)
+        events_.forget_symbols();
+      if (const std::string caveat = names_->caveat(); !caveat.empty()) into.health().degrade(caveat);
+    }
     constexpr const char* kInexact =
         "events were lost, so held memory is inexact; if the trace buffer overflowed, restart with -p or a "
         "larger --buffer-size";
@@ -72,6 +80,16 @@ class MemoryCollector : public StreamCollector {
   }
 
  private:
+  void record_stacks(KernelNames& names, TraceInstance& instance) {
+    names_ = &names;
+    events_.use_stacks([&names](std::span<const uint64_t> addresses) {
+      kernel_stack stack{};
+      std::ranges::copy(addresses.first(std::min<size_t>(addresses.size(), STACK_DEPTH)), stack.frames);
+      return names.stack(stack)->texts("frames");
+    });
+    pipes_.record_stacks(instance);
+  }
+
   void scan_areas(const std::vector<MemoryLedger::Load>& loads) {
     hotplug_count_ = hotplug_count();
     const auto areas = read_file("/proc/vmallocinfo");
@@ -84,6 +102,8 @@ class MemoryCollector : public StreamCollector {
 
   MemoryLedger ledger_;
   MemoryEvents events_{ledger_};
+  KernelNames* names_ = nullptr;
+  int64_t named_hotplug_count_ = 0;
   ModuleAreas areas_;
   int64_t scanned_ns_ = 0;
   int64_t hotplug_count_ = 0;

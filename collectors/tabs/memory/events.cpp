@@ -14,6 +14,10 @@ PageKind kind_of(uint64_t gfp_flags) {
   return (gfp_flags & kGfpHighmem) != 0 ? PageKind::vmalloc : PageKind::kernel;
 }
 
+uint64_t context_key(int32_t tid, bool in_interrupt) {
+  return mix(static_cast<uint32_t>(tid), in_interrupt ? 1 : 0);
+}
+
 }  // namespace
 
 std::optional<EventPlan> MemoryEvents::plan(const EventFormat& format) {
@@ -44,6 +48,7 @@ std::optional<EventPlan> MemoryEvents::plan(const EventFormat& format) {
   // Both fields are 1 for success.
   use("mm_collapse_huge_page", kCollapseEnd, {"isolated"});
   use("mm_khugepaged_collapse_file", kCollapseEnd, {"result"});
+  if (sites_) use("kernel_stack", kStack, {"size"});
   return found;
 }
 
@@ -51,6 +56,12 @@ void MemoryEvents::allocate(const TraceEvent& event) {
   const uint64_t pfn = event.number(0);
   const uint64_t order = event.number(1);
   const PageKind kind = kind_of(event.number(2));
+  if (sites_) {
+    // Only a source without stacks leaves them waiting.
+    constexpr size_t kMostAwaiting = 4096;
+    if (awaiting_stack_.size() >= kMostAwaiting) awaiting_stack_.clear();
+    awaiting_stack_[context_key(event.tid, event.in_interrupt())] = {pfn, order};
+  }
   if (event.in_interrupt())
     return ledger_.allocate(MemoryLedger::kInterrupt, event.time_ns, pfn, order, kind);
   if (kind == PageKind::anon && moves_.is_migrating(event.tid)) return;
@@ -58,8 +69,33 @@ void MemoryEvents::allocate(const TraceEvent& event) {
   if (kind == PageKind::anon && order > 0 && has(kCollapseEnd)) moves_.allocate_large(event.tid, pfn, order);
 }
 
+void MemoryEvents::add_stack(int32_t tid, bool in_interrupt, std::span<const uint64_t> addresses) {
+  const uint64_t key = context_key(tid, in_interrupt);
+  const Allocation* awaiting = awaiting_stack_.find(key);
+  if (!sites_ || awaiting == nullptr) return;
+  const Allocation allocation = *awaiting;
+  awaiting_stack_.erase(key);
+  has_seen_stacks_ = has_seen_stacks_ || !addresses.empty();
+  if (allocation.pfn != MemoryLedger::kFailedAllocation && ledger_.owner_of(allocation.pfn).account != 0)
+    ledger_.assign_site(allocation.pfn, allocation.order, sites_->label(addresses));
+}
+
+// The addresses follow their number, at the next whole word.
+void MemoryEvents::take_stack(const TraceEvent& event) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  std::array<uint64_t, AllocationSites::kMostFrames> addresses{};
+  const std::string_view words =
+      event.bytes.substr(std::min<size_t>(event.plan.slots[0].offset + kWord, event.bytes.size()));
+  const size_t count =
+      std::min({static_cast<size_t>(event.number(0)), words.size() / kWord, addresses.size()});
+  std::memcpy(addresses.data(), words.data(), count * kWord);
+  add_stack(event.tid, event.in_interrupt(), std::span(addresses).first(count));
+}
+
 void MemoryEvents::take(const TraceEvent& event) {
   switch (event.plan.kind) {
+    case kStack:
+      return take_stack(event);
     case kAllocate:
       return allocate(event);
     case kFree:

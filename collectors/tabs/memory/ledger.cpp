@@ -39,6 +39,7 @@ void MemoryLedger::close_account(uint32_t index) {
   const uint64_t process = accounts_[index].task.process->key;
   if (const uint32_t* own = by_process_.find(process); own != nullptr && *own == index)
     by_process_.erase(process);
+  if (const LabelPtr& stack = accounts_[index].stack) by_site_.erase(site_key(accounts_[index], *stack));
   accounts_[index] = {};
   free_accounts_.push_back(index);
 }
@@ -70,6 +71,44 @@ inline void MemoryLedger::release(uint64_t pfn) {
 void MemoryLedger::allocate(int32_t tid, int64_t time_ns, uint64_t pfn, uint64_t order, PageKind kind) {
   if (pfn == kFailedAllocation || order > kLargestOrder) return;
   credit({payer(tid, time_ns), kind}, pfn, uint64_t{1} << order);
+}
+
+uint64_t MemoryLedger::site_key(const Account& account, const Label& stack) {
+  return mix(mix(account.task.process->key, account.module ? account.module->key : 0), stack.key);
+}
+
+void MemoryLedger::assign_site(uint64_t pfn, uint64_t order, const LabelPtr& stack) {
+  constexpr size_t kMostSites = 100'000;
+  const PageOwners::Owner owner = order <= kLargestOrder ? owners_.owner_of(pfn) : PageOwners::Owner{};
+  if (!stack || owner.account == 0 || accounts_[owner.account].stack) return;
+  // What a loading module has in vmalloc is counted by its areas, which would count these pages again.
+  if (accounts_[owner.account].loading &&
+      (owner.kind == PageKind::vmalloc || !accounts_[owner.account].module))
+    return;
+  const uint64_t key = site_key(accounts_[owner.account], *stack);
+  if (by_site_.find(key) == nullptr) {
+    if (by_site_.size() >= kMostSites) return;
+    const uint32_t opened = by_site_[key] = open_account(Task(accounts_[owner.account].task));
+    accounts_[opened].module = accounts_[owner.account].module;
+    accounts_[opened].stack = stack;
+  }
+  const uint32_t site = *by_site_.find(key);
+  Account& from = accounts_[owner.account];
+  Account& to = accounts_[site];
+  const auto kind = static_cast<size_t>(owner.kind);
+  for (uint64_t page = 0;
+       page < uint64_t{1} << order && owners_.owner_of(pfn + page).account == owner.account; ++page) {
+    owners_.release(pfn + page);
+    owners_.assign(pfn + page, {site, owner.kind}, page != 0);
+    from.bytes[kind] -= page_size_;
+    to.bytes[kind] += page_size_;
+    // The allocation may have been told with the frame before.
+    if (from.allocated_bytes < page_size_) continue;
+    from.allocated_bytes -= page_size_;
+    from.allocated_ever += page_size_;
+    to.allocated_bytes += page_size_;
+  }
+  to.peak_bytes = std::max(to.peak_bytes, to.held_bytes());
 }
 
 void MemoryLedger::credit(PageOwners::Owner owner, uint64_t pfn, uint64_t pages) {
@@ -232,21 +271,23 @@ void MemoryLedger::take(SnapshotBuilder& into) {
     const bool active =
         std::exchange(account.news, false) || account.allocated_bytes + account.freed_bytes > 0;
     if (active || held > 0 || growth != 0) {
-      into.add(account.task, {{"module", account.module}},
-               {{"rss_bytes", knows_rss ? account.rss_bytes : kUnknown},
-                {"peak_rss_bytes", account.peak_rss_bytes},
-                {"held_bytes", held},
-                {"peak_held_bytes", account.peak_bytes},
-                {"anon_bytes", account.bytes[0]},
-                {"file_bytes", account.bytes[1]},
-                {"kernel_bytes", account.kernel_bytes()},
-                {"allocated_bytes", account.allocated_bytes},
-                {"freed_bytes", account.freed_bytes},
-                {"rss_growth_bytes", knows_rss ? growth : kUnknown}});
+      const std::array<NamedLabel, 2> labels{{{"module", account.module}, {"stack", account.stack}}};
+      into.add_all(account.task, std::span(labels).first(account.stack ? 2 : 1),
+                   std::initializer_list<NamedValue>{{"rss_bytes", knows_rss ? account.rss_bytes : kUnknown},
+                                                     {"peak_rss_bytes", account.peak_rss_bytes},
+                                                     {"held_bytes", held},
+                                                     {"peak_held_bytes", account.peak_bytes},
+                                                     {"anon_bytes", account.bytes[0]},
+                                                     {"file_bytes", account.bytes[1]},
+                                                     {"kernel_bytes", account.kernel_bytes()},
+                                                     {"allocated_bytes", account.allocated_bytes},
+                                                     {"freed_bytes", account.freed_bytes},
+                                                     {"rss_growth_bytes", knows_rss ? growth : kUnknown}});
     }
     account.allocated_ever += std::exchange(account.allocated_bytes, 0);
     account.freed_bytes = 0;
-    if (held == 0 && !account.loading && (account.task.process->exited || account.load_began_ns != 0)) {
+    if (held == 0 && !account.loading &&
+        (account.task.process->exited || account.load_began_ns != 0 || account.stack)) {
       into.announce(kProcess, account.task.process);
       close_account(index);
     }

@@ -33,6 +33,8 @@ class MemoryLedger {
   void recheck_tasks() { ++epoch_; }
 
   void allocate(int32_t tid, int64_t time_ns, uint64_t pfn, uint64_t order, PageKind kind);
+  // Books pages that have just been allocated to the stack that did it, as an account of its own.
+  void assign_site(uint64_t pfn, uint64_t order, const LabelPtr& stack);
   void prefetch(uint64_t pfn) { owners_.prefetch(pfn); }
   void free(uint64_t pfn, uint64_t order);
   void mark_as_file(uint64_t pfn);
@@ -63,6 +65,7 @@ class MemoryLedger {
   struct Account {
     Task task;  // without a process, the account is free
     LabelPtr module;
+    LabelPtr stack;
     std::array<Value, kPageKinds> bytes{};
     Value vmalloc_area_bytes = 0;
     Value peak_bytes = 0;
@@ -89,6 +92,7 @@ class MemoryLedger {
   };
 
   uint32_t open_account(const Task& task);
+  static uint64_t site_key(const Account& account, const Label& stack);
   uint32_t account_of(const Task& task);
   Thread& resolve(int32_t tid, int64_t time_ns);
   uint32_t payer(int32_t tid, int64_t time_ns);
@@ -107,6 +111,7 @@ class MemoryLedger {
   std::vector<Account> accounts_{1};
   std::vector<uint32_t> free_accounts_;
   FlatMap<uint32_t> by_process_;
+  FlatMap<uint32_t> by_site_;
   FlatMap<Thread> threads_;
   FlatMap<uint32_t> loads_;  // by tid
   std::vector<Load> finished_loads_;

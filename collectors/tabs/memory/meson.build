@@ -5,5 +5,7 @@ collectors_sources += files(
   'module_areas.cpp',
   'page_moves.cpp',
   'page_owners.cpp',
+  'parts_collector.cpp',
+  'sites.cpp',
   'tab.cpp',
 )

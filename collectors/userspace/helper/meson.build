@@ -9,6 +9,7 @@ collectors_sources += files(
   'memory_job.cpp',
   'mount_turn.cpp',
   'process_jobs.cpp',
+  'space_job.cpp',
   'target_files.cpp',
 )
 collectors_uses += dependency('libseccomp', include_type: 'system')

@@ -44,6 +44,12 @@ ThreadSampler::ThreadSampler(int32_t tid, int64_t period_ns) {
   wanted.type = PERF_TYPE_SOFTWARE;
   wanted.config = period_ns == kAtSwitches ? PERF_COUNT_SW_CONTEXT_SWITCHES : PERF_COUNT_SW_CPU_CLOCK;
   wanted.sample_period = period_ns == kAtSwitches ? 1 : static_cast<uint64_t>(period_ns);
+  if (period_ns == kAtFaults) {
+    constexpr uint64_t kFaultsASecond = 100;
+    wanted.config = PERF_COUNT_SW_PAGE_FAULTS;
+    wanted.freq = 1;
+    wanted.sample_freq = kFaultsASecond;
+  }
   wanted.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   wanted.exclude_callchain_user = 1;
   wanted.sample_regs_user = sampled_register_mask();

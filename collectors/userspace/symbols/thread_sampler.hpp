@@ -13,6 +13,8 @@ class ThreadSampler {
  public:
   // In place of a period: whenever the thread leaves its CPU.
   static constexpr int64_t kAtSwitches = 0;
+  // Likewise: at its page faults, and at fewer of them if there are many.
+  static constexpr int64_t kAtFaults = -1;
 
   struct Sample {
     std::vector<uint64_t> kernel;  // innermost first; empty if it was in user space

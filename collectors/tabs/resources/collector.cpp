@@ -1,0 +1,39 @@
+#include "base/text.hpp"
+#include "collectors/resources/rounds.hpp"
+#include "collectors/resources/survey.hpp"
+#include "collectors/tabs/resources/tab.hpp"
+
+namespace kerntop {
+namespace {
+
+class ResourcesCollector : public Collector {
+ public:
+  explicit ResourcesCollector(Kernel& kernel) : surveyor_(kernel) {}
+
+  [[nodiscard]] int64_t patience_ns() const override { return 400 * kMillisecond; }
+  void poll() override { surveyor_.keep_time(); }
+
+  int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
+    surveyor_.keep_time();
+    const std::shared_ptr<const Survey> survey = rounds_.take();
+    std::vector<std::string> blind = survey ? survey->blind : std::vector<std::string>();
+    if (std::string trouble = rounds_.trouble(); !trouble.empty())
+      blind.insert(blind.begin(), std::move(trouble));
+    into.health().note = join(blind, "; ");
+    if (!survey) return tick_ns;
+    for (const Concern& concern : survey->concerns) concern.add_to(into);
+    return tick_ns;
+  }
+
+ private:
+  Surveyor surveyor_;
+  Rounds<Survey> rounds_{"survey", [this](int64_t deadline_ns) { return surveyor_.survey(deadline_ns); }};
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> make_resources_collector(Kernel& kernel) {
+  return std::make_unique<ResourcesCollector>(kernel);
+}
+
+}  // namespace kerntop

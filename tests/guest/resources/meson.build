@@ -1,0 +1,1 @@
+guest_programs += executable('trouble', 'trouble.cpp')
