@@ -97,7 +97,8 @@ std::shared_ptr<const ChainLink> ChainFinder::link_of(uint64_t vertex) {
   } else if (is_stopped_or_frozen(thread.record) || (member.remark.empty() && !member.is_process)) {
     // One thread's turn on a CPU says nothing of its process.
     link.condition = condition_of(thread.record);
-  } else if (!member.is_process && thread.record.state == 'R' && (thread.record.flags & THREAD_ON_CPU) == 0) {
+  } else if (!member.is_process && !member.is_busy && thread.record.state == 'R' &&
+             (thread.record.flags & THREAD_ON_CPU) == 0) {
     link.condition += ", but " + condition_of(thread.record);
   }
   return member.link = std::make_shared<ChainLink>(std::move(link));

@@ -4,17 +4,22 @@
 
 namespace kerntop {
 
-std::optional<int64_t> CpuWatch::judge(uint64_t key, int64_t demand_ns, int64_t now_ns) {
+std::optional<CpuWatch::Load> CpuWatch::judge(uint64_t key, const Times& times, int64_t now_ns) {
   // The kernel's counts lag by up to a time slice, and leave out interrupts.
   constexpr int64_t kFullPercent = 85;
   constexpr int64_t kShortestSpanNs = 200 * kMillisecond;
+  // Serving sockets takes a far larger share of system time.
+  constexpr int64_t kUserForEachSystem = 5;
   const auto [thread, is_new] = threads_.insert(key);
-  if (is_new) *thread = {demand_ns, now_ns};
+  if (is_new) *thread = {times, now_ns};
   if (const int64_t span_ns = now_ns - thread->seen_ns; span_ns >= kShortestSpanNs) {
-    const bool is_full = (demand_ns - thread->demand_ns) * 100 >= span_ns * kFullPercent;
-    *thread = {demand_ns, now_ns, is_full ? thread->at_ease_ns : now_ns, is_full};
+    const Times& before = thread->times;
+    const bool is_full = (times.demand_ns - before.demand_ns) * 100 >= span_ns * kFullPercent;
+    const bool only_computes =
+        times.user_ns - before.user_ns >= (times.system_ns - before.system_ns) * kUserForEachSystem;
+    *thread = {times, now_ns, {is_full ? thread->load.at_ease_ns : now_ns, only_computes}, is_full};
   }
-  return thread->is_full ? std::optional(thread->at_ease_ns) : std::nullopt;
+  return thread->is_full ? std::optional(thread->load) : std::nullopt;
 }
 
 void CpuWatch::forget_old(int64_t now_ns) {

@@ -10,16 +10,26 @@ namespace kerntop {
 // Tells which threads use all the CPU time that they can get, by comparing them from tick to tick.
 class CpuWatch {
  public:
-  // `demand_ns` is all that the thread has spent on a CPU or waiting for one. If it is at a full CPU, this
-  // returns when it was last seen not to be, or 0 for never.
-  std::optional<int64_t> judge(uint64_t key, int64_t demand_ns, int64_t now_ns);
+  // A thread's totals.
+  struct Times {
+    int64_t demand_ns = 0;  // on a CPU, or waiting for one
+    int64_t user_ns = 0;
+    int64_t system_ns = 0;
+  };
+  struct Load {
+    int64_t at_ease_ns = 0;      // when it was last seen not to be at a full CPU, or 0
+    bool only_computes = false;  // so it serves nobody meanwhile
+  };
+
+  // Nothing unless the thread is at a full CPU.
+  std::optional<Load> judge(uint64_t key, const Times& times, int64_t now_ns);
   void forget_old(int64_t now_ns);
 
  private:
   struct Thread {
-    int64_t demand_ns = 0;
+    Times times;
     int64_t seen_ns = 0;
-    int64_t at_ease_ns = 0;
+    Load load;
     bool is_full = false;
   };
 

@@ -80,7 +80,8 @@ bool WaitJudge::is_behind_full_cpu(const Waiter& waiter) const {
     return false;
   return std::ranges::any_of(waiter.sighting->holders, [&](const Holder* holder) {
     return holder->busy_key != 0 && holder->busy_key != waiter.key &&
-           (!was_read || holder->at_ease_ns < waiter.since_ns + kLatestStartNs);
+           (!was_read ||
+            (holder->load.only_computes && holder->load.at_ease_ns < waiter.since_ns + kLatestStartNs));
   });
 }
 
@@ -126,6 +127,20 @@ void WaitJudge::spread() {
   }
 }
 
+void WaitJudge::set_crowds_aside(const std::deque<Waiter>& waiters) {
+  constexpr size_t kMostWatched = 64;
+  constexpr int64_t kLongPollNs = 5 * kSecond;
+  FlatMap<size_t> counts;
+  for (const Waiter& waiter : waiters) {
+    const bool is_long_poll = waiter.standing == Waiter::Standing::needs_sign &&
+                              waiter.wait->kind == &waits::answer &&
+                              tick_ns_ - waiter.since_ns >= kLongPollNs;
+    if (!is_long_poll || waiter.thread == nullptr || !waiter.thread->watched) continue;
+    if (++counts[hash_text(waiter.wait->lock->name)] > kMostWatched)
+      tools_.tracker.set_aside(waiter.key, waiter.sighting->tripwire_value);
+  }
+}
+
 void WaitJudge::judge(std::deque<Waiter>& waiters) {
   for (Waiter& waiter : waiters) waiter.standing = by_own_evidence(waiter);
   for (Waiter& waiter : waiters) {
@@ -135,6 +150,7 @@ void WaitJudge::judge(std::deque<Waiter>& waiters) {
   for (const Waiter& waiter : waiters) {
     if (waiter.is_stalled()) pass_on(waiter);
   }
+  set_crowds_aside(waiters);
 }
 
 }  // namespace kerntop

@@ -25,6 +25,9 @@ class WaitJudge {
   void declare_stalled(Waiter& waiter);
   // A stall may be the second sign for those who wait for its thread.
   void spread();
+  // Of a crowd of long polls to one server, some are watched for all, and the others cost nothing until they
+  // wake.
+  void set_crowds_aside(const std::deque<Waiter>& waiters);
 
   ChainTools tools_;
   int64_t tick_ns_;

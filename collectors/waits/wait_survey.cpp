@@ -234,13 +234,17 @@ void WaitSurvey::find_busy_thread(Holder& holder) {
   };
   const std::vector<uint64_t> ran = of_each("task_struct.se", "sched_entity.sum_exec_runtime");
   const std::vector<uint64_t> queued = of_each("task_struct.sched_info", "sched_info.run_delay");
+  const std::vector<uint64_t> user = memory.numbers(holder.tasks, "task_struct.utime");
+  const std::vector<uint64_t> system = memory.numbers(holder.tasks, "task_struct.stime");
   const std::vector<uint64_t> tids = memory.numbers(holder.tasks, "task_struct.pid");
   for (size_t index = 0; index < tids.size(); ++index) {
-    const std::optional<int64_t> at_ease_ns = tools_.cpus.judge(
-        mix(holder.tasks[index], tids[index]), static_cast<int64_t>(ran[index] + queued[index]), tick_ns_);
-    if (!at_ease_ns || holder.busy_key != 0) continue;
+    const CpuWatch::Times times{static_cast<int64_t>(ran[index] + queued[index]),
+                                static_cast<int64_t>(user[index]), static_cast<int64_t>(system[index])};
+    const std::optional<CpuWatch::Load> load =
+        tools_.cpus.judge(mix(holder.tasks[index], tids[index]), times, tick_ns_);
+    if (!load || (holder.busy_key != 0 && !load->only_computes)) continue;
     holder.busy_key = key_of_tid(tids[index]);
-    holder.at_ease_ns = *at_ease_ns;
+    holder.load = *load;
   }
 }
 

@@ -33,9 +33,9 @@ struct Holder {
   std::vector<uint64_t> threads;  // the keys of all that it stands for, in ascending order
   std::vector<uint64_t> tasks;    // their addresses, in any order
   TrackedThread* thread = nullptr;
-  // One of its threads that is at a full CPU, if it was asked for something, and when that was last at ease.
+  // One of its threads that is at a full CPU, if it was asked for something.
   uint64_t busy_key = 0;
-  int64_t at_ease_ns = 0;
+  CpuWatch::Load load;
   std::vector<Sighting*> sightings;  // those that name it
   std::vector<Waiter*> waiters;      // its own waits
 

@@ -65,10 +65,16 @@ std::string queue_subject(const Inquiry& inquiry, const Queue& queue) {
                      alike ? first.process->name + " " : "", others.size() == 1 ? "" : "es");
 }
 
+// The one whose own wait meets the root.
+const Hang& nearest_to_root(const Queue& queue) {
+  const auto nearest = std::find_if_not(queue.rbegin(), queue.rend(), is_parent);
+  return nearest != queue.rend() ? *nearest : queue[0];
+}
+
 // Whether the chains end in a request to a server that seems well, which may take its time.
 bool ends_in_patient_request(const Queue& queue) {
   const Label& root = *queue[0].owner;
-  return &queue.back().kind() == &waits::answer && root.text("wait").empty() && !root.flag("busy");
+  return &nearest_to_root(queue).kind() == &waits::answer && root.text("wait").empty() && !root.flag("busy");
 }
 
 Harm harm_of(const Queue& queue) {
@@ -150,8 +156,7 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
       .since_ns = inquiry.frame.time_ns,
       .certain = first.owner->flag("certain"),
       .culprit = root.kind == Culprit::Kind::process ? inquiry.party(*first.owner) : Party::of(root),
-      // The shortest chain is the one that meets the root.
-      .confirm = hang_confirmation(queue.back()),
+      .confirm = hang_confirmation(nearest_to_root(queue)),
       .lead = {std::string(tabs::kStuck), {.focus = Filter::Focus{"owner", first.owner}}}};
   for (const Hang& hang : queue) {
     finding.add_victim(inquiry.party(*hang.process));
@@ -162,7 +167,7 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
     if (&hang != &first && finding.evidence.size() < kMostEvidence)
       finding.evidence.push_back(tell_chain(inquiry, hang, subject_of(inquiry, hang)));
   }
-  if (finding.kind == FindingKind::network && is_on_connection(queue.back()))
+  if (finding.kind == FindingKind::network && is_on_connection(nearest_to_root(queue)))
     finding.lead = {std::string(tabs::kNet), {.pids = finding.lead.filter.pids}};
   const double threads =
       static_cast<double>(finding.lost_ns) / static_cast<double>(inquiry.tab(tabs::kStuck)->interval_ns);

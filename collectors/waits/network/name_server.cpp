@@ -16,7 +16,6 @@ bool has_ever_received(const KernelObject& sock) {
 }  // namespace
 
 std::optional<Wait> wait_on_name_server(const KernelObject& sock, SocketUse use) {
-  constexpr uint16_t kPort = 53;
   // A server that has to ask others may take some hundreds of milliseconds.
   constexpr int64_t kPatienceNs = 500 * kMillisecond;
   // A resolver gives up sooner, so a longer wait is that of a thread that reads whatever comes.
@@ -25,7 +24,7 @@ std::optional<Wait> wait_on_name_server(const KernelObject& sock, SocketUse use)
   if ((family != AF_INET && family != AF_INET6) || sock.number("sock.sk_protocol") != IPPROTO_UDP)
     return std::nullopt;
   const SocketAddress server = remote_address(sock);
-  if (server.port != kPort || use == SocketUse::writes) return std::nullopt;
+  if (server.port != kNameServerPort || use == SocketUse::writes) return std::nullopt;
 
   Holding silent{.certain = true, .culprit = {Culprit::Kind::network, server.text()}};
   silent.identity = {&waits::dns, udp_name(server),

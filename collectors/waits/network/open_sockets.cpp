@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 
 #include "base/bytes.hpp"
+#include "collectors/waits/network/tcp_state.hpp"
 
 namespace kerntop {
 namespace {
@@ -122,7 +123,6 @@ void keep_sockets(KernelMemory& memory, std::vector<OpenSocket>& files) {
 }
 
 void keep_those_with_signs(KernelMemory& memory, std::vector<OpenSocket>& sockets) {
-  constexpr uint16_t kNameServerPort = 53;
   const auto of_each = [&, socks = each_of(sockets, &OpenSocket::sock)](Id name) {
     return memory.numbers(socks, name);
   };
@@ -137,13 +137,14 @@ void keep_those_with_signs(KernelMemory& memory, std::vector<OpenSocket>& socket
     const OpenSocket& socket = sockets[index];
     const bool is_internet = families[index] == AF_INET || families[index] == AF_INET6;
     const bool is_client = is_internet && ports[index] != 0 && backlogs[index] == 0;
+    const bool is_query =
+        is_client && protocols[index] == IPPROTO_UDP && ports[index] == htons(kNameServerPort);
     if (families[index] == AF_UNIX) {
       unix_sockets.push_back(socket);
     } else if (is_client && protocols[index] == IPPROTO_TCP) {
       tcp_clients.push_back(socket);
-    } else if (protocols[index] == IPPROTO_UDP ? is_client && ports[index] == htons(kNameServerPort)
-                                               : is_internet && backlogs[index] == 0) {
-      // The rest, such as MPTCP, are few enough for a whole look at each.
+    } else if (is_query || (is_internet && protocols[index] == kMultipathTcp)) {
+      // These are few enough for a whole look at each.
       others.push_back({socket.process, socket.file, socket.sock, OpenSocket::Sign::has_asked});
     }
   }

@@ -16,6 +16,7 @@ constexpr size_t kMostSwept = 16384;
 constexpr size_t kMostOfProcess = 32;
 constexpr size_t kMostOfTick = 256;
 constexpr size_t kMostHolderProcesses = 64;
+constexpr size_t kMostOfHolders = 8192;
 
 bool is_accepted(const KernelObject& sock) {
   if (sock.number("sock_common.skc_family") == AF_UNIX)
@@ -34,6 +35,7 @@ class PolledSockets : public PolledWaits {
     tick_ns_ = tick_ns;
     looks_left_ = kMostOfTick;
     holders_.clear();
+    holders_sockets_ = 0;
     swept_ = memory_.source().suspect_sockets();
     swept_.resize(std::min(swept_.size(), kMostSwept));
   }
@@ -57,7 +59,9 @@ class PolledSockets : public PolledWaits {
 
   std::vector<PolledWait*> of_holder(const KernelObject& task) override {
     const KernelObject process = task.follow("task_struct.group_leader");
-    if (holders_.size() >= kMostHolderProcesses || !holders_.insert(process.address()).second) return {};
+    if (holders_.size() >= kMostHolderProcesses || holders_sockets_ >= kMostOfHolders ||
+        !holders_.insert(process.address()).second)
+      return {};
     const auto pid = static_cast<int32_t>(process.number("task_struct.tgid"));
     std::vector<OpenSocket> sockets;
     for (const WaitSource::SuspectSocket& each : swept_) {
@@ -66,6 +70,7 @@ class PolledSockets : public PolledWaits {
     keep_sockets(memory_, sockets);
     const std::vector<OpenSocket> first = sockets_of_process(process);
     sockets.insert(sockets.end(), first.begin(), first.end());
+    holders_sockets_ += sockets.size();
     keep_those_with_signs(memory_, sockets);
     return waits_on(std::move(sockets), 0);
   }
@@ -145,6 +150,7 @@ class PolledSockets : public PolledWaits {
   TaskTable& table_;
   int64_t tick_ns_ = 0;
   size_t looks_left_ = 0;
+  size_t holders_sockets_ = 0;
   std::vector<WaitSource::SuspectSocket> swept_;
   FlatMap<bool> holders_;  // the processes that have had a closer look at this tick
   std::unordered_map<uint64_t, Known> known_;

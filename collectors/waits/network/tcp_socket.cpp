@@ -30,6 +30,15 @@ bool only_writes(const TcpState& own) {
   return own.segments_sent / kSegmentsForEachAnswer > own.segments_received;
 }
 
+// The reader of a stream, such as ssh or a queue's consumer, has the last word when it confirms what has
+// come.
+bool only_confirms(const TcpState& own) {
+  constexpr int64_t kAtOnceNs = 20 * kMillisecond;
+  constexpr uint64_t kBytesReadForEachSent = 4;
+  return own.spoke_ns - own.heard_ns < kAtOnceNs &&
+         own.bytes_received / kBytesReadForEachSent > own.bytes_sent;
+}
+
 // What a server says unasked at the start: a greeting that has yet to come, or TLS 1.3's session tickets,
 // which cross the first request.
 bool may_await_first_answer(const TcpState& own, SocketUse use) {
@@ -122,6 +131,8 @@ class TcpLook {
     holding.flow = WaitFlow::awaits_room;
     holding.progress = peer->state.read;
     holding.patience_ns = kReaderPatienceNs;
+    // A download goes at its client's pace, and one that is limited reads megabytes and then sleeps for long.
+    holding.only_if_holder_is_stuck = !own.is_client && peer->state.read != peer->state.first_received;
     return holding;
   }
 
@@ -142,6 +153,7 @@ class TcpLook {
     if (!own.spoke_last) return holding;
     holding.is_request = true;
     holding.since_ns = own.spoke_ns;
+    if (use_ == SocketUse::watches && only_confirms(own)) return holding;
     holding.endpoint =
         mix(hash_text(own.remote.text()), own.remote.is_loopback() ? own.network_namespace : 0);
     holding.endpoint_answered_ns = last_answer_from_endpoint(own, lookups);

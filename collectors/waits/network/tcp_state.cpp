@@ -127,6 +127,8 @@ TcpState::TcpState(const KernelObject& tcp_sock) : sock(tcp_sock) {
   first_received = received - tcp.word("tcp_sock.bytes_received");
   // The end of the stream takes a sequence number too.
   unread_bytes = received - read - (received != read && state == TCP_CLOSE_WAIT ? 1 : 0);
+  bytes_sent = tcp.number("tcp_sock.bytes_acked");
+  bytes_received = tcp.number("tcp_sock.bytes_received");
   segments_sent = tcp.word("tcp_sock.data_segs_out");
   segments_received = tcp.word("tcp_sock.data_segs_in");
   spoke_last = sent_the_last_data(tcp) && state != TCP_CLOSE_WAIT;
@@ -148,7 +150,6 @@ bool TcpState::is_other_end_of(const TcpState& other) const {
 }
 
 KernelObject tcp_sock_in(const KernelObject& sock) {
-  constexpr uint64_t kMultipathTcp = 262;
   const uint64_t family = sock.number("sock_common.skc_family");
   if ((family != AF_INET && family != AF_INET6) || sock.number("sock.sk_type") != SOCK_STREAM)
     return sock.memory().at(0);

@@ -6,6 +6,9 @@
 
 namespace kerntop {
 
+constexpr uint64_t kMultipathTcp = 262;
+constexpr uint16_t kNameServerPort = 53;
+
 // One end of a TCP connection, read in one go. Times are on the monotonic clock, and 0 where there is none.
 struct TcpState {
   // What keeps the bytes that it has been given from moving.
@@ -33,6 +36,8 @@ struct TcpState {
   uint32_t first_sent = 0;  // a client's is that of its SYN, and so one less than its peer's `first_received`
   uint32_t first_received = 0;
 
+  uint64_t bytes_sent = 0;
+  uint64_t bytes_received = 0;
   uint32_t unread_bytes = 0;
   uint32_t segments_sent = 0;  // these two count only segments with data
   uint32_t segments_received = 0;

@@ -58,14 +58,14 @@ class Talks:
         holder.next()
         return holder
 
-    def nginx(self, *servers):
+    def nginx(self, *servers, settings=""):
         """One process that passes each port's requests on to an address."""
         blocks = "".join(f"server {{ listen {port}; location / {{ proxy_pass http://{target}; }} }}" for port, target in servers)
         paths = "".join(f"{kind}_temp_path {self.folder};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
-        settings = self.folder / f"nginx-{next(self._numbers)}.conf"
-        settings.write_text(f"daemon off; master_process off; pid {settings}.pid; events {{}} "
-                            f"http {{ access_log off; proxy_read_timeout 1h; proxy_connect_timeout 75s; {paths} {blocks} }}")
-        return self.start("/usr/sbin/nginx", "-e", "stderr", "-c", settings)
+        file = self.folder / f"nginx-{next(self._numbers)}.conf"
+        file.write_text(f"daemon off; master_process off; pid {file}.pid; events {{}} "
+                            f"http {{ access_log off; proxy_read_timeout 1h; {settings} {paths} {blocks} }}")
+        return self.start("/usr/sbin/nginx", "-e", "stderr", "-c", file)
 
     def curl(self, url, prefix=()):
         return self.start("curl", "-s", "-o", "/dev/null", "--noproxy", "*", "--retry", 60, "--retry-delay", 1,

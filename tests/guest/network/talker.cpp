@@ -4,6 +4,7 @@
 //   talker call ADDRESS NAME MANNER block|poll|select|epoll|uring [FILE]
 //   talker churn PORT PAIRS
 //   talker hold FILE NAME
+//   talker line FOLDER LENGTH
 //
 // An ADDRESS is unix:PATH, or tcp:, mptcp: or udp: and then HOST:PORT.
 #include <fmt/core.h>
@@ -243,6 +244,30 @@ void churn(const Arguments& arguments) {
   await_line();
 }
 
+// Processes of which each holds one lock, and waits for that of the one before. This one is the root.
+void line(const Arguments& arguments) {
+  const auto path = [&](long place) { return fmt::format("{}/{}", arguments.text(0), place); };
+  const Pipe has_locked;
+  int last = 0;
+  const Pipe may_wait;
+  for (long place = 1; place < arguments.number(1); ++place) {
+    last = must(fork());
+    if (last == 0) {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      lock_file(path(place).c_str());
+      has_locked.send();
+      may_wait.receive();
+      lock_file(path(place - 1).c_str());
+      _exit(0);
+    }
+    has_locked.receive();
+  }
+  lock_file(path(0).c_str());
+  for (long place = 1; place < arguments.number(1); ++place) may_wait.send();
+  say(fmt::format(R"({{"last": {}}})", last));
+  rest();
+}
+
 void hold(const Arguments& arguments) {
   prctl(PR_SET_NAME, arguments.text(1));
   say("{}");
@@ -257,5 +282,6 @@ void hold(const Arguments& arguments) {
 int main(int argc, char** argv) {
   using namespace workload;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  return dispatch({{"serve", serve}, {"call", call}, {"churn", churn}, {"hold", hold}}, argc, argv);
+  return dispatch({{"serve", serve}, {"call", call}, {"churn", churn}, {"hold", hold}, {"line", line}}, argc,
+                  argv);
 }

@@ -58,6 +58,7 @@ class Scene:
         self.follower = talks.talker("hold", talks.folder / "turn", "follower")
         self.kerntop = talks.watch("-d", 0.5)
         self.frame = self.kerntop.until(lambda frame: len(self.kerntop.seen) > 40 or self.is_complete(frame))
+        self.kerntop.stop()
 
     def stage_proxies(self, talks):
         self.apps = {scheme: talks.serve(talks.address(scheme), "locking", self.path, name="app") for scheme in ["tcp", "unix"]}
@@ -141,3 +142,12 @@ def test_no_owner_is_both_certain_and_wrong_while_ports_are_used_again(tmp_path)
         kerntop.until(lambda frame: len(claims()) >= 60)
         churn.go().finish()
     assert claims() <= {(line["pid"], line["owner"]) for line in churn.seen}
+
+
+def test_a_chain_of_300_has_its_root(tmp_path):
+    with Talks(tmp_path) as talks:
+        root = talks.talker("line", tmp_path, 300)
+        kerntop = talks.watch("-d", 0.5, "-p", root.seen[0]["last"], everything=True)
+        owner, = rows([kerntop.until(lambda frame: rows([frame], "stuck", pid=root.pid))], "stuck")
+    thread, = descendants([owner], "thread")
+    assert owner["certain"] and len(thread["chain"]) + thread["chain_left_out"] == 300

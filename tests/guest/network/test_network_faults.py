@@ -63,6 +63,7 @@ class Scene:
         self.kerntop = talks.watch(everything=True)
         waiters = [client for client, _ in [*self.endpoints.values(), *self.local.values()]]
         self.frame = self.kerntop.until(lambda frame: len(self.kerntop.seen) > 15 or all(wait_of(frame, each) for each in waiters))
+        self.kerntop.stop()
 
     def stage_endpoints(self, talks):
         self.endpoints = {}

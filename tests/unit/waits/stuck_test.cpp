@@ -50,10 +50,17 @@ TEST_CASE("an endpoint has stopped only if it was seen to be quick, and answers 
 
 TEST_CASE("a thread is at a full CPU only for as long as it asks for all of one") {
   CpuWatch cpus;
-  CHECK(!cpus.judge(1, 50 * kSecond, 100 * kSecond));
-  CHECK(cpus.judge(1, 51 * kSecond, 101 * kSecond) == 0);
-  CHECK(!cpus.judge(1, 51 * kSecond + kSecond / 2, 102 * kSecond));
-  CHECK(cpus.judge(1, 52 * kSecond + kSecond / 2, 103 * kSecond) == 102 * kSecond);
+  const auto load_at = [&](int64_t second, int64_t user_ms, int64_t system_ms) {
+    const CpuWatch::Times times{(user_ms + system_ms) * kMillisecond, user_ms * kMillisecond,
+                                system_ms * kMillisecond};
+    return cpus.judge(1, times, second * kSecond).value_or(CpuWatch::Load{.at_ease_ns = -1});
+  };
+  CHECK(load_at(100, 5000, 0).at_ease_ns == -1);
+  const CpuWatch::Load computing = load_at(101, 6000, 0);
+  CHECK((computing.at_ease_ns == 0 && computing.only_computes));
+  CHECK(load_at(102, 6500, 0).at_ease_ns == -1);
+  const CpuWatch::Load serving = load_at(103, 7000, 500);
+  CHECK((serving.at_ease_ns == 102 * kSecond && !serving.only_computes));
 }
 
 }  // namespace
