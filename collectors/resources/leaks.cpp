@@ -56,8 +56,12 @@ std::vector<std::pair<const MemoryHolding*, Growth>> Leaks::follow(
   for (const MemoryHolding& holding : holdings) {
     const auto [followed, is_new] = followed_.insert(holding.key);
     Trend& trend = followed->trend;
-    if (trend.latest_ns() == 0 && !is_new && holding.bytes > followed->bytes)
+    if (is_new) followed->first_ns = holding.time_ns;
+    if (trend.latest_ns() == 0 && !is_new && holding.bytes > followed->bytes) {
+      // It did not grow until now, and so one step must not pass for a rate.
+      trend.add(std::max(followed->first_ns, followed->time_ns - kBriefNs / 4), followed->bytes);
       trend.add(followed->time_ns, followed->bytes);
+    }
     if (trend.latest_ns() != 0) trend.add(holding.time_ns, holding.bytes);
     if (trend.latest_ns() - trend.rose_ns() > kLeakForgottenNs) trend = {};
     followed->bytes = holding.bytes;
@@ -121,6 +125,10 @@ void Leaks::raise_unowned(Round& round, const Pool& pool, std::string_view form,
   constexpr int64_t kLeastSpanNs = 3 * kSecond;
   constexpr int64_t kLeastHeapSpanNs = 60 * kSecond;
   if (growth.span_ns < (form == held_as::kHeap ? kLeastHeapSpanNs : kLeastSpanNs)) return;
+  // So do the free pages that each CPU keeps, which pass for the kernel's.
+  constexpr Value kLeastPart = 200;
+  if (pool.key == 0 && (growth.gained < pool.limit / kLeastPart || !round.kernel.capture().watches_all()))
+    return;
   Concern& concern = raise_leak(round, form_key(pool, form), pool, form, pool.forms.at(form), growth);
   concern.set("place", kernel_grower(form, growth));
   if (pool.key == 0) return;

@@ -21,6 +21,7 @@ class Leaks {
   struct Followed {
     Value bytes = 0;
     int64_t time_ns = 0;
+    int64_t first_ns = 0;
     int64_t seen_ns = 0;
     Trend trend;  // empty while it does not grow
   };

@@ -74,6 +74,9 @@ class Restarts : public Watch {
     if (failures > 0) {
       series.latest = tally;
       if (auto who = round.who(tally.process)) series.who = std::move(who);
+      // The task table forgets the dead after a few seconds.
+      if (!series.who)
+        series.who = Someone{{named_label(name), named_label(name)}, round.kernel.capture().watches_all()};
     }
     const auto worth = [](const auto& entry) {
       return std::pair(entry.second.failures.crashed(), entry.second.failures.last_ns());

@@ -10,12 +10,16 @@ namespace kerntop {
 template <typename Result>
 class Rounds {
  public:
+  // However short the interval is, there is about one round a second.
+  static constexpr int64_t kShortestPauseNs = 800 * kMillisecond;
+
   // `round` is given the time until which it may wait for work of its own.
   Rounds(std::string name, std::function<Result(int64_t deadline_ns)> round)
       : round_(std::move(round)), worker_(std::move(name)) {}
 
   // For each of the collector's takes. Gives this tick's round, or else the one before, or else null.
-  std::shared_ptr<const Result> take() {
+  // Rounds begin at least `pause_ns` apart.
+  std::shared_ptr<const Result> take(int64_t pause_ns = kShortestPauseNs) {
     const int64_t now_ns = monotonic_ns();
     // The first take is thrown away. Its round is a baseline, and runs while the first interval does.
     if (++takes_ == 1) {
@@ -25,7 +29,7 @@ class Rounds {
     const int64_t wait_ns =
         takes_ == 2 ? std::clamp(2 * (now_ns - began_ns_), kPatienceNs, kFirstPatienceNs) : kPatienceNs;
     if (takes_ == 2) worker_.latest(now_ns + wait_ns / 2);
-    const bool due = rounds_ < 2 || now_ns - began_ns_ >= kLeastBetweenNs;
+    const bool due = rounds_ < 2 || now_ns - began_ns_ >= pause_ns;
     const bool begun = due && begin(now_ns + wait_ns * 3 / 4);
     hangs_ = due && !begun && now_ns - began_ns_ > kHangsNs;
     return worker_.latest(begun ? now_ns + wait_ns : 0);
@@ -39,8 +43,6 @@ class Rounds {
   }
 
  private:
-  // However short the interval is, there is about one round a second.
-  static constexpr int64_t kLeastBetweenNs = 800 * kMillisecond;
   // How long a frame waits for its round, before it takes the one before. The first has none before it.
   static constexpr int64_t kPatienceNs = 60 * kMillisecond;
   static constexpr int64_t kFirstPatienceNs = 1200 * kMillisecond;

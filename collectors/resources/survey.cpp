@@ -5,6 +5,20 @@
 
 namespace kerntop {
 
+namespace {
+
+// A round costs a few microseconds a process, so they come more rarely where there are many. The first few do
+// not, since they are what tells a rate in the first frames.
+int64_t pause_after(int64_t rounds, const Census& census) {
+  constexpr int64_t kEarlyRounds = 6;
+  constexpr int64_t kPauseForEachProcessNs = 2'400'000;
+  constexpr int64_t kLongestRestNs = 4500 * kMillisecond;
+  if (rounds < kEarlyRounds) return 0;
+  return std::min(static_cast<int64_t>(census.processes.size()) * kPauseForEachProcessNs, kLongestRestNs);
+}
+
+}  // namespace
+
 Surveyor::Surveyor(Kernel& kernel)
     : kernel_(kernel),
       programs_(kernel.part<ResourcePrograms>()),
@@ -48,7 +62,7 @@ Survey Surveyor::survey(int64_t deadline_ns) {
     round.blind.emplace_back("descriptors are still being listed");
   }
 
-  Survey found{{}, std::move(round.blind)};
+  Survey found{{}, std::move(round.blind), pause_after(++rounds_, census)};
   for (Concern& concern : round.concerns) {
     if (kernel_.capture().watches_all() || concern.involves_watched())
       found.concerns.push_back(std::move(concern));

@@ -8,6 +8,7 @@ namespace kerntop {
 struct Survey {
   std::vector<Concern> concerns;  // those that the filter admits
   std::vector<std::string> blind;
+  int64_t pause_ns = 0;  // before the next round
 };
 
 // Takes the rounds. Some of what it reads can block, so it belongs on a thread that no frame waits for.
@@ -27,6 +28,7 @@ class Surveyor {
   std::vector<std::unique_ptr<Watch>> watches_;
   FlatMap<Trend> fill_trends_;
   std::optional<Census> before_;
+  int64_t rounds_ = 0;
   bool wants_open_files_ = false;
 };
 

@@ -15,18 +15,21 @@ class ResourcesCollector : public Collector {
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
     surveyor_.keep_time();
-    const std::shared_ptr<const Survey> survey = rounds_.take();
+    const std::shared_ptr<const Survey> survey =
+        rounds_.take(std::max(pause_ns_, Rounds<Survey>::kShortestPauseNs));
     std::vector<std::string> blind = survey ? survey->blind : std::vector<std::string>();
     if (std::string trouble = rounds_.trouble(); !trouble.empty())
       blind.insert(blind.begin(), std::move(trouble));
     into.health().note = join(blind, "; ");
     if (!survey) return tick_ns;
+    pause_ns_ = survey->pause_ns;
     for (const Concern& concern : survey->concerns) concern.add_to(into);
     return tick_ns;
   }
 
  private:
   Surveyor surveyor_;
+  int64_t pause_ns_ = 0;
   Rounds<Survey> rounds_{"survey", [this](int64_t deadline_ns) { return surveyor_.survey(deadline_ns); }};
 };
 

@@ -175,15 +175,13 @@ def test_each_kind_of_leak_is_given_to_its_owner(trouble, watch, cgroups, undo, 
 
 
 @pytest.mark.sweep
-def test_thrashing_names_who_took_the_memory_before(trouble, watch, tmp_path):
-    shell(f"head -c 300M /dev/zero >{tmp_path}/data; sync")
-    available = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) // 1024
-    hoarder = trouble("hoarder", "hold", "pipes", available - 330, 0)
-    kerntop = watch(delay=1)
-    trouble("hoarder2", "hold", "heap", 100, 0)
-    trouble("reader", "thrash", tmp_path / "data")
-    frame = kerntop.until(lambda each: re.search(rf"hoarder {hoarder.pid} holds \S+ in pipes", each["headline"]) and alarms(each))
-    assert size_in(frame["headline"].split(f"hoarder {hoarder.pid} holds")[1]) == pytest.approx((available - 330) * MIB, rel=0.1)
+def test_thrashing_names_who_took_the_memory_before(trouble, watch):
+    taken = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) // 1024 - 200
+    hoarder = trouble("hoarder", "hold", "pipes", taken, 0)
+    trouble("reader", "thrash", "/dev/vdb", wait=False)
+    holds = rf"hoarder {hoarder.pid} holds (\S+) in pipes"
+    frame = watch("-t", "why,blame", delay=1).until(lambda each: alarms(each) and re.search(holds, each["headline"]))
+    assert size_in(re.search(holds, frame["headline"])[1]) == pytest.approx(taken * MIB, rel=0.1)
 
 
 @pytest.mark.sweep
