@@ -153,7 +153,7 @@ void share_mutex(const Arguments& /*arguments*/) {
   });
 }
 
-// Maps and unmaps a page, which takes its mmap_lock for writing. It has MIB in use, for others to count.
+// Maps and unmaps a page, which takes its mmap_lock for writing. It has MIB in use, for others to go through.
 void remap(const Arguments& arguments) {
   const long bytes = arguments.number(0) * kMebibyte;
   char* memory = map_anonymous(bytes);
@@ -163,12 +163,11 @@ void remap(const Arguments& arguments) {
   for (;; pause_for(0.0002)) munmap(map_anonymous(page_size()), static_cast<size_t>(page_size()));
 }
 
-// FILE: reads it from its start again and again, as a monitoring agent does.
-void poll_file(const Arguments& arguments) {
-  const int file = must(open(arguments.text(0), O_RDONLY));
-  char* buffer = map_anonymous(kMebibyte);
+// PID: has its pages marked as unused, again and again, as an agent does that measures working sets.
+void age_pages(const Arguments& arguments) {
+  const int file = must(open(("/proc/" + std::string(arguments.text(0)) + "/clear_refs").c_str(), O_WRONLY));
   say("{}");
-  for (;;) must(pread(file, buffer, kMebibyte, 0));
+  for (;;) must(write(file, "1", 1));
 }
 
 // Fills a pipe that its child never reads.
@@ -222,7 +221,7 @@ int main(int argc, char** argv) {
                    {"take-turns", take_turns},
                    {"share-mutex", share_mutex},
                    {"remap", remap},
-                   {"poll-file", poll_file},
+                   {"age-pages", age_pages},
                    {"clog", clog},
                    {"stuck-parent", stuck_parent}},
                   argc - 1, argv + 1);

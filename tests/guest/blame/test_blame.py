@@ -68,9 +68,9 @@ def test_a_vfork_parent_is_stalled_and_a_fault_that_failed_is_over(sleepers):
 def test_short_waits_for_a_kernel_lock_name_it_and_what_its_holder_does(tmp_path):
     with Scene(tmp_path) as scene:
         api = scene.start("api", "remap", 128).pid
-        scene.start("agent", "poll-file", f"/proc/{api}/numa_maps")
+        scene.start("agent", "age-pages", api)
         kerntop = scene.watch("-t", "blame,locks", "-d", 0.5, "-p", api)
-        told = rf"the mmap_lock of api {api}, .*behind agent \d+.*, which is reading /proc/{api}/numa_maps"
+        told = rf"the mmap_lock of api {api}, .*behind agent \d+.*, which is writing /proc/{api}/clear_refs"
         eventually(lambda: any(re.search(told, finding["sentence"]) for finding in kerntop.next()["findings"]))
 
 

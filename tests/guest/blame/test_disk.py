@@ -74,8 +74,8 @@ def paths(tmp_path_factory):
     with Scene(tmp_path_factory.mktemp("paths")) as scene:
         os.chdir(scene.folder)
         target = "nvmet/subsystems/test"
-        scene.change("modprobe -a dm-multipath dm-round-robin nvmet-tcp nvme-tcp && mkdir config && mount -t configfs none config",
-                     f"umount {scene.folder}/config")
+        shell("modprobe -a dm-multipath dm-round-robin nvmet-tcp nvme-tcp")
+        scene.change("mkdir config && mount -t configfs none config", f"umount {scene.folder}/config")
         scene.change(f"""truncate -s 64M namespace && cd config && mkdir {target} {target}/namespaces/1 nvmet/ports/1 &&
                          echo 1 >{target}/attr_allow_any_host &&
                          printf {scene.folder}/namespace >{target}/namespaces/1/device_path &&
