@@ -2,6 +2,7 @@
 
 #include "collectors/probes/limit_probe.hpp"
 #include "collectors/probes/stall_collector.hpp"
+#include "collectors/resources/memory_takers.hpp"
 #include "collectors/tabs/blame/blamer.hpp"
 #include "collectors/tabs/blame/evidence.hpp"
 #include "collectors/tabs/blame/lock_holders.hpp"
@@ -16,10 +17,21 @@ class KernelLimits : public LimitSource {
  public:
   // `probe` may be null.
   KernelLimits(Kernel& kernel, LimitProbe* probe)
-      : names_(kernel.bpf_tasks().names()), probe_(probe), details_(kernel.cgroups()) {}
+      : names_(kernel.bpf_tasks().names()),
+        probe_(probe),
+        takers_(kernel.part<MemoryTakers>()),
+        details_(kernel.cgroups()) {}
 
   std::vector<limit_record> list() override {
-    return probe_ != nullptr ? probe_->list() : std::vector<limit_record>();
+    std::vector<limit_record> records = probe_ != nullptr ? probe_->list() : std::vector<limit_record>();
+    // What a process holds in pipes, sockets and files on tmpfs is no part of the size that the kernel gives.
+    for (const MemoryTakers::Taker& taker : takers_.list()) {
+      for (limit_record& record : records) {
+        if (record.type == LIMIT_PROCESS_SIZE && record.task == taker.task.process->key)
+          record.value = std::max<uint64_t>(record.value, static_cast<uint64_t>(taker.bytes));
+      }
+    }
+    return records;
   }
   LabelPtr cgroup(uint64_t key) override { return names_.cgroup(key); }
   std::vector<LabelPtr> details(std::vector<LabelPtr> cgroups) override {
@@ -30,6 +42,7 @@ class KernelLimits : public LimitSource {
  private:
   Names& names_;
   LimitProbe* probe_;
+  MemoryTakers& takers_;
   CgroupDetails details_;
 };
 
