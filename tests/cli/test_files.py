@@ -24,23 +24,33 @@ def includes(now, then):
     return now == then
 
 
+def printed_then(name):
+    """Headlines are left out, since each release's rules word them anew."""
+    with gzip.open(FIXTURES / name) as printed:
+        return [{key: value for key, value in json.loads(line).items() if key != "headline"} for line in printed]
+
+
 def test_a_version_1_recording_replays_as_it_was_printed_live():
-    with gzip.open(FIXTURES / "stall-v1.json.gz") as live:
-        assert includes(frames_of("-i", STALL), [json.loads(line) for line in live])
+    frames = frames_of("-i", STALL)
+    assert includes(frames, printed_then("stall-v1.json.gz"))
+    assert frames[7]["headline"].startswith("writer 234 spent 8.0s in 8 threads waiting for locks")
 
 
 def test_a_version_2_recording_keeps_its_chain_and_all_its_figures():
     path = FIXTURES / "hang-v2.kt"
-    with gzip.open(FIXTURES / "hang-v2.json.gz") as printed:
-        assert includes(frames_of("-i", path, "--whole-commands"), [json.loads(line) for line in printed])
+    frames = frames_of("-i", path, "--whole-commands")
+    assert includes(frames, printed_then("hang-v2.json.gz"))
+    assert all(part in frames[0]["headline"] for part in ("client 189", "server 192", "server 193", "backup 191", "stopped"))
     page = run("-i", path, "--explain", 189).stdout
-    assert "for a lock on /scratch/shop/db, held by backup 191 (stopped" in page and "take_table_lock()" in page
+    assert "for a lock on /scratch/shop/db, held by backup 191 (backup.service, stopped" in page and "take_table_lock()" in page
 
 
 def test_ranges_filters_and_groups_work_on_a_recording():
+    def chosen(*options, **settings):
+        return [(frame["time"], frame["tabs"]) for frame in frames_of("-i", STALL, *options, **settings)]
     whole = frames_of("-i", STALL)
-    assert frames_of("-i", STALL, "--from", "+2.5s", "--to", "+5.5s") == whole[2:5]
-    assert frames_of("-i", STALL, "--from", whole[7]["time"], "--to", whole[8]["time"][11:-1], env={"TZ": "UTC"}) == whole[7:9]
+    assert chosen("--from", "+2.5s", "--to", "+5.5s") == chosen()[2:5]
+    assert chosen("--from", whole[7]["time"], "--to", whole[8]["time"][11:-1], env={"TZ": "UTC"}) == chosen()[7:9]
     assert frames_of("-i", STALL, "-n", 2) == whole[:2]
     assert "the recording runs from" in run("-i", STALL, "--from", "+1h", status=1).stderr
     last = frames_of("-i", STALL, "--cumulative", "--comm", "wri*", "-g", "cgroup,comm", "-s", "sleep_ns", "-t", "sched")[-1:]
@@ -246,5 +256,5 @@ def test_options_are_taken_as_other_tools_spell_them():
 def test_a_repeated_filter_admits_each_choice():
     def names(*options):
         return {row["name"] for row in rows(frames_of("-i", STALL, "-t", "sched", *options), "sched")}
-    assert names("--comm", "writer", "--comm", "bash") == {"writer", "bash"}
+    assert names("--comm", "writer", "--comm", "reader") == {"writer", "reader"}
     assert names("--cgroup", "demo", "--cgroup", "/absent") == names("--cgroup", "/demo") != set()

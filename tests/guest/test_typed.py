@@ -22,7 +22,7 @@ def named(programs, tmp_path):
 
 def seen(*options):
     frame, = frames_of("-t", "sched", "-n", 1, "-d", 0.3, *options)
-    return {row["pid"] for row in rows([frame], "sched")}, frame["headline"]
+    return {row["pid"] for row in rows([frame], "sched")}, frame.get("headline")
 
 
 def test_long_and_repeated_names_match_and_a_filter_that_matches_nothing_says_so(named):
