@@ -42,9 +42,8 @@ std::optional<std::string> read_until(const Fd& pipe, int64_t deadline_ns) {
 }
 
 // One that the kernel will not let go of is left behind.
-void end_reader(pid_t pid) {
+void reap(pid_t pid) {
   constexpr int kMostMilliseconds = 200;
-  kill(pid, SIGKILL);
   for (int waited = 0; waited < kMostMilliseconds && waitpid(pid, nullptr, WNOHANG) == 0; ++waited)
     wait_readable({}, kMillisecond);
 }
@@ -60,7 +59,8 @@ std::optional<std::string> printed_within(int64_t patience_ns, const std::functi
   }
   writing = Fd();
   std::optional<std::string> text = read_until(reading, monotonic_ns() + patience_ns);
-  end_reader(pid);
+  if (!text) kill(pid, SIGKILL);
+  reap(pid);
   return text;
 }
 

@@ -81,23 +81,25 @@ std::string podman_root(const std::string& config_path, const std::string& usual
   return usual;
 }
 
-std::string podman_name(const std::string& storage, const std::string& id) {
+ContainerFiles::NamesById read_podman(const std::string& storage) {
+  ContainerFiles::NamesById names;
   for (const char* driver : {"overlay", "vfs", "btrfs", "zfs"}) {
     for (const char* file : {"containers.json", "volatile-containers.json"}) {
       const std::string list = plain_file_text(fmt::format("{}/{}-containers/{}", storage, driver, file));
       for (std::string_view rest = list; !rest.empty();) {
-        if (next_value(rest, "id") == id) return first_value(rest.substr(0, rest.find("\"id\"")), "names");
+        const std::string id = next_value(rest, "id");
+        names[id] = first_value(rest.substr(0, rest.find("\"id\"")), "names");
       }
     }
   }
-  return {};
+  return names;
 }
 
 std::string name_under_home(const std::string& root, const std::string& home, const std::string& id) {
   const std::string config = root + home + "/.config";
   const std::string data = home + "/.local/share";
   const std::string name =
-      podman_name(root + podman_root(config + "/containers/storage.conf", data + "/containers/storage"), id);
+      read_podman(root + podman_root(config + "/containers/storage.conf", data + "/containers/storage"))[id];
   const std::string moved = first_value(plain_file_text(config + "/docker/daemon.json"), "data-root");
   return !name.empty() ? name : docker_name({root + (moved.empty() ? data + "/docker" : moved)}, id);
 }
@@ -159,10 +161,11 @@ std::string ContainerFiles::container_name(const ContainerClue& clue) {
   std::string& name = known->second;
   if (!is_new) return name;
   name = docker_name(docker_roots(clue.id), clue.id);
-  if (name.empty())
-    name = podman_name(
-        root_ + podman_root(root_ + "/etc/containers/storage.conf", "/var/lib/containers/storage"), clue.id);
-  return name;
+  if (!name.empty()) return name;
+  if (!podman_names_)
+    podman_names_ = read_podman(
+        root_ + podman_root(root_ + "/etc/containers/storage.conf", "/var/lib/containers/storage"));
+  return name = (*podman_names_)[clue.id];
 }
 
 // A home is often on a mount that can hang. One reader that hangs there is enough to know.

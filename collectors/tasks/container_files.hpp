@@ -1,14 +1,15 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "collectors/tasks/containers.hpp"
 
 namespace kerntop {
 
-// Finds containers' names in the files that Kubernetes, Docker and Podman keep under `root`. Each file is
-// read once, and that can block.
+// Finds containers' names in the files that Kubernetes, Docker and Podman keep under `root`. It remembers
+// what it has read, and can block.
 class ContainerFiles {
  public:
   using NamesById = std::map<std::string, std::string>;
@@ -29,6 +30,7 @@ class ContainerFiles {
   std::string root_;
   std::map<std::string, NamesById> pods_;  // by node; this machine is the empty one
   std::map<std::string, std::string> engine_names_;
+  std::optional<NamesById> podman_names_;
 };
 
 }  // namespace kerntop

@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, KERNTOP, NOBODY, PATIENCE, words
+import harness
+from harness import BUILD, NOBODY, PATIENCE, words
 
 pytestmark = [pytest.mark.guest_only, pytest.mark.sweep]
 
@@ -17,11 +18,12 @@ CROWDED = ["sh", "-c", 'echo $$ >/sys/fs/cgroup/crowded/cgroup.procs && exec "$@
     (CROWDED, "pids.max"),
     (["prlimit", "--nofile=100:100"], "ulimit -n"),
 ])
-def test_the_deadlock_is_found_or_the_reason_is_told(prefix, cause, programs, cgroups, undo, tmp_path):
+def test_the_deadlock_is_found_or_the_reason_is_told(prefix, cause, programs, cgroups, undo, unprivileged, tmp_path):
     undo("echo +pids >/sys/fs/cgroup/cgroup.subtree_control", "")
     cgroups("crowded", pids_max=10)
-    programs(BUILD / "tests/guest/waits/hang", "abba", tmp_path / "hung").go().next()
-    done = subprocess.run(words([*prefix, KERNTOP, "--json", "-n", 3]), capture_output=True, text=True, timeout=PATIENCE * 2)
+    programs(BUILD / "tests/guest/waits/hang", "mutex_deadlock", tmp_path / "hung").go().next()
+    command = words([*prefix, harness.KERNTOP, "--json", "-n", 3])
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE * 2)
     frames = [json.loads(line) for line in done.stdout.splitlines()]
     if not frames:
         assert done.returncode == 1 and cause in done.stderr
