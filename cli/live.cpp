@@ -9,13 +9,16 @@
 #include "cli/screen.hpp"
 #include "collectors/loading/privileges.hpp"
 #include "collectors/registry.hpp"
+#include "collectors/tabs/connections/tab.hpp"
 #include "collectors/tabs/threads/tab.hpp"
 #include "tui/terminal.hpp"
 
 namespace kerntop {
 namespace {
 
-// The feed of a live run, whose last tab is the one that explains a process.
+std::array<TabEntry, 2> explaining_tabs() { return {threads_tab(), connections_tab()}; }
+
+// The feed of a live run, whose last tabs are those that explain a process.
 class LiveFeed : public LibraryFeed {
  public:
   LiveFeed(std::shared_ptr<Library> library, const std::vector<SpecPtr>& specs, LiveRun& run)
@@ -32,13 +35,13 @@ class LiveFeed : public LibraryFeed {
 
   void explain(int32_t pid) override {
     run_.kernel().explained_pid() = pid;
-    pid != 0 ? run_.sampler().restart(explaining_tab_)
-             : run_.sampler().set_collecting(explaining_tab_, false);
+    for (size_t tab = explaining_tab_; tab < explaining_tab_ + explaining_tabs().size(); ++tab)
+      pid != 0 ? run_.sampler().restart(tab) : run_.sampler().set_collecting(tab, false);
   }
 
  private:
   LiveRun& run_;
-  size_t explaining_tab_;
+  size_t explaining_tab_;  // the first
 };
 
 // Runs a mode's last part. However that ends, taking the hooks down again may not hold up the exit for long.
@@ -80,7 +83,9 @@ int run_live_batch(const Options& given) {
   if (options.explained) {
     std::erase_if(tabs,
                   [&](const PlannedTab& tab) { return tab.entry.spec->streams && options.tabs.empty(); });
-    if (!options.explained_pids.empty()) tabs.push_back({threads_tab()});
+    for (const TabEntry& entry : explaining_tabs()) {
+      if (!options.explained_pids.empty()) tabs.push_back({entry});
+    }
   }
   if (options.follow) options.capture.follow = std::make_shared<FaultStream>();
   const bool streams = is_stream(options.output);
@@ -118,7 +123,7 @@ int run_live_tui(const Options& options) {
     tabs.push_back({entry});
     specs.push_back(entry.spec);
   }
-  tabs.push_back({threads_tab(), false});
+  for (const TabEntry& entry : explaining_tabs()) tabs.push_back({entry, false});
   // Said before the screen is taken over, where it is plain that nothing will work.
   const bool hopeless = geteuid() != 0 && std::none_of(tabs.begin(), tabs.end(), [](const PlannedTab& tab) {
                           return tab.wanted && tab.entry.spec->streams;

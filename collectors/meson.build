@@ -36,6 +36,7 @@ foreach folder : [
   'tabs/blame',
   'tabs/disk',
   'tabs/net',
+  'tabs/connections',
   'tabs/sockets',
   'tabs/threads',
   'tabs/resources',

@@ -39,9 +39,11 @@ SEC("tp_btf/inet_sock_set_state")
 int on_state(__u64* arguments) {
   struct sock___net* sock = (void*)read_word(&arguments[0]);
   const int before = arguments[1], after = arguments[2];
+  charge(PRICE_OF_GLANCE);
   if (after != SOCKET_CLOSE && after != SOCKET_FIN_WAIT1 && after != SOCKET_LAST_ACK) return 0;
   if (before == SOCKET_CLOSE || before == SOCKET_LISTEN || BPF_CORE_READ(sock, sk_protocol) != PROTOCOL_TCP)
     return 0;
+  charge(PRICE_OF_CONNECTION_END);
   struct socket_event* event = new_event();
   if (!event) return 0;
   struct socket_record* record = &event->record;
@@ -65,6 +67,7 @@ int on_state(__u64* arguments) {
 SEC("tp_btf/tcp_destroy_sock")
 int on_destroy(__u64* arguments) {
   const __u64 address = read_word(&arguments[0]);
+  charge(PRICE_OF_GLANCE);
   const __u16* ports = bpf_map_lookup_elem(&unclaimed, &address);
   if (!ports) return 0;
   struct socket_event* event = new_event();

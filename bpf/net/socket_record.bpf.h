@@ -46,6 +46,8 @@ enum {
 };
 
 #define COPY(to, from) bpf_core_read(&(to), sizeof(to), &(from))
+// For a field that only refines an answer.
+#define COPY_IF_THERE(to, from) (bpf_core_field_exists(from) ? COPY(to, from) : 0)
 
 // An MPTCP socket keeps its queue of connections, and its sequence numbers, in its first subflow.
 static __always_inline struct sock___net* first_subflow(struct sock___net* sock) {
@@ -101,8 +103,8 @@ static __always_inline void read_connection(struct sock___net* sock, struct sock
   COPY_TCP(snd_una);
   COPY_TCP(snd_nxt);
   COPY_TCP(write_seq);
-  COPY_TCP(bytes_sent);
-  COPY_TCP(bytes_retrans);
+  COPY_IF_THERE(record->bytes_sent, tcp->bytes_sent);
+  COPY_IF_THERE(record->bytes_retrans, tcp->bytes_retrans);
   COPY_TCP(copied_seq);
   COPY_TCP(bytes_received);
   COPY_TCP(rcv_nxt);
@@ -114,13 +116,13 @@ static __always_inline void read_connection(struct sock___net* sock, struct sock
   COPY_TCP(total_retrans);
   COPY_TCP(data_segs_out);
   COPY_TCP(srtt_us);
-  COPY_TCP(retrans_stamp);
   COPY_TCP(lsndtime);
   COPY_TCP(rcv_tstamp);
 #undef COPY_TCP
-  COPY(record->rtt_min_us, tcp->rtt_min.s[0].v);
+  COPY_IF_THERE(record->retrans_stamp, tcp->retrans_stamp);
+  COPY_IF_THERE(record->rtt_min_us, tcp->rtt_min.s[0].v);
   COPY(record->lrcvtime, connection->icsk_ack.lrcvtime);
-  COPY(record->pingpong, connection->icsk_ack.pingpong);
+  COPY_IF_THERE(record->pingpong, connection->icsk_ack.pingpong);
   COPY(record->retransmits, connection->icsk_retransmits);
   COPY(record->pending_timer, connection->icsk_pending);
   record->ca_state = BPF_CORE_READ_BITFIELD_PROBED(connection, icsk_ca_state);

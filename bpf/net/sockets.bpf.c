@@ -51,9 +51,9 @@ static __always_inline void report(enum socket_sign sign, void* file, void* sock
   found_count = slot + 1;
 }
 
-static __always_inline bool is_sought(struct tcp_sock___net* tcp) {
-  const __u32 first = LOAD(tcp, rcv_nxt) - LOAD(tcp, bytes_received);
-  return query.sought[first % SOUGHT_SEQUENCES / 8] >> first % 8 & 1;
+static __always_inline enum socket_sign sign_if_sought(__u32 first_received) {
+  return query.sought[first_received % SOUGHT_SEQUENCES / 8] >> first_received % 8 & 1 ? SIGN_WANTED
+                                                                                       : SIGN_NONE;
 }
 
 static __always_inline bool has_asked(struct tcp_sock___net* tcp) {
@@ -64,7 +64,7 @@ static __always_inline bool has_asked(struct tcp_sock___net* tcp) {
 
 static __always_inline enum socket_sign sign_of_tcp(struct sock___net* sock, __u8 state) {
   struct tcp_sock___net* tcp = (void*)sock;
-  if (query.seeks_peers) return is_sought(tcp) ? SIGN_WANTED : SIGN_NONE;
+  if (query.seeks_peers) return sign_if_sought(LOAD(tcp, rcv_nxt) - LOAD(tcp, bytes_received));
   if (state == SOCKET_SYN_SENT) return SIGN_STRUGGLES;
   if (LOAD(sock, sk_wmem_queued) && (!LOAD(tcp, packets_out) || LOAD(tcp, total_retrans) ||
                                      LOAD((struct inet_connection_sock___net*)sock, icsk_retransmits)))
@@ -87,6 +87,7 @@ VERIFIED_ONCE int sign_of(__u64 address) {
   const __u8 state = LOAD(sock, __sk_common.skc_state);
   const __u16 family = LOAD(sock, __sk_common.skc_family);
   if (state == SOCKET_LISTEN) return SIGN_LISTENS;
+  if (family == FAMILY_UNIX && query.seeks_peers) return sign_if_sought(UNIX_SEQUENCE(address));
   if (family == FAMILY_UNIX) return has_unread_request(sock) ? SIGN_ASKS : SIGN_NONE;
   if (family != FAMILY_INET && family != FAMILY_INET6) return SIGN_NONE;
   const __u16 protocol = LOAD(sock, sk_protocol);
@@ -108,7 +109,8 @@ static long look_at_descriptor(__u32 index, __u64* table) {
   }
   ++cursor.sockets;
   const __u64 sock = (__u64)LOAD(socket, sk);
-  const int sign = query.all_sockets ? SIGN_WANTED : sock ? sign_of(sock) : SIGN_NONE;
+  const bool is_wanted = query.all_sockets || cursor.process == query.all_files_of;
+  const int sign = is_wanted ? SIGN_WANTED : sock ? sign_of(sock) : SIGN_NONE;
   if (sign == SIGN_ASKS) ++cursor.asking;
   if (sign != SIGN_NONE) report(sign, file, socket, LOAD(inode, i_ino));
   return 0;
@@ -146,7 +148,7 @@ int find_sockets(struct bpf_iter__task* context) {
 
 static __always_inline void read_tcp_queue(struct sock___net* sock) {
   COPY(record.queue_length, sock->sk_ack_backlog);
-  if (bpf_core_field_exists(sock->sk_drops)) COPY(record.drops, sock->sk_drops);
+  COPY_IF_THERE(record.drops, sock->sk_drops);
   struct request_sock___net* head =
       BPF_CORE_READ((struct inet_connection_sock___net*)sock, icsk_accept_queue.rskq_accept_head);
   struct sock___net* waiting = BPF_CORE_READ(head, sk);

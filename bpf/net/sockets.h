@@ -15,6 +15,9 @@ enum {
   MOST_ASKING_PER_PROCESS = 1024,
 };
 
+// What stands for a unix socket's first sequence number, so that its peer is sought in the same way.
+#define UNIX_SEQUENCE(sock) ((__u32)((sock) >> 6))
+
 // The kernel's names for them begin with TCP_. Sockets of other kinds use some of them too.
 enum socket_state {
   SOCKET_ESTABLISHED = 1,
@@ -90,7 +93,7 @@ struct socket_record {
   __u32 snd_una, snd_nxt, write_seq, rcv_nxt, copied_seq, snd_wl1, snd_wnd, mss_cache;
   __u32 packets_out, delivered, total_retrans, data_segs_out;
   __u32 srtt_us, rtt_min_us, retrans_stamp, lsndtime, lrcvtime, rcv_tstamp;
-  __u32 queue_length;  // connections to accept, or a unix socket's unread messages
+  __u32 queue_length;  // of a listener, the connections to accept
   __u32 max_ack_backlog, drops, head_lsndtime;
   __u16 family, protocol;
   __u16 local_port, remote_port;  // in network order

@@ -4,5 +4,6 @@ collectors_sources += files(
   'socket_names.cpp',
   'socket_probe.cpp',
   'socket_sweep.cpp',
+  'tcp_alarms.cpp',
 )
 bpf_programs += ['net/sockets']

@@ -142,7 +142,7 @@ Socket Socket::decode(const socket_record& record, int64_t now_ns, int64_t tick_
   } else if (socket.kind == Kind::tcp) {
     decode_connection(record, now_ns, tick_ns, socket);
   } else if (socket.kind == Kind::unix_domain) {
-    socket.unread_bytes = record.queue_length;
+    socket.first_sent = UNIX_SEQUENCE(record.unix_peer);
     if (record.unix_peer != 0) socket.peer_id = id_of({.sock = record.unix_peer});
   }
   return socket;
@@ -159,7 +159,9 @@ uint64_t Socket::pair_key() const {
 }
 
 bool Socket::serves(const Socket& client) const {
-  if (kind != Kind::tcp || client.accepted || client.remote.port != local.port) return false;
+  if (kind != client.kind || client.accepted) return false;
+  if (kind == Kind::unix_domain) return path == client.path && netns == client.netns;
+  if (client.remote.port != local.port) return false;
   const bool is_within_namespace = client.remote.is_loopback() || client.remote.host == client.local.host;
   if (is_within_namespace && client.netns != netns) return false;
   if (!local.is_any()) return client.remote.host == local.host;

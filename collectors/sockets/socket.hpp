@@ -54,8 +54,8 @@ struct Socket {
   // Payload only, and each byte once.
   Value sent_bytes = 0;
   Value received_bytes = 0;
-  Value queued_bytes = 0;   // written, and not yet acknowledged
-  Value unread_bytes = 0;   // for a unix socket, messages
+  Value queued_bytes = 0;  // written, and not yet acknowledged
+  Value unread_bytes = 0;
   uint32_t first_sent = 0;  // sequence numbers
   uint32_t first_received = 0;
   // These count segments, and wrap around.

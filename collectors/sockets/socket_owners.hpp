@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/handles.hpp"
 #include "collectors/tasks/task_table.hpp"
 
 namespace kerntop {
@@ -18,6 +19,12 @@ class SocketOwners {
   std::optional<Task> watched(uint64_t process) {
     const std::optional<ThreadInfo> leader = leader_of(process);
     return leader && leader->watched ? std::optional(leader->task) : std::nullopt;
+  }
+  std::optional<Task> with_pid(int32_t pid) {
+    const std::vector<int32_t> tids = table_.global_tids({pid});
+    const std::optional<ThreadInfo> thread =
+        tids.empty() ? std::nullopt : table_.by_tid(tids[0], monotonic_ns());
+    return thread ? std::optional(thread->task) : std::nullopt;
   }
 
  private:

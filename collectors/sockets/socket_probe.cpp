@@ -82,4 +82,11 @@ std::optional<std::vector<epoll_watcher>> SocketProbe::watchers(const socket_han
   return std::vector(shared.watchers, shared.watchers + shared.watcher_count);
 }
 
+socket_query query_for_peers(std::span<const uint32_t> first_sequences) {
+  socket_query query{.seeks_peers = 1};
+  for (const uint32_t sequence : first_sequences)
+    query.sought[sequence % SOUGHT_SEQUENCES / 8] |= 1U << (sequence % 8);
+  return query;
+}
+
 }  // namespace kerntop

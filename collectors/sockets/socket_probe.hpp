@@ -48,4 +48,7 @@ class SocketProbe {
   std::mutex mutex_;
 };
 
+// A query for the other ends of sockets, given each one's `first_sent`. It finds a few others too.
+socket_query query_for_peers(std::span<const uint32_t> first_sequences);
+
 }  // namespace kerntop

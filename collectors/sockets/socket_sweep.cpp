@@ -6,13 +6,14 @@
 
 #include "base/flat_map.hpp"
 #include "collectors/kernel/kernel.hpp"
+#include "collectors/tasks/bpf_tasks.hpp"
 
 namespace kerntop {
 namespace {
 
-// The shares of one CPU for laps, and for finding the other ends of troubled connections.
+// The share of one CPU for laps, and what may be added to it while the kernel shows signs of trouble.
 constexpr double kLapShare = 0.012;
-constexpr double kSeekShare = 0.003;
+constexpr double kReserveShare = 0.03;
 // People start kerntop when the trouble is already there, so the first lap may take this long at once.
 constexpr int64_t kFirstLapCpuNs = kSecond;
 constexpr int64_t kLargestReserveNs = 300 * kMillisecond;
@@ -39,16 +40,37 @@ int64_t own_thread_cpu_ns() {
 }
 
 SocketSweep::SocketSweep(Kernel& kernel)
-    : probe_(kernel.part<SocketProbe>()), allowance_ns_(kFirstLapCpuNs), reserve_ns_(kLargestReserveNs) {}
+    : probe_(kernel.part<SocketProbe>()),
+      owners_(kernel.bpf_tasks().table()),
+      allowance_ns_(kFirstLapCpuNs),
+      reserve_ns_(kLargestReserveNs) {}
 
 void SocketSweep::accrue(int64_t now_ns) {
   const int64_t elapsed_ns = now_ns - std::exchange(accrued_at_ns_, now_ns);
   if (laps_ == 0) return;
   allowance_ns_ = std::min(allowance_ns_ + share_of(elapsed_ns, kLapShare), share_of(kSavedForNs, kLapShare));
-  reserve_ns_ = std::min(reserve_ns_ + share_of(elapsed_ns, kSeekShare), kLargestReserveNs);
+  reserve_ns_ = std::min(reserve_ns_ + share_of(elapsed_ns, kReserveShare), kLargestReserveNs);
+}
+
+// Where laps take several ticks, an alarm buys a whole one at once. Half of the reserve is left for seek().
+void SocketSweep::hurry_on_alarm(int64_t now_ns) {
+  const Lap& whole = walk_ && laps_ > 1 ? previous_ : current_;
+  if (whole.cpu_ns < share_of(kShortestLapNs, kLapShare) || now_ns - alarms_read_ns_ < kShortestLapNs) return;
+  alarms_read_ns_ = now_ns;
+  auto crowds = whole.crowds;
+  std::ranges::sort(crowds, std::greater());
+  std::vector<int32_t> pids;
+  for (const auto& [sockets, process] : crowds) {
+    if (const std::optional<Task> task = owners_.any(process)) pids.push_back(task->process->pid);
+  }
+  if (!alarms_.have_gone_off(pids)) return;
+  const int64_t grant_ns = std::clamp<int64_t>(reserve_ns_ - kLargestReserveNs / 2, 0, whole.cpu_ns);
+  reserve_ns_ -= grant_ns;
+  allowance_ns_ += grant_ns;
 }
 
 void SocketSweep::keep(const socket_handle& handle) {
+  if (handle.sign == SIGN_COUNT) current_.crowds.emplace_back(handle.inode, handle.process);
   if (handle.sign == SIGN_ASKS && ++current_.asking > kMostAsking) return;
   if (handle.sign != SIGN_STRUGGLES || current_.found.size() < kMostFound) current_.found.push_back(handle);
 }
@@ -58,9 +80,10 @@ void SocketSweep::advance() {
   const std::lock_guard lock(mutex_);
   const int64_t now_ns = monotonic_ns();
   accrue(now_ns);
+  hurry_on_alarm(now_ns);
   for (int64_t cpu_ns = own_thread_cpu_ns(); allowance_ns_ > 0;) {
     if (!walk_) {
-      if (laps_ != 0 && now_ns - current_.began_ns < kShortestLapNs) return;
+      if (laps_ != 0 && now_ns - current_.began_ns < kShortestLapNs) break;
       walk_ = probe_.begin_walk();
       previous_ = std::exchange(current_, Lap{.began_ns = now_ns});
       ++laps_;
@@ -71,7 +94,10 @@ void SocketSweep::advance() {
     lap_ns_ = has_more ? std::max(lap_ns_, now_ns - current_.began_ns) : now_ns - current_.began_ns;
     const int64_t before_ns = std::exchange(cpu_ns, own_thread_cpu_ns());
     allowance_ns_ -= cpu_ns - before_ns;
+    current_.cpu_ns += cpu_ns - before_ns;
   }
+  // The counts are first read as soon as it is known that laps are long.
+  if (alarms_read_ns_ == 0) hurry_on_alarm(now_ns);
 }
 
 void SocketSweep::charge(int64_t cpu_ns) {
@@ -111,12 +137,9 @@ std::vector<socket_handle> SocketSweep::news(Bookmark& bookmark) {
 std::optional<std::vector<socket_handle>> SocketSweep::seek(std::span<const uint32_t> first_sequences) {
   const std::lock_guard lock(mutex_);
   if (reserve_ns_ <= 0) return std::nullopt;
-  socket_query query{.seeks_peers = 1};
-  for (const uint32_t sequence : first_sequences)
-    query.sought[sequence % SOUGHT_SEQUENCES / 8] |= 1U << (sequence % 8);
   std::vector<socket_handle> all;
   const int64_t began_ns = own_thread_cpu_ns();
-  probe_.walk_all(query, [&](std::span<const socket_handle> found) {
+  probe_.walk_all(query_for_peers(first_sequences), [&](std::span<const socket_handle> found) {
     std::ranges::copy_if(found, std::back_inserter(all),
                          [](const socket_handle& handle) { return handle.sign == SIGN_WANTED; });
   });

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "collectors/sockets/socket_owners.hpp"
 #include "collectors/sockets/socket_probe.hpp"
+#include "collectors/sockets/tcp_alarms.hpp"
 
 namespace kerntop {
 
@@ -35,20 +37,26 @@ class SocketSweep {
     std::vector<socket_handle> found;
     size_t asking = 0;
     int64_t began_ns = 0;
+    int64_t cpu_ns = 0;
+    std::vector<std::pair<uint64_t, uint64_t>> crowds;  // processes with many sockets: the count, and the key
   };
 
   void accrue(int64_t now_ns);
+  void hurry_on_alarm(int64_t now_ns);
   void keep(const socket_handle& handle);
 
   SocketProbe& probe_;
+  SocketOwners owners_;
   std::mutex mutex_;
+  TcpAlarms alarms_;
+  int64_t alarms_read_ns_ = 0;
   std::optional<SocketProbe::Walk> walk_;
   Lap current_;
   Lap previous_;
   uint64_t laps_ = 0;  // that have begun
   int64_t accrued_at_ns_ = 0;
   int64_t allowance_ns_;
-  int64_t reserve_ns_;  // for seek()
+  int64_t reserve_ns_;  // for seek(), and for hurrying
   int64_t lap_ns_ = 0;
 };
 

@@ -1,5 +1,6 @@
 findings_sources += files(
   'chains.cpp',
+  'connections.cpp',
   'culprits.cpp',
   'growth.cpp',
   'requests.cpp',

@@ -31,7 +31,9 @@ std::optional<Harm> harm_to_socket(const SocketFact& fact) {
     case SocketTrouble::unacknowledged:
       return Harm::stops;
     case SocketTrouble::closed_window:
-      return fact.accepted() ? Harm::slows : Harm::stops;
+      if (!fact.accepted()) return Harm::stops;
+      // A client that limits its rate may read megabytes at once, and then rest for a minute.
+      return fact.socket->flag("peer_has_read") && !fact.peer->flag("stopped") ? Harm::none : Harm::slows;
     case SocketTrouble::short_losses:
     case SocketTrouble::failed_connects:
       return is_usual ? Harm::none : Harm::slows;

@@ -6,9 +6,10 @@ from pathlib import Path
 import hooks
 import own_work
 import services
+import sockets
 from measure import Bench
 
-BENCHMARKS = {each.__name__: each for module in (hooks, own_work, services) for each in module.BENCHMARKS}
+BENCHMARKS = {each.__name__: each for module in (hooks, own_work, services, sockets) for each in module.BENCHMARKS}
 
 
 def main():

@@ -17,6 +17,7 @@ foreach folder : [
   'cli',
   'findings',
   'resources',
+  'sockets',
   'tracing',
   'userspace',
   'waits',

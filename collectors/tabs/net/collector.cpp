@@ -2,7 +2,6 @@
 
 #include "bpf/closes.skel.h"
 #include "collectors/kernel/kernel.hpp"
-#include "collectors/loading/hook_costs.hpp"
 #include "collectors/sockets/socket_owners.hpp"
 #include "collectors/sockets/socket_probe.hpp"
 #include "collectors/tabs/net/ledger.hpp"
@@ -13,9 +12,6 @@
 namespace kerntop {
 namespace {
 
-// What the hook spends on one event, on a slow CPU.
-constexpr int64_t kCloseEventNs = 1000;
-
 class NetCollector : public Collector {
  public:
   explicit NetCollector(Kernel& kernel)
@@ -25,20 +21,21 @@ class NetCollector : public Collector {
         probe_(kernel.part<SocketProbe>()),
         bpf_(tasks_.btf()) {
     const std::lock_guard turn(kernel.loading());
-    tasks_.launch(bpf_);
+    tasks_.load_beside(bpf_);
     ring_ = std::make_unique<RingReader>(
         bpf_->maps.events, [this](std::string_view bytes) { apply(load<socket_event>(bytes.data())); });
+    lease_ = std::make_unique<HookLease>(kernel.hooks().add(bpf_.hook_terms("ends of connections")));
   }
 
   [[nodiscard]] int wake_fd() const override { return ring_->fd(); }
   void poll() override { ring_->drain(); }
-  int64_t take_hook_ns() override { return hook_cost::of(std::exchange(events_, 0), kCloseEventNs); }
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
     tasks_.sync();
     walk();
     tasks_.sync();
-    for (const Traffic& traffic : ledger_.take(tick_ns)) add(traffic, into);
+    const double coverage = lease_->take_coverage(into.health());
+    for (const Traffic& traffic : ledger_.take(tick_ns, coverage)) add(traffic, into);
     attribution_.announce_changes(into);
     report_lost(into.health(), bpf_.take_lost(),
                 "connections closed faster than they could be read, so some of their bytes are missing");
@@ -52,7 +49,6 @@ class NetCollector : public Collector {
 
  private:
   void apply(const socket_event& event) {
-    ++events_;
     if (event.type == SOCKET_EVENT_CLAIM) return ledger_.claim(event.process, Socket::id_of(event.record));
     ledger_.closing(event.process, Socket::decode(event.record, 0, jiffy_ns_), event.type == SOCKET_EVENT_END,
                     (event.record.flags & SOCKET_ORPHANED) != 0);
@@ -100,10 +96,10 @@ class NetCollector : public Collector {
   NetLedger ledger_;
   Bpf<closes_bpf> bpf_;
   std::unique_ptr<RingReader> ring_;
+  std::unique_ptr<HookLease> lease_;
   LabelPtr inbound_ = named_label("in");
   LabelPtr outbound_ = named_label("out");
   int64_t jiffy_ns_ = jiffy_ns();
-  int64_t events_ = 0;
 };
 
 }  // namespace

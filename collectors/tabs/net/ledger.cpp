@@ -1,5 +1,7 @@
 #include "collectors/tabs/net/ledger.hpp"
 
+#include "collectors/loading/hooks.hpp"
+
 namespace kerntop {
 namespace {
 
@@ -9,6 +11,13 @@ constexpr int64_t kKeptUnseenNs = 120 * kSecond;
 constexpr size_t kMostEndedServers = 65536;
 
 uint64_t port_key(uint32_t netns, uint16_t port) { return uint64_t{netns} << 16U | port; }
+
+void add_stretched(const Traffic& part, double coverage, Traffic& whole) {
+  for (const auto sum : {&Traffic::sent_bytes, &Traffic::received_bytes, &Traffic::retransmits,
+                         &Traffic::opened, &Traffic::failed})
+    whole.*sum += for_whole_interval(part.*sum, coverage);
+  whole.rtt_ns = std::max(whole.rtt_ns, part.rtt_ns);
+}
 
 }  // namespace
 
@@ -43,7 +52,7 @@ void NetLedger::count(Connection& connection) {
   Row& own = row(connection.process, connection.accepted
                                          ? Endpoint::accepted_on(connection.local_port)
                                          : Endpoint::connected_to(connection.remote, connection.netns));
-  Traffic& traffic = own.traffic;
+  Traffic& traffic = connection.was_walked ? own.traffic : own.unwalked;
   const Totals& latest = connection.latest;
   const Totals before = std::exchange(connection.counted, latest);
   traffic.sent_bytes += latest.sent_bytes - before.sent_bytes;
@@ -84,7 +93,7 @@ void NetLedger::saw(uint64_t process, bool is_watched, const Socket& socket) {
       connection.process = process;
       connection.is_watched = is_watched;
     }
-    connection.is_open = true;
+    connection.is_open = connection.was_walked = true;
   }
 }
 
@@ -120,13 +129,15 @@ uint64_t NetLedger::peer_of(const Row& client) const {
   return earlier != nullptr ? *earlier : 0;
 }
 
-std::vector<Traffic> NetLedger::take(int64_t now_ns) {
+std::vector<Traffic> NetLedger::take(int64_t now_ns, double coverage) {
   connections_.erase_if([&](Connection& connection) {
     const bool has_news = connection.is_open || connection.missed_since_ns == 0;
     if (connection.process != 0 && has_news) count(connection);
     if (has_news) connection.missed_since_ns = connection.is_open ? 0 : now_ns;
     connection.is_open = false;
-    return connection.missed_since_ns != 0 && now_ns - connection.missed_since_ns > kKeptUnseenNs;
+    // Its end may have gone unheard, and another connection may come to have its id.
+    return connection.missed_since_ns != 0 &&
+           (coverage < 1 || now_ns - connection.missed_since_ns > kKeptUnseenNs);
   });
   FlatMap<uint64_t> peers;
   rows_.for_each([&](uint64_t /*key*/, const Row& each) {
@@ -137,6 +148,7 @@ std::vector<Traffic> NetLedger::take(int64_t now_ns) {
   all.reserve(rows_.size());
   rows_.for_each([&](uint64_t /*key*/, Row& each) {
     if (const uint64_t* peer = peers.find(each.traffic.endpoint.key())) each.traffic.peer = *peer;
+    add_stretched(each.unwalked, coverage, each.traffic);
     all.push_back(std::move(each.traffic));
   });
   peers_ = std::move(peers);

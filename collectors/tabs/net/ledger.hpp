@@ -32,8 +32,9 @@ class NetLedger {
   void closing(uint64_t process, const Socket& socket, bool ended, bool is_orphan);
   // That process has closed a connection that ended without one.
   void claim(uint64_t process, uint64_t id);
-  // Ends the interval, which must have had one whole walk.
-  std::vector<Traffic> take(int64_t now_ns);
+  // Ends the interval, which must have had one whole walk. `coverage` is the part of it in which ends were
+  // heard.
+  std::vector<Traffic> take(int64_t now_ns, double coverage = 1);
 
  private:
   struct Totals {
@@ -52,6 +53,7 @@ class NetLedger {
     bool is_inside = false;  // both ends are in one namespace
     bool is_open = false;    // in this interval's walk
     bool is_watched = false;
+    bool was_walked = false;
     bool has_ended = false;
     uint32_t netns = 0;
     Totals latest;
@@ -63,6 +65,7 @@ class NetLedger {
 
   struct Row {
     Traffic traffic;
+    Traffic unwalked;  // of the connections that only their ends told of
     // Of one of its connections, by which its peer is found.
     uint64_t pair = 0;
     uint32_t netns = 0;

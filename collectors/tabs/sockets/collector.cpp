@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/sockets/socket_owners.hpp"
 #include "collectors/sockets/socket_sweep.hpp"
@@ -10,11 +8,6 @@
 
 namespace kerntop {
 namespace {
-
-uint32_t own_netns() {
-  struct stat status {};
-  return stat("/proc/self/ns/net", &status) == 0 ? static_cast<uint32_t>(status.st_ino) : 0;
-}
 
 // This file takes no lock of the task's.
 bool is_stopped(int32_t pid) {
@@ -107,7 +100,7 @@ class SocketsCollector : public Collector {
   SocketSweep::Bookmark bookmark_;
   Suspects suspects_;
   FlatMap<LabelPtr> peers_;  // by process, for one frame
-  uint32_t own_netns_ = own_netns();
+  uint32_t own_netns_ = netns_of("self");
   int64_t looked_ns_ = 0;
   bool looks_closely_ = false;
 };

@@ -45,6 +45,8 @@ LabelPtr socket_label(const Trouble& trouble, const TroubleSetting& setting) {
                      {{"cause", static_cast<int64_t>(cause)},
                       {"accepted", own.accepted},
                       {"listens", listens(own)},
+                      {"peer_has_read", trouble.peer && trouble.peer->socket.received_bytes >
+                                                            trouble.peer->socket.unread_bytes},
                       {"ss_filter", ss_filter(shown)},
                       {"ss_listener", listens(shown)},
                       {"netns_pid", int64_t{shown.netns != setting.own_netns && holder ? holder->pid : 0}}});

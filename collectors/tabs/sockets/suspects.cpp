@@ -126,7 +126,9 @@ void Suspects::find_peers(int64_t now_ns) {
   if (!found) return;
   for (const socket_handle& handle : *found) {
     const std::optional<Socket> socket = source_.read(handle);
-    const uint64_t* inode = socket ? inodes.find(mix(socket->pair_key(), socket->accepted ? 1 : 0)) : nullptr;
+    const uint64_t* inode = socket && socket->kind == Socket::Kind::tcp
+                                ? inodes.find(mix(socket->pair_key(), socket->accepted ? 1 : 0))
+                                : nullptr;
     if (inode == nullptr) continue;
     connections_[*inode].peer_handle = handle;
     look_at_peer(connections_[*inode], now_ns);

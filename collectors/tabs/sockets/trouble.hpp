@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <utility>
+
 #include "collectors/sockets/socket.hpp"
 #include "model/socket_troubles.hpp"
 

@@ -1,0 +1,4 @@
+collectors_sources += files(
+  'collector.cpp',
+  'tab.cpp',
+)

@@ -1,0 +1,1 @@
+guest_programs += executable('talk', 'talk.cpp', include_directories: root, dependencies: [fmt, threads])
