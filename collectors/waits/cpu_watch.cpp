@@ -7,6 +7,7 @@ namespace kerntop {
 std::optional<CpuWatch::Load> CpuWatch::judge(uint64_t key, const Times& times, int64_t now_ns) {
   // The kernel's counts lag by up to a time slice, and leave out interrupts.
   constexpr int64_t kFullPercent = 85;
+  constexpr int64_t kLightPercent = 50;
   constexpr int64_t kShortestSpanNs = 200 * kMillisecond;
   // Serving sockets takes a far larger share of system time.
   constexpr int64_t kUserForEachSystem = 5;
@@ -14,10 +15,16 @@ std::optional<CpuWatch::Load> CpuWatch::judge(uint64_t key, const Times& times, 
   if (is_new) *thread = {times, now_ns};
   if (const int64_t span_ns = now_ns - thread->seen_ns; span_ns >= kShortestSpanNs) {
     const Times& before = thread->times;
-    const bool is_full = (times.demand_ns - before.demand_ns) * 100 >= span_ns * kFullPercent;
+    const int64_t percent = (times.demand_ns - before.demand_ns) * 100 / span_ns;
+    // One light span proves nothing, since the reading before it may have been taken late.
+    const bool is_at_ease = percent < kLightPercent && thread->is_light;
     const bool only_computes =
         times.user_ns - before.user_ns >= (times.system_ns - before.system_ns) * kUserForEachSystem;
-    *thread = {times, now_ns, {is_full ? thread->load.at_ease_ns : now_ns, only_computes}, is_full};
+    *thread = {times,
+               now_ns,
+               {is_at_ease ? now_ns : thread->load.at_ease_ns, only_computes},
+               percent >= kFullPercent,
+               percent < kLightPercent};
   }
   return thread->is_full ? std::optional(thread->load) : std::nullopt;
 }

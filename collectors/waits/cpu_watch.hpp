@@ -17,7 +17,7 @@ class CpuWatch {
     int64_t system_ns = 0;
   };
   struct Load {
-    int64_t at_ease_ns = 0;      // when it was last seen not to be at a full CPU, or 0
+    int64_t at_ease_ns = 0;      // when it was last seen to have time to spare, or 0
     bool only_computes = false;  // so it serves nobody meanwhile
   };
 
@@ -31,6 +31,7 @@ class CpuWatch {
     int64_t seen_ns = 0;
     Load load;
     bool is_full = false;
+    bool is_light = false;
   };
 
   FlatMap<Thread> threads_;

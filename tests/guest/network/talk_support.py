@@ -64,7 +64,7 @@ class Talks:
         paths = "".join(f"{kind}_temp_path {self.folder};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
         file = self.folder / f"nginx-{next(self._numbers)}.conf"
         file.write_text(f"daemon off; master_process off; pid {file}.pid; events {{}} "
-                            f"http {{ access_log off; proxy_read_timeout 1h; {settings} {paths} {blocks} }}")
+                        f"http {{ access_log off; proxy_read_timeout 1h; {settings} {paths} {blocks} }}")
         return self.start("/usr/sbin/nginx", "-e", "stderr", "-c", file)
 
     def curl(self, url, prefix=()):

@@ -62,7 +62,8 @@ class Scene:
             self.local["mptcp " + manner] = self.queue_at(talks, f"tcp:fd07::2:{port}", manner), server
         self.kerntop = talks.watch(everything=True)
         waiters = [client for client, _ in [*self.endpoints.values(), *self.local.values()]]
-        self.frame = self.kerntop.until(lambda frame: len(self.kerntop.seen) > 15 or all(wait_of(frame, each) for each in waiters))
+        self.frame = self.kerntop.until(
+            lambda frame: len(self.kerntop.seen) > 15 or all(wait_of(frame, each) for each in waiters))
         self.kerntop.stop()
 
     def stage_endpoints(self, talks):

@@ -58,9 +58,11 @@ TEST_CASE("a thread is at a full CPU only for as long as it asks for all of one"
   CHECK(load_at(100, 5000, 0).at_ease_ns == -1);
   const CpuWatch::Load computing = load_at(101, 6000, 0);
   CHECK((computing.at_ease_ns == 0 && computing.only_computes));
-  CHECK(load_at(102, 6500, 0).at_ease_ns == -1);
-  const CpuWatch::Load serving = load_at(103, 7000, 500);
-  CHECK((serving.at_ease_ns == 102 * kSecond && !serving.only_computes));
+  CHECK(load_at(102, 6100, 0).at_ease_ns == -1);
+  CHECK(load_at(103, 7100, 0).at_ease_ns == 0);
+  CHECK((load_at(104, 7200, 0).at_ease_ns == -1 && load_at(105, 7300, 0).at_ease_ns == -1));
+  const CpuWatch::Load serving = load_at(106, 7800, 500);
+  CHECK((serving.at_ease_ns == 105 * kSecond && !serving.only_computes));
 }
 
 }  // namespace
