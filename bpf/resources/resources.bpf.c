@@ -63,7 +63,7 @@ int BPF_PROG(on_process_end, struct task_struct* task) {
   return 0;
 }
 
-// The calls that fail with these two mean a limit, which other calls do not. User space sets them.
+// EAGAIN means a limit only from the first of these, and ENOMEM only from the second. User space sets them.
 const volatile __u32 starting_calls[5] = {};
 const volatile __u32 mapping_calls[4] = {};
 

@@ -88,7 +88,7 @@ class MemoryWatch : public Watch {
     round.kernel.part<MemoryTakers>().set(std::move(takers));
   }
 
-  // The part of the round in which some task waited for memory. Unknown the first time, and without PSI.
+  // The part of the time in which some task waited for memory. Unknown without PSI.
   Value stalled_percent(const Round& round, const Pool& pool) {
     const std::string pressure = pool.key == 0 ? read_file("/proc/pressure/memory").value_or("")
                                                : round.kernel.cgroups().read(pool.cgroup, "memory.pressure");
@@ -96,8 +96,11 @@ class MemoryWatch : public Watch {
     if (at == std::string::npos) return kUnknown;
     const Stalled now{number_after(pressure.substr(at), "total=").value_or(0) * 1000, round.census.time_ns};
     const Stalled before = std::exchange(stalls_[pool.key], now);
-    if (before.time_ns == 0) return kUnknown;
-    return std::min<Value>((now.total_ns - before.total_ns) * 100 / (now.time_ns - before.time_ns), 100);
+    // The kernel's own average keeps one quiet round from ending the finding.
+    const Value lately = number_after(pressure, "some avg10=").value_or(0);
+    if (before.time_ns == 0) return lately;
+    return std::clamp<Value>((now.total_ns - before.total_ns) * 100 / (now.time_ns - before.time_ns),
+                             std::min<Value>(lately, 100), 100);
   }
 
   std::string largest_in_kernel(std::string_view form, Value bytes) {

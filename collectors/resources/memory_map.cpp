@@ -6,7 +6,7 @@
 namespace kerntop {
 
 std::vector<MemoryShare> fit_shares(size_t part, Value bytes, std::vector<MemoryShare> shares) {
-  constexpr size_t kMostHolders = 30;
+  constexpr size_t kMostHolders = 15;
   std::erase_if(shares, [&](const MemoryShare& each) { return each.part != part || each.bytes <= 0; });
   std::ranges::stable_sort(shares, std::greater(), &MemoryShare::bytes);
   shares.resize(std::min(shares.size(), kMostHolders));

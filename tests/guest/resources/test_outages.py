@@ -92,7 +92,8 @@ def test_other_limits_name_who_is_refused(trouble, undo, tmp_path):
 @pytest.mark.sweep
 def test_a_full_table_of_the_kernel_is_critical_while_it_refuses(programs, undo):
     undo("""modprobe nf_conntrack; modprobe nft_ct; modprobe nf_tables; busybox ip link set lo up
-            nft 'add table ip t; add chain ip t c { type filter hook output priority 0; }; add rule ip t c ct state new accept'""",
+            nft 'add table ip t; add chain ip t c { type filter hook output priority 0; }'
+            nft 'add rule ip t c ct state new accept'""",
          "nft delete table ip t")
     setting(undo, "net.netfilter.nf_conntrack_max", 64)
     programs("python3", "-c", """if True:
@@ -142,8 +143,9 @@ def test_a_log_that_is_overwritten_or_unreadable_is_no_all_clear():
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("kind, pattern", [("spin", "hottest function is burn_cycles"),
-                                           ("spin-in-kernel", r"\d\d% of that in the kernel; .* the kernel's \w*(chacha|random|copy|movs)")])
+@pytest.mark.parametrize("kind, pattern", [
+    ("spin", "hottest function is burn_cycles"),
+    ("spin-in-kernel", r"\d\d% of that in the kernel; .* the kernel's \w*(chacha|random|copy|movs)")])
 def test_a_process_that_burns_a_cpu_is_a_note(trouble, watch, kind, pattern):
     burner = trouble("burner", kind)
     frame = watch(delay=2).until(lambda each: matching(each, "busy", "hottest"))
@@ -189,7 +191,8 @@ def test_a_build_with_a_full_page_cache_is_calm(programs, tmp_path):
     (tmp_path / "good.c").write_text("int main(void) { return 0; }\n")
     (tmp_path / "bad.c").write_text("#include <missing.h>\n")
     shell("find /usr/lib -name '*.so*' -size +20M | head -20 | xargs cat >/dev/null")
-    programs("sh", "-c", f"cd {tmp_path}; exec 2>&-; while :; do cc good.c; cc bad.c; grep -q x good.c; cmp -s good.c bad.c; done")
+    programs("sh", "-c", f"cd {tmp_path}; exec 2>&-; "
+                         "while :; do cc good.c; cc bad.c; grep -q x good.c; cmp -s good.c bad.c; done")
     ours = {"exhausted", "crash", "crash_loop", "fork_storm", "leak", "oom_kill"}
     for frame in frames_of("-n", 10):
         assert not [each for each in frame["findings"] if each["kind"] in ours and each["severity"] != "note"]

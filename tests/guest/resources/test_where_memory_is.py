@@ -16,7 +16,7 @@ def meminfo():
 
 
 def held_under(frame, function):
-    return total([row for row in rows([frame], "memory") if any(function in name for name in row.get("frames") or [])], "held_bytes")
+    return total([row for row in rows([frame], "memory") if function in " ".join(row.get("frames") or [])], "held_bytes")
 
 
 @pytest.mark.guest_only
@@ -80,4 +80,5 @@ def test_a_module_is_given_its_pages(watch, undo):
 
 
 def test_a_trace_file_without_stacks_says_so():
-    assert "has no stacks of allocations" in run("--input", FIXTURES / "dd.data", "-t", "memory", "-g", "stack", "--format", "json").stdout
+    done = run("--input", FIXTURES / "dd.data", "-t", "memory", "-g", "stack", "--format", "json")
+    assert "has no stacks of allocations" in done.stdout
