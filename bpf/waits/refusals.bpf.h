@@ -23,44 +23,33 @@ struct {
   __type(value, struct refusal);
 } refusals SEC(".maps");
 
-// Not inlined, or the compiler would move the use of a missing field out of its branch.
-static __noinline void read_early_request(struct file_lock___asked* lock, struct refusal* into) {
-  into->owner = (__u64)BPF_CORE_READ(lock, fl_owner);
-  into->file = (__u64)BPF_CORE_READ(lock, fl_file);
-  into->flags = BPF_CORE_READ(lock, fl_flags);
-  into->type = BPF_CORE_READ(lock, fl_type);
-}
+#define READ_OR_0(pointer, field) \
+  (bpf_core_field_exists((pointer)->field) ? KEEP_IN_BRANCH((__u64)BPF_CORE_READ(pointer, field)) : 0)
 
-static __noinline void read_later_request(struct file_lock_core___asked* lock, struct refusal* into) {
-  into->owner = (__u64)BPF_CORE_READ(lock, flc_owner);
-  into->file = (__u64)BPF_CORE_READ(lock, flc_file);
-  into->flags = BPF_CORE_READ(lock, flc_flags);
-  into->type = BPF_CORE_READ(lock, flc_type);
-}
-
-static __always_inline void read_request(struct inode* inode, struct file_lock___asked* lock,
-                                         struct refusal* into) {
+static __noinline void read_request(struct inode* inode, struct file_lock___asked* lock,
+                                    struct refusal* into) {
+  struct file_lock_core___asked* core = (void*)lock;
   struct task_struct* task = current_task();
-  struct task_struct___asked* counted = (void*)task;
-  if (bpf_core_field_exists(lock->fl_owner)) {
-    read_early_request(lock, into);
-  } else {
-    read_later_request((void*)lock, into);
-  }
+  into->owner = READ_OR_0(lock, fl_owner) | READ_OR_0(core, flc_owner);
+  into->file = READ_OR_0(lock, fl_file) | READ_OR_0(core, flc_file);
+  into->flags = READ_OR_0(lock, fl_flags) | READ_OR_0(core, flc_flags);
+  into->type = READ_OR_0(lock, fl_type) | READ_OR_0(core, flc_type);
+  into->start = READ_OR_0(lock, fl_start);
+  into->end = READ_OR_0(lock, fl_end);
   into->inode = (__u64)inode;
-  into->inode_number = BPF_CORE_READ(inode, i_ino);
-  into->start = BPF_CORE_READ(lock, fl_start);
-  into->end = BPF_CORE_READ(lock, fl_end);
+  into->inode_number = READ_OR_0(inode, i_ino);
   into->sleeps = BPF_CORE_READ(task, nvcsw);
-  if (bpf_core_field_exists(counted->ioac.wchar)) into->written_bytes = BPF_CORE_READ(counted, ioac.wchar);
+  into->written_bytes = READ_OR_0((struct task_struct___asked*)task, ioac.wchar);
 }
 
 static __always_inline int note_answer(struct inode* inode, void* lock, int result) {
   // Between two tries a thread may log a line, but one that writes more is getting on with its work.
   enum { REFUSED = -11, UNLOCK = 2, MOST_LOGGED_BYTES = 512 };
+  charge(PRICE_OF_GLANCE);
   const __u32 tid = bpf_get_current_pid_tgid();
   struct refusal* last = bpf_map_lookup_elem(&refusals, &tid);
   if (!lock || (!last && result != REFUSED)) return 0;
+  charge(PRICE_OF_BPF_CALL);
   struct refusal now = {};
   read_request(inode, lock, &now);
   const bool is_same_file = last && last->inode == now.inode;

@@ -50,6 +50,10 @@ bool addresses_are_hidden() {
 
 KernelNames::KernelNames() : hidden_(addresses_are_hidden()), salt_(random_salt()) {}
 
+// They count as read in the far future, so they never go stale.
+KernelNames::KernelNames(std::istream& kallsyms)
+    : hidden_(false), symbols_(kallsyms), loaded_ns_(INT64_MAX), salt_(0) {}
+
 // Reading them takes a tenth of a second, which a calm machine is spared.
 const Symbols& KernelNames::symbols() {
   if (symbols_) return *symbols_;

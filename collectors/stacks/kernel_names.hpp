@@ -14,6 +14,8 @@ namespace kerntop {
 class KernelNames {
  public:
   KernelNames();
+  // With the symbols of another kernel, in the format of /proc/kallsyms.
+  explicit KernelNames(std::istream& kallsyms);
 
   LabelPtr lock(const lock_identity& identity);
   LabelPtr stack(const kernel_stack& frames);

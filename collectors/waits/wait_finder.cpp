@@ -12,6 +12,7 @@ WaitFinder::WaitFinder(WaitSource& source, TaskTable& table, KernelNames& names)
 Waits WaitFinder::find(const SchedProbe::Batches& batches, int64_t tick_ns, HiddenWaits* hidden) {
   Waits found;
   found.tick_ns = tick_ns;
+  found.caveat = memory_.source().caveat();
   memory_.begin_tick();
   lookups_.begin_tick(tick_ns);
   flows_.forget_old(tick_ns);

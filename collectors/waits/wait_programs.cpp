@@ -48,7 +48,9 @@ WaitPrograms::WaitPrograms(Kernel& kernel)
   Bpf<stuck_bpf>& bpf = *bpf_;
   bpf_map__set_max_entries(bpf->maps.stacks, 1);
   choose_ignored_calls(bpf->rodata->ignored_calls);
-  tasks.launch(bpf);
+  tasks.load_beside(bpf);
+  refusal_hook_ = kernel.hooks().add(bpf.hook_terms("requests for file locks"));
+  refusal_lease_.emplace(refusal_hook_);
   all_threads_.emplace(bpf->progs.threads);
   all_files_.emplace(bpf->progs.openers);
   visits_alone_ = can_visit_alone();
@@ -87,6 +89,12 @@ bool WaitPrograms::visit_alone(int32_t tid, std::vector<thread_record>& into) {
   const ssize_t count = output ? read(output.get(), &record, sizeof record) : -1;
   if (count == sizeof record) into.push_back(record);
   return count >= 0;
+}
+
+std::string WaitPrograms::caveat() {
+  return refusal_hook_->attached()
+             ? ""
+             : "file locks that are tried again and again are not seen while their hook is paused";
 }
 
 std::vector<uint64_t> WaitPrograms::retrying_threads() {

@@ -21,6 +21,7 @@ class WaitPrograms : public WaitSource {
   const FlatMap<Member>& members() override { return members_.all(); }
   void notice_modules() override { members_.notice_modules(); }
   uint64_t memory_span() override;
+  std::string caveat() override;
 
   std::string_view peek(uint64_t address, size_t size) override;
   void gather(std::span<uint64_t> addresses) override;
@@ -50,6 +51,8 @@ class WaitPrograms : public WaitSource {
   Refusals refusals_;
   SocketSweep* sweep_ = nullptr;
   std::unique_ptr<Bpf<stuck_bpf>> bpf_;
+  HookPtr refusal_hook_;
+  std::optional<HookLease> refusal_lease_;
   std::optional<TaskIterator> all_threads_;
   std::optional<TaskIterator> all_files_;
   bool visits_alone_ = false;

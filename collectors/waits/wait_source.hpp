@@ -43,6 +43,8 @@ class WaitSource {
   virtual void notice_modules() = 0;
   // How far apart two addresses in the kernel's mapping of all RAM can be.
   virtual uint64_t memory_span() = 0;
+  // Why some waits cannot be seen just now, or empty.
+  virtual std::string caveat() { return {}; }
 
   // Up to PEEK_BYTES of the kernel's memory, valid until the next call; empty if they cannot be read.
   virtual std::string_view peek(uint64_t address, size_t size) = 0;

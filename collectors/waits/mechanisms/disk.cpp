@@ -31,9 +31,8 @@ bool awaits_handles(const KernelObject& journal) {
   return running.number("transaction_s.t_state") == kLocked && running.number("transaction_s.t_updates") != 0;
 }
 
-// The functions that wait for a buffer often leave no frame, so it is known by its lock's bit and its device.
+// The functions that wait for a buffer often leave no frame, so it is known by the bit and by its device.
 KernelObject device_of_awaited_buffer(Sleeper& sleeper) {
-  constexpr uint64_t kBufferLockBit = 2;
   KernelMemory& memory = sleeper.memory;
   const auto ordinary = [&](const KernelObject& guess) {
     return memory.at(memory.is_ordinary(guess.address(), sleeper.record.task) ? guess.address() : 0);
@@ -44,7 +43,10 @@ KernelObject device_of_awaited_buffer(Sleeper& sleeper) {
   const KernelObject device =
       ordinary(ordinary(key.pointer()).container("buffer_head.b_state").follow("buffer_head.b_bdev"));
   const KernelObject inode = device.container("bdev_inode.bdev").member("bdev_inode.vfs_inode");
-  const bool is_buffer = key.number("wait_bit_key.bit_nr") == kBufferLockBit &&
+  // A journal has bits of its own, such as for a buffer that is being committed.
+  enum : uint64_t { kLocked = 2, kFirstOfJournal = 16 };
+  const uint64_t bit = key.number("wait_bit_key.bit_nr");
+  const bool is_buffer = (bit == kLocked || bit >= kFirstOfJournal) &&
                          ordinary(inode.follow("inode.i_sb")).number("super_block.s_magic") == BDEVFS_MAGIC;
   return is_buffer ? device : memory.at(0);
 }

@@ -132,7 +132,10 @@ class MachineScenes:
         for process, _ in chosen:
             tell(process)
         for process, functions in chosen:
-            eventually(lambda: is_asleep_in(process.pid, functions))
+            try:
+                eventually(lambda: is_asleep_in(process.pid, functions))
+            except AssertionError as error:
+                raise AssertionError(f"{process.args} is in {Path(f'/proc/{process.pid}/stack').read_text()}") from error
 
     def _victims(self, kind, command, functions, first="", stdout=subprocess.DEVNULL):
         for when in self.times:
@@ -200,7 +203,7 @@ class MachineScenes:
     def _suspended(self):
         volume = self._map("my--vg-data", f"0 131072 linear {self._loop('volume', '64M')} 0", "--uuid LVM-test")
         above = self._map("above", f"0 65536 linear {volume} 65536")
-        self._victims("suspended", f"exec dd if={volume} count=1", "folio_wait_bit|_page_bit|__lock_page|generic_file_")
+        self._victims("suspended", f"exec head -c 1 {volume}", "folio_wait_bit|_page_bit|__lock_page|generic_file_")
         self._victims("above_suspended", f"exec dd if={above} iflag=direct count=1", "direct_IO")
         self.stage.change("dmsetup suspend --noudevsync my--vg-data", "dmsetup resume --noudevsync my--vg-data")
 
