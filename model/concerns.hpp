@@ -76,7 +76,7 @@ constexpr std::string_view kTableFull = "table_full";  // its subject is a resou
 namespace held_as {
 constexpr std::string_view kHeap = "heap";
 constexpr std::string_view kPipes = "pipes";
-constexpr std::string_view kSockets = "sockets";
+constexpr std::string_view kSockets = "socket_queues";
 constexpr std::string_view kShared = "shared";
 constexpr std::string_view kSlab = "slab";
 constexpr std::string_view kPageTables = "page_tables";
