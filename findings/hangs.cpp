@@ -115,6 +115,13 @@ std::string member_name(const Hang& hang, size_t index) {
              : "";
 }
 
+std::string whole_step(const Hang& hang, size_t index) {
+  const std::string& step = hang.steps()[index];
+  if (words_before_holder(step) != " ") return step;
+  const std::string next = member_name(hang, index + 1);
+  return step + " " + (next.empty() ? "(unknown)" : next);
+}
+
 std::string subject_of(const Inquiry& inquiry, const Hang& hang) {
   if (hang.goroutines > 0)
     return inquiry.party(*hang.process)
@@ -135,8 +142,9 @@ std::string tell_chain(const Inquiry& inquiry, const Hang& hang, const std::stri
       text += ", and so on to " + member_name(hang, steps.size() - 1);
       step = steps.size() - 1;
     }
-    text += (step == 0 ? "" : ", which waits ") + steps[step];
-    if (member_name(hang, step + 1).empty()) continue;
+    const bool has_holder = !member_name(hang, step + 1).empty();
+    text += (step == 0 ? "" : ", which waits ") + (has_holder ? steps[step] : whole_step(hang, step));
+    if (!has_holder) continue;
     const bool is_root = step + 1 == steps.size();
     text += words_before_holder(steps[step]) +
             placed_member(inquiry, hang, step + 1,

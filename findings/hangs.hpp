@@ -31,6 +31,8 @@ struct Hang {
 std::vector<Hang> hangs_in(const Inquiry& inquiry, bool by_stack = false);
 // Such as "backup 4410"; empty past the chain's last task.
 std::string member_name(const Hang& hang, size_t index);
+// What follows "waits" for one member, with the next one's name if the words need it.
+std::string whole_step(const Hang& hang, size_t index);
 // The chain in one sentence. `subject` stands for its victims, and ends with "has" or "have".
 std::string tell_chain(const Inquiry& inquiry, const Hang& hang, const std::string& subject);
 // Such as "postgres 811 (shop/db-0, 3 threads) has".

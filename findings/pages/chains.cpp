@@ -30,10 +30,10 @@ Section explain_hang(const Inquiry& inquiry, const Hang& hang) {
       who += fmt::format("{}{}", index == 0 ? "" : ", ", hang.tids[index]);
     who += hang.tids.size() > kMostTids ? ", ...) wait " : ") wait ";
   }
-  add_member("  " + who + steps[0], stack(*hang.thread, "frames"), stack(*hang.thread, "user_frames"),
-             section);
+  add_member("  " + who + whole_step(hang, 0), stack(*hang.thread, "frames"),
+             stack(*hang.thread, "user_frames"), section);
   for (size_t step = 1; step < steps.size(); ++step) {
-    add_member(fmt::format("  {} waits {}", member_name(hang, step), steps[step]),
+    add_member(fmt::format("  {} waits {}", member_name(hang, step), whole_step(hang, step)),
                between("between_stacks", step - 1), between("between_user_stacks", step - 1), section);
   }
   const auto& cgroup = hang.owner->text("cgroup");

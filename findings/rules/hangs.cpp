@@ -74,7 +74,10 @@ const Hang& nearest_to_root(const Queue& queue) {
 // Whether the chains end in a request to a server that seems well, which may take its time.
 bool ends_in_patient_request(const Queue& queue) {
   const Label& root = *queue[0].owner;
-  return &nearest_to_root(queue).kind() == &waits::answer && root.text("wait").empty() && !root.flag("busy");
+  const Hang& nearest = nearest_to_root(queue);
+  // A filter may have left out those who are nearer.
+  return &nearest.kind() == &waits::answer && nearest.steps().size() == 1 && root.text("wait").empty() &&
+         !root.flag("busy");
 }
 
 Harm harm_of(const Queue& queue) {

@@ -32,6 +32,11 @@ TEST_CASE("a request to a server that seems well is a warning, and critical once
   CHECK(told(request).sentence == "app 10 has waited at least 2.0s for an answer from app 11.");
   CHECK(told(request).severity() == Severity::warning);
   CHECK(told({.type = "answer", .waits = request.waits, .stopped = true}).severity() == Severity::critical);
+  const Stuck passed_on{
+      .type = "answer", .waits = {"for an answer from", "for a lock on /db"}, .chain = {10, 11, 12}};
+  CHECK(told(passed_on).severity() == Severity::critical);
+  CHECK(explanation(frame({stuck({passed_on})}), process(10, "app").process).at(2).lines.at(1) ==
+        "  app 10 waits for an answer from app 11");
   const Finding behind_client = told({.waits = {"for a row", "for its client"}, .chain = {10, 11, 12}});
   CHECK_THAT(behind_client.sentence, Has("for a row, held by app 11, which waits for its client app 12"));
 }
