@@ -35,6 +35,15 @@ install_missing() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# The versions of runtimes that Debian lacks, from conda-forge, each in a folder of its own.
+runtimes=${KERNTOP_RUNTIMES:-/var/tmp/kerntop-runtimes}
+install_runtimes() {
+  local package
+  for package in postgresql={13..18} openjdk={21,25} python=3.{8..14} go py-spy; do
+    [[ -d $runtimes/${package/=/} ]] || micromamba create -q -y -p "$runtimes/${package/=/}" -c conda-forge "$package" >&2
+  done
+}
+
 # build_in FOLDER [MESON OPTION]... -- [TARGET]...   Prints only to standard error.
 build_in() {
   local folder=$1 options=()

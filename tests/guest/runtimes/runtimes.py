@@ -16,7 +16,7 @@ IN_A_CONTAINER = ["unshare", "--pid", "--mount-proc", "--kill-child"]
 
 
 def versions(debian, others):
-    """A parameter for each program: Debian's, and the others that scripts/runtimes has installed."""
+    """A parameter for each program: Debian's, and the others that a release's tests install."""
     folder = os.environ.get("KERNTOP_RUNTIMES")
     more = sorted(glob.glob(f"{folder}/{others}")) if folder else []
     return [pytest.param(sorted(glob.glob(debian))[-1], id="debian")] + [

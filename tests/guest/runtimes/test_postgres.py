@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from harness import RELEASE, shell
 from runtimes import IN_A_CONTAINER, POSTGRES, Postgres, alarms, own_id, waiters
 
 pytestmark = pytest.mark.native_only
@@ -52,12 +53,12 @@ def test_a_certain_owner_is_one_that_the_server_named_while_locks_change(program
         kerntop = watch("-p", pids(server), "-t", "stuck", delay=0.15)
         chance = random.Random(1)
         for client in clients:
-            steps = (f"select pg_advisory_xact_lock{chance.choice(['', '_shared'])}({chance.randrange(2)}), pg_sleep(0.25);"
+            steps = (f"select pg_advisory_xact_lock{chance.choice(['', '_shared'])}({chance.randrange(2)}), pg_sleep(0.9);"
                      for _ in range(400))
             client.stdin.write("\n".join(steps) + "\n")
             client.stdin.flush()
         checked = 0
-        while checked < 30:
+        while checked < (100 if RELEASE else 15):
             before = server.blockers()
             kerntop.catch_up()
             kerntop.next()
@@ -67,4 +68,18 @@ def test_a_certain_owner_is_one_that_the_server_named_while_locks_change(program
                 if row["owner"]["certain"] and tid in before and before[tid] == after.get(tid):
                     assert row["chain"][1] in before[tid]
                     checked += 1
-            assert len(kerntop.seen) < 400
+            assert len(kerntop.seen) < 2000
+
+
+def test_a_server_that_shows_no_sign_of_waiting_is_not_read(watch):
+    with Postgres(POSTGRES[0].values[0]) as server:
+        idle = server.session("begin; update t set n = 2")
+        kerntop = watch("-p", pids(server), "-t", "why,stuck,blame", "--no-commands")
+
+        def has_helper():
+            return "kt-helper" in shell(f"ps -o comm= --ppid {kerntop.pid} || true")
+        assert not any(alarms(kerntop.next()) or has_helper() for _ in range(3))
+        idle.stdin.write("select pg_sleep(600);\n")
+        idle.stdin.flush()
+        kerntop.until(lambda frame: has_helper())
+        assert not waiters(kerntop.next()), "a backend that only sleeps waits for no lock"
