@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -19,6 +20,8 @@ REAL_TIME = "PREEMPT_RT" in os.uname().version
 PATIENCE = 60
 SECOND = 10**9
 MIB = 2**20
+# The tabs that this machine's kernel cannot give, with the reasons. tests/guest/conftest.py fills it in.
+UNAVAILABLE = {}
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -26,8 +29,18 @@ def words(arguments):
     return [str(argument) for argument in arguments]
 
 
+def skip_without_tabs(arguments):
+    """Skips a test that is about to ask for a tab which this kernel cannot give."""
+    given = words(arguments)
+    named = [tab for option, tabs in zip(given, given[1:]) if option in ("-t", "--tabs") for tab in tabs.split(",")]
+    for tab in [] if "-i" in given else named or ["why"]:
+        if tab in UNAVAILABLE:
+            raise unittest.SkipTest(f"this kernel lacks what {tab} needs: {UNAVAILABLE[tab]}")
+
+
 def run(*arguments, status=0, prefix=(), **options):
     """Runs kerntop to its end, and checks its exit status."""
+    skip_without_tabs(arguments)
     done = subprocess.run(words([*prefix, KERNTOP, *arguments]), capture_output=True, text=True,
                           timeout=PATIENCE, **options)
     assert done.returncode == status, done.stderr

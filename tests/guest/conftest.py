@@ -1,11 +1,12 @@
 """Fixtures for tests on a real kernel. Outside a guest, only workloads that a test started are traced."""
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, LINUX_5_10, RELEASE, WORKLOAD, Program, eventually, shell
+from harness import KERNTOP, LINUX_5_10, RELEASE, UNAVAILABLE, WORKLOAD, Program, eventually, shell, skip_without_tabs
 
 IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 
@@ -29,14 +30,13 @@ def needs():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def tracing_works(needs):
+def tracing_works():
     if not IN_GUEST:
         check = subprocess.run([KERNTOP, "--check"], capture_output=True, text=True)
         # A program that this kernel cannot make sense of is kerntop's fault, and no reason to skip.
         faulty = [line for line in check.stdout.splitlines() if "the BPF program" in line or "KERNTOP_DEBUG" in line]
         assert not faulty
-        refused = [line for line in check.stdout.splitlines() if "unavailable" in line]
-        needs(not refused, f"what kerntop needs: {refused[:1]}")
+        UNAVAILABLE.update(re.findall(r"^(\w+) +unavailable: (.*)", check.stdout, re.MULTILINE))
 
 
 @pytest.fixture
@@ -69,6 +69,7 @@ def workload(programs):
 def watch(programs):
     """Starts kerntop, and waits for its first frame."""
     def start(*arguments, delay=0.3, prefix=()):
+        skip_without_tabs(arguments)
         program = programs(*prefix, KERNTOP, "--format", "json", "-d", delay, *arguments)
         program.next()
         return program
