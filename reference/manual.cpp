@@ -29,7 +29,7 @@ std::string tabs_table() {
   std::string text = "r lb lx.\n";
   size_t number = 0;
   for (const SpecPtr& spec : shown_specs())
-    text += table_row(fmt::format("{}\t{}", ++number, spec->id), spec->help);
+    text += table_row(fmt::format("{}\t{}", tab_key(number++, *spec), spec->id), spec->help);
   return text;
 }
 

@@ -2,6 +2,12 @@
 groups:
   - name: kerntop
     rules:
+      - alert: KerntopCriticalFinding
+        expr: kerntop_findings{severity="critical"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'kerntop has a critical finding of the kind {{ $labels.kind }}; the journal of kerntop.service has its sentence'
       # A wait of over an hour is taken for a standby that waits by design.
       - alert: KerntopThreadStuck
         expr: max by (instance, comm, cgroup) (kerntop_stuck_age_seconds) > 30 and min by (instance, comm, cgroup) (kerntop_stuck_age_seconds) < 3600

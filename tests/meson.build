@@ -3,6 +3,7 @@ subdir('bench')
 
 subdir('unit')
 subdir('replay/userspace')
+subdir('replay/runtimes')
 catch2 = dependency('catch2', version: '>= 2.13', required: get_option('tests'), include_type: 'system')
 if catch2.found()
   # Optimising test code would take longer than it saves.
@@ -53,7 +54,7 @@ endforeach
 
 if get_option('fuzzers')
   executable('fuzz_seeds', 'fuzz/seeds.cpp', dependencies: collectors)
-  foreach target : ['perf_data', 'recording', 'sub_buffer', 'names', 'helper_replies', 'goroutines']
+  foreach target : ['perf_data', 'recording', 'sub_buffer', 'names', 'helper_replies', 'goroutines', 'runtimes']
     executable('fuzz_' + target, 'fuzz' / target + '.cpp', link_args: '-fsanitize=fuzzer', dependencies: cli)
   endforeach
 endif

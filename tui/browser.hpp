@@ -7,6 +7,9 @@
 
 namespace kerntop {
 
+// A digit, or beyond the ninth tab the first letter of its id.
+inline char tab_key(size_t index, const TabSpec& spec) { return index < 9 ? static_cast<char>('1' + index) : spec.id[0]; }
+
 // What the user is looking at: which tab, at what time, through which filter.
 class Browser {
  public:
@@ -27,10 +30,7 @@ class Browser {
   Feed& feed() { return feed_; }
   [[nodiscard]] const std::vector<Tab>& tabs() const { return tabs_; }
   [[nodiscard]] size_t tab_index() const { return current_; }
-  // A digit, or beyond the ninth tab the first letter of its id.
-  [[nodiscard]] char key_of(size_t index) const {
-    return index < 9 ? static_cast<char>('1' + index) : tabs_[index].spec->id[0];
-  }
+  [[nodiscard]] char key_of(size_t index) const { return tab_key(index, *tabs_[index].spec); }
   Tab& tab() { return tabs_[current_]; }
   [[nodiscard]] size_t max_depth() const { return max_depth_; }
 

@@ -51,7 +51,7 @@ void add_count_of_the_rest(size_t rest, Lines& lines, Size size) {
 
 Line severity_mark(Severity severity, Charset charset) {
   if (severity == Severity::critical) return Line(glyph(charset, " ● ", " ! "), Style::error);
-  return severity == Severity::warning ? Line(glyph(charset, " ▲ ", " * "), Style::warning)
+  return severity == Severity::warning ? Line(glyph(charset, " ◆ ", " * "), Style::warning)
                                        : Line(glyph(charset, " ○ ", " - "), Style::faint);
 }
 
@@ -74,6 +74,7 @@ std::vector<std::string> fit_sentence(const std::string& raw, Size room, Charset
 Lines FindingsPane::draw(const Report& report, int64_t time_ns, Size size, Charset charset) {
   constexpr int64_t kShrinkAfterNs = 10 * kSecond;
   constexpr size_t kMostAtEighty = 3;
+  if (size.height == 0) return {};
   const size_t each = std::min(lines_for_each(size.width), size.height);
   // A lone finding has the room to be told in full.
   const size_t most_lines = report.findings.size() == 1 ? std::min(each + 1, size.height) : each;

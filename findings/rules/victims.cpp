@@ -10,6 +10,11 @@ namespace kerntop {
 namespace {
 
 std::string lock_clause(const Frame& frame, const Filter& victim) {
+  // A recording from before chains were put into words has no finding about them.
+  if (const auto now = largest_path(frame, tabs::kStuck, victim, {"owner", "lock"}); !now.empty() && is_named(*now[1])) {
+    const char* link = now[0]->flag("deadlock") ? " in a deadlock with " : " behind ";
+    return ", now on " + now[1]->name + (is_named(*now[0]) ? link + holder_caption(*now[0]) : "");
+  }
   const auto ended = largest_path(frame, tabs::kLocks, victim, {"lock", "owner"});
   if (ended.empty() || !is_named(*ended[0])) return {};
   return ", mostly " + ended[0]->name + (is_named(*ended[1]) ? " held by " + holder_caption(*ended[1]) : "");

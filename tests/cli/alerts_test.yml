@@ -10,7 +10,14 @@ tests:
       - {series: 'kerntop_why_throttled_seconds_total{instance="a",comm="web",cgroup="/web"}', values: '0+0x30'}
       - {series: 'kerntop_tab_up{instance="a",tab="locks"}', values: '0+0x30'}
       - {series: 'kerntop_tab_up{instance="a",tab="why"}', values: '1+0x30'}
+      - {series: 'kerntop_findings{instance="a",kind="hang",severity="critical"}', values: '1+0x30'}
+      - {series: 'kerntop_findings{instance="a",kind="busy",severity="note"}', values: '1+0x30'}
     alert_rule_test:
+      - eval_time: 20m
+        alertname: KerntopCriticalFinding
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, kind: hang}
+            exp_annotations: {summary: kerntop has a critical finding of the kind hang; the journal of kerntop.service has its sentence}
       - eval_time: 20m
         alertname: KerntopThreadStuck
         exp_alerts:

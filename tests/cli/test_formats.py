@@ -86,10 +86,24 @@ def test_html_is_one_page_that_a_browser_shows(tmp_path):
     assert f"i_rwsem (rwsem) {lock['address']}</td><td>{lock['contended']}</td><td>{lock['wait_ns'] / 1e9:.1f}s<" in locks
 
 
-def test_every_format_prints_the_fixture_as_release_1_0_0_did():
+def rows_in(printed, arguments):
+    """Leaves out the findings, which each release works out anew, and the series that releases have added."""
+    if "text" in arguments:
+        return re.sub(r"(?ms)^kerntop  .*?^(?=\[why\])", "", printed)
+    if "html" in arguments:
+        return printed[printed.index("<nav>"):]
+    return re.sub(r"(?m)^.*kerntop_(findings|blind|tab_sampled)\b.*\n", "", printed) if "prometheus" in arguments else printed
+
+
+def test_every_format_has_the_rows_that_the_first_releases_printed():
     for line in (FIXTURES / "stall-v1.sha256").read_text().splitlines():
         digest, *arguments = line.split()
-        assert hashlib.sha256(run("-i", STALL, *arguments).stdout.encode()).hexdigest() == digest, arguments
+        assert hashlib.sha256(rows_in(run("-i", STALL, *arguments).stdout, arguments).encode()).hexdigest() == digest, arguments
+
+
+def test_text_folds_quiet_rows_unless_their_number_is_given():
+    folded, whole = (run("-i", STALL, "-n", 1, *options).stdout for options in ([], ["--rows", 20]))
+    assert "--rows lists them" in folded and "--rows lists them" not in whole and len(folded) < len(whole)
 
 
 def test_names_are_taken_in_any_case_by_title_or_by_their_last_part():
@@ -106,7 +120,7 @@ def test_a_recording_gives_its_incidents_and_explains_a_process():
     assert re.fullmatch(r"\S+Z began: writer 234 spent .* behind holder 236\.", began) and "after 6.0s, with 39.7s lost" in last
     page = run("-i", STALL, "--explain", 234).stdout
     assert page.startswith("writer 234") and "cgroup     /demo" in page
-    assert re.search(r"Verdict\n  writer 234.* kernel locks", page)
+    assert re.search(r"Verdict\n  writer 234.* waiting for locks", page)
     assert "nothing was seen of process 9" in run("-i", STALL, "--explain", 9, status=1).stderr
 
 

@@ -60,7 +60,7 @@ def test_no_includes_run_in_a_cycle(layer_of):
 
 def test_only_tabs_include_the_probes_and_no_collector_includes_a_tab():
     for folder, included in includes_between(folder_of).items():
-        if folder.startswith("collectors/") and not folder.startswith("collectors/registry"):
+        if folder.startswith("collectors/") and not folder.startswith(("collectors/registry", "collectors/import")):
             assert not [each for each in included if each.startswith("collectors/tabs/")], folder
             assert folder.startswith("collectors/tabs/") or "collectors/probes" not in included, folder
 
@@ -76,6 +76,7 @@ def test_a_general_folder_names_no_tab_and_none_of_their_columns(folder):
     manual = (ROOT / "man/kerntop.8").read_text()
     columns = set(re.findall(r"^\\&(?:[A-Z][A-Z0-9]*|level)\t(\w+)\tT", manual, re.MULTILINE))
     # These are also fields of labels or of the machine, or words on the screen.
-    shared = {"device", "type", "stack", "system_ns"}
-    code = re.sub("//.*", "", sources(folder))
+    shared = {"device", "type", "stack", "system_ns", "culprit", "victims", "direction", "endpoint"}
+    # The tables of waits and culprits have causes that tabs are named for.
+    code = re.sub("//.*|(kCauseNames|kCulprits)\\{[^;]*", "", sources(folder))
     assert len(columns) > 50 and set(re.findall(r'"(\w+)"', code)) & (columns | set(TABS)) <= shared

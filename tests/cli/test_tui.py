@@ -37,7 +37,7 @@ def test_a_stall_is_found_by_its_sparkline_without_root(terminal, unprivileged):
     screen = terminal.start("-i", folder / "stall.kt", prefix=nobody).expect("guest", "load", "lost 0", "frame 1/24")
     assert re.match(r" ▁+.?█{3,}.?▁+ ", screen.splitlines()[2])
     terminal.click(screen.splitlines()[2].index("█") + 1, 2)
-    terminal.expect("waiting for kernel locks", "behind holder", "▆▆▆▆▆▆▆▆▆▆", "▆ LOCK")
+    terminal.expect("waiting for locks, now on i_rwsem", "behind holder", "rwsem 2.6s", "▆▆▆▆▆▆", "▆ LOCK")
     screen = terminal.press("Enter").expect("[2 Stuck]", "process:writer", "i_rwsem (rwsem)")
     assert table(screen)[0] == "holder"
     terminal.press("Enter").expect("handle_userfault", "cgroup /demo", "certain yes", "history")

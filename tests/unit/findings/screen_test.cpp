@@ -48,7 +48,7 @@ std::string after(const std::u32string& keys, Size size = {80, 24}) {
 
 TEST_CASE("three incidents are all on the first screen, the hang first, and noise is folded") {
   const std::string screen = after(U"");
-  CHECK(screen.find("● client 21") < screen.find("▲ worker 40"));
+  CHECK(screen.find("● client 21") < screen.find("◆ worker 40"));
   CHECK_THAT(screen,
              Has("(mounter.service,") && Has("cpu.max in cgroup") && Has("backup 31 (backup.service)"));
   CHECK_THAT(screen,
@@ -106,6 +106,14 @@ TEST_CASE("the table stays where it is when a finding comes and goes") {
                       '\n');
   };
   CHECK(heading_row(U"") == heading_row(U"]"));
+}
+
+TEST_CASE("the findings, their pages and their menus survive any size of screen") {
+  for (const size_t width : {1U, 3U, 12U, 30U, 61U}) {
+    for (const size_t height : {1U, 2U, 5U, 6U, 9U}) {
+      for (const char32_t* keys : {U"kk", U"k\n", U"fj", U"fj\n", U"!"}) CHECK(!after(keys, {width, height}).empty());
+    }
+  }
 }
 
 TEST_CASE("a sentence that is too long keeps its end") {
