@@ -5,15 +5,17 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$root/build
 
 library_packages=(libbpf-dev libtracefs-dev libtraceevent-dev libtracecmd-dev libdw-dev libelf-dev libncurses-dev
-  libzstd-dev zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev)
+  libzstd-dev zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev libseccomp-dev libcap-dev libiberty-dev)
 build_packages=(g++ clang meson ninja-build pkgconf bpftool "${library_packages[@]}")
 # What the tests run inside a guest.
 guest_packages=(python3-pytest python3-jsonschema tmux procps busybox-static kmod e2fsprogs btrfs-progs mount stress-ng
-  linux-perf trace-cmd binutils libc6-dbg bindfs fuse3 fio dmsetup zstd)
+  linux-perf trace-cmd binutils libc6-dbg bindfs fuse3 fio dmsetup zstd iproute2 nftables curl socat openssl jq mdadm lvm2)
+# The real services whose troubles the tests stage. They are not in the arm64 guests.
+service_packages=(postgresql nginx-light redis-server default-jdk-headless openssh-server openssh-client nfs-kernel-server sqlite3)
 boot_packages=(qemu-system-x86 busybox-static cpio kmod e2fsprogs xz-utils)
-test_packages=("${guest_packages[@]}" "${boot_packages[@]}" catch2 clang-19 libclang-rt-19-dev mandoc zsh chromium)
-release_packages=(postgresql nginx-light default-jdk-headless)
-bench_packages=(python3 libbpf-tools bpftrace linux-perf htop postgresql redis-server "${boot_packages[@]}")
+test_packages=("${guest_packages[@]}" "${service_packages[@]}" "${boot_packages[@]}" catch2 clang-19 libclang-rt-19-dev
+  golang-go musl-tools mandoc zsh chromium)
+bench_packages=(python3 libbpf-tools bpftrace linux-perf htop atop iproute2 postgresql redis-server default-jdk-headless "${boot_packages[@]}")
 lint_packages=(git clang-format clang-tidy shellcheck flake8 mypy)
 
 as_root() {
@@ -39,9 +41,20 @@ install_missing() {
 runtimes=${KERNTOP_RUNTIMES:-/var/tmp/kerntop-runtimes}
 install_runtimes() {
   local package
-  for package in postgresql={13..18} openjdk={21,25} python=3.{8..14} go py-spy; do
+  for package in postgresql={13..18} openjdk={21,25} python=3.{8..14} go-nocgo py-spy; do
     [[ -d $runtimes/${package/=/} ]] || micromamba create -q -y -p "$runtimes/${package/=/}" -c conda-forge "$package" >&2
   done
+}
+
+# once NAME COMMAND...   Runs the command, unless it has passed in this release run, on these very sources.
+once() {
+  local stamp=${KERNTOP_PASSED:+$KERNTOP_PASSED/$1}
+  if [[ -f $stamp ]]; then
+    echo "$1: passed earlier"
+    return
+  fi
+  "${@:2}"
+  [[ -z $stamp ]] || touch "$stamp"
 }
 
 # build_in FOLDER [MESON OPTION]... -- [TARGET]...   Prints only to standard error.

@@ -4,12 +4,14 @@ import tempfile
 from pathlib import Path
 
 import hooks
+import inside_programs
 import own_work
 import services
 import sockets
 from measure import Bench
 
-BENCHMARKS = {each.__name__: each for module in (hooks, own_work, services, sockets) for each in module.BENCHMARKS}
+MODULES = (hooks, own_work, services, sockets, inside_programs)
+BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 
 def main():

@@ -9,9 +9,21 @@ import pytest
 from harness import KERNTOP, LINUX_5_10, RELEASE, UNAVAILABLE, WORKLOAD, Program, eventually, shell, skip_without_tabs
 
 IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
+# The files and folders whose tests all have a marker.
+MARKED = {
+    "culprits": ["blame", "waits", "userspace"],
+    "services": ["net", "network", "resources", "runtimes"],
+    "answers": ["blame", "waits", "userspace", "test_faults.py", "test_io.py", "test_locks.py", "test_memory.py", "test_sched.py",
+                "test_why.py"],
+}
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        place = item.path.relative_to(Path(__file__).parent).parts[0]
+        for marker in (marker for marker, places in MARKED.items() if place in places):
+            item.add_marker(marker)
     unwanted = ["native_only" if IN_GUEST else "guest_only"] + ([] if RELEASE else ["release"])
     unwanted += ["not_on_5_10"] if LINUX_5_10 else []
     unwanted += ["x86_only"] if os.uname().machine != "x86_64" else []

@@ -71,6 +71,7 @@ def test_live_json_follows_the_schema_and_metrics_are_replaced_each_interval(wor
 
 @pytest.mark.guest_only
 @pytest.mark.short
+@pytest.mark.loads
 def test_every_program_loads():
     holds = ["--lock-holds"] if platform.machine() == "x86_64" else []
     report = run("--check", *holds, "--io-source", "bpf", status=1 if LINUX_5_10 else 0).stdout.splitlines()[1:]
