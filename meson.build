@@ -1,7 +1,7 @@
 project(
   'kerntop',
   'cpp',
-  version: '1.1.0',
+  version: '1.2.0',
   license: 'MIT',
   meson_version: '>= 1.0',
   # Most of a compiler's time goes into the standard headers, so each folder is compiled as one file.

@@ -7,7 +7,7 @@
 // A feed and a screen for testing the TUI without threads or a terminal.
 namespace kerntop::rig {
 
-// Runs its jobs at once or, while `holds_errands`, only when work() is called.
+// Runs its jobs at once or, while `holds_jobs`, only when work() is called.
 class FixedFeed : public Feed {
  public:
   explicit FixedFeed(const std::vector<Frame>& frames) {
@@ -24,7 +24,7 @@ class FixedFeed : public Feed {
 
   void send(std::shared_ptr<StoreJob> job) override {
     jobs_.emplace_back(job);
-    if (!holds_errands) work(SIZE_MAX);
+    if (!holds_jobs) work(SIZE_MAX);
   }
 
   void work(size_t steps) {
@@ -36,7 +36,7 @@ class FixedFeed : public Feed {
 
   [[nodiscard]] size_t frames_read() const { return store_.reads; }
 
-  bool holds_errands = false;
+  bool holds_jobs = false;
 
  private:
   struct Store : FrameStore {

@@ -93,7 +93,7 @@ TEST_CASE("a key that does nothing says so") {
 
 TEST_CASE("slow work shows its progress, and keys answer meanwhile") {
   rig::FixedFeed feed(std::vector<Frame>(10, queues::frame(1, {{"mail", kSecond}})));
-  feed.holds_errands = true;
+  feed.holds_jobs = true;
   App app(feed, {}, {});
   const auto screen_after = [&](const std::u32string& keys, size_t steps) {
     for (const char32_t key : keys) app.handle({key});
