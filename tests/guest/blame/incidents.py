@@ -1,10 +1,13 @@
 """Incidents among services in the cgroups of pods and systemd units, for the first screen and for the docs."""
 import hashlib
+import os
 import shutil
+import signal
 import uuid
 from pathlib import Path
 
-from harness import BUILD, Program, shell
+from harness import BUILD, Program, eventually, shell
+from runtimes import POSTGRES, Postgres
 from scenes import Scene
 
 
@@ -89,4 +92,37 @@ def dirty_pages(scene):
     return ["logger.service", "dirty throttling on vdc"]
 
 
-INCIDENTS = [chain, noisy_neighbour, backup, quota, thrashing, soft_limit, io_limit, dirty_pages]
+def outage(scene):
+    """A database behind an open transaction, and a server without descriptors."""
+    def inside(cgroup):
+        return ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"]
+    database, billing, web, proxy = scene.pod("shop", "db-0", "db"), scene.unit("billing"), scene.unit("web"), scene.unit("proxy")
+    server = scene.enter_context(Postgres(POSTGRES[0].values[0]))
+    for pid in shell(f"echo {server.pid}; pgrep -P {server.pid}").split():
+        shell(f"echo {pid} >{database}/cgroup.procs || true")
+    (billing / "cgroup.procs").write_text(str(server.session("begin; update t set n = 2").pid))
+    for _ in range(4):
+        (web / "cgroup.procs").write_text(str(server.session("update t set n = 3", waits=True).pid))
+    full = Program([*inside(proxy), BUILD / "tests/guest/resources/trouble", "proxy", "descriptors", 1024])
+    scene.callback(full.kill)
+    full.next()
+    scene.pids["postgres"] = server.pid
+    return ["idle in a transaction", "billing.service", "all 1,024 of its descriptors"]
+
+
+def three_at_once(scene):
+    """Clients of a stopped FUSE daemon, a database behind a backup, and a worker at its quota."""
+    mount = scene.folder / "fuse"
+    scene.change(f"modprobe fuse; mkdir {mount} {scene.folder}/served", f"umount -l {mount}")
+    daemon = Program(["bindfs", "-f", scene.folder / "served", mount])
+    eventually(lambda: str(mount) in Path("/proc/mounts").read_text())
+    os.kill(daemon.pid, signal.SIGSTOP)
+    for _ in range(3):
+        scene.callback(Program(["ls", mount]).kill)
+    scene.callback(daemon.kill)
+    backup(scene)
+    quota(scene)
+    return [f"bindfs {daemon.pid} (stopped)", "behind backup", "cpu.max of 20"]
+
+
+INCIDENTS = [chain, outage, three_at_once, noisy_neighbour, backup, quota, thrashing, soft_limit, io_limit, dirty_pages]

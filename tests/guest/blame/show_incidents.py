@@ -8,7 +8,8 @@ from harness import run, shell
 from incidents import INCIDENTS, Services
 from terminal import Terminal
 
-REPORTS = {"chain": ["-t", "stuck"], "noisy_neighbour": ["-t", "blame", "--container", "api"],
+REPORTS = {"chain": ["-t", "stuck"], "outage": ["-t", "stuck"],
+           "noisy_neighbour": ["-t", "blame", "--container", "api"],
            "backup": ["-t", "blame,disk"], "thrashing": ["-t", "why,blame", "--container", "search"]}
 
 
@@ -23,6 +24,11 @@ def show(incident, folder):
             terminal.resize(width, height)
             time.sleep(3)
             Path(f"{out}-{width}.screen").write_text(terminal.tmux("capture-pane", "-peN"))
+        terminal.resize(80, 24)
+        for key, page in (("f", "list"), ("Enter", "evidence"), ("Enter", "rows")):
+            terminal.press(key)
+            time.sleep(2)
+            Path(f"{out}-{page}-80.screen").write_text(terminal.tmux("capture-pane", "-peN"))
         terminal.press("q").expect("status 0")
         if incident.__name__ in REPORTS:
             run("-b", "-n", 3, "-t", "why,stuck,sched,faults,locks,blame,disk", "--record", f"{out}.kt")
