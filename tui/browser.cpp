@@ -15,13 +15,17 @@ Browser::Browser(Feed& feed, const TuiSettings& settings)
     // Those come last, so the others keep their numbers.
     if (spec->presentation.only_for_findings) continue;
     if (spec->id == settings.first_tab) first = tabs_.size();
-    const Query query = settings.preferences.query_for(*spec);
+    Preferences preferences = settings.preferences;
+    // The separate table is whole from the first frame, while the other starts empty.
+    if (preferences.group_by.empty() && spec->resolve(spec->presentation.separate_levels))
+      preferences.group_by = spec->presentation.separate_levels;
+    const Query query = preferences.query_for(*spec);
     Tab& added = tabs_.emplace_back();
     added.spec = spec;
     added.levels = query.levels;
     added.sort = query.sort;
     added.total_is_counter = spec->measures[spec->main_measure()].is_counter();
-    added.cumulative = settings.preferences.cumulative || (spec->opens_cumulative && !settings.from_start);
+    added.cumulative = preferences.cumulative || (spec->opens_cumulative && !settings.from_start && !spec->has_separate_level(query.levels));
     added.tree.reset(spec->is_family_tree(added.levels) ? static_cast<int>(added.levels.size())
                                                         : spec->open_levels);
   }
@@ -152,6 +156,7 @@ bool Browser::sort_by_key(char key) {
       const auto measure = tabs_[index].spec->measure(claim.measure);
       if (claim.key != key || !measure) continue;
       open_tab(index);
+      leave_separate_table();
       tab().sort = *measure;
       tab().descending = true;
       tab().cumulative = claim.cumulative.value_or(tab().cumulative);
@@ -163,6 +168,11 @@ bool Browser::sort_by_key(char key) {
 
 void Browser::group_by(std::vector<size_t> levels) {
   Tab& shown = tab();
+  const bool separate = shown.spec->has_separate_level(levels);
+  if (separate != shown.spec->has_separate_level(shown.levels)) {
+    shown.sort = separate ? shown.spec->measure(shown.spec->presentation.separate_measure).value() : shown.spec->main_measure();
+    shown.cumulative = !separate && shown.spec->opens_cumulative && !held_;
+  }
   shown.levels = std::move(levels);
   if (shown.spec->is_family_tree(shown.levels)) {
     shown.tree.reset(static_cast<int>(shown.levels.size()));
@@ -170,6 +180,11 @@ void Browser::group_by(std::vector<size_t> levels) {
   }
   shown.tree.reset(shown.levels == shown.spec->resolve(shown.spec->levels) ? shown.spec->open_levels : 0);
   invalidate();
+}
+
+void Browser::leave_separate_table() {
+  const TabSpec& spec = *tab().spec;
+  if (spec.has_separate_level(tab().levels)) group_by(spec.resolve(spec.levels).value());
 }
 
 void Browser::set_typed_filter(Filter filter) {
@@ -183,8 +198,9 @@ void Browser::set_typed_filter(Filter filter) {
 bool Browser::follow(const Lead& lead) {
   const auto target = std::ranges::find_if(tabs_, [&](const Tab& each) { return each.spec->id == lead.tab; });
   if (target == tabs_.end()) return false;
+  if (target->spec->has_separate_level(target->levels)) target->levels = target->spec->resolve(target->spec->levels).value();
   target->cumulative = tab().cumulative || (target->spec->opens_cumulative && !held_);
-  target->sort = target->spec->wait_measure().value_or(target->sort);
+  target->sort = target->spec->wait_measure().value_or(target->spec->main_measure());
   target->descending = true;
   std::vector<std::pair<size_t, Filter>> trail = trail_;
   trail.emplace_back(current_, typed_);

@@ -79,6 +79,7 @@ class Browser {
 
  private:
   void refresh();
+  void leave_separate_table();
 
   Feed& feed_;
   Filter base_;
