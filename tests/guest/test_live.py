@@ -28,7 +28,8 @@ def test_the_tui_pauses_rewinds_and_starts_streaming_tabs_on_demand(terminal, wo
     terminal.type("d0.5\n")
     terminal.wait_for(lambda screen: re.search(r" [45]\d\dms  lost", screen))
     opened = time.monotonic()
-    terminal.press("7").expect("[7 Memory]", "cumulative", "PEAKRSS")
+    terminal.press("7").expect("[7 Memory]", "USED", "page_cache")
+    terminal.press("g", "g").expect("cumulative", "PEAKRSS")
     screen = terminal.wait_for(lambda screen: "Starting" not in screen and re.search(r"\ds  lost", screen))
     assert float(re.search(r"([\d.]+)s  lost", screen)[1]) <= time.monotonic() - opened + 0.1
     terminal.press("q").expect("status 0")
