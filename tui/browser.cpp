@@ -25,7 +25,8 @@ Browser::Browser(Feed& feed, const TuiSettings& settings)
     added.levels = query.levels;
     added.sort = query.sort;
     added.total_is_counter = spec->measures[spec->main_measure()].is_counter();
-    added.cumulative = preferences.cumulative || (spec->opens_cumulative && !settings.from_start && !spec->has_separate_level(query.levels));
+    added.cumulative = preferences.cumulative || (spec->opens_cumulative && !settings.from_start &&
+                                                  !spec->has_separate_level(query.levels));
     added.tree.reset(spec->is_family_tree(added.levels) ? static_cast<int>(added.levels.size())
                                                         : spec->open_levels);
   }
@@ -170,7 +171,8 @@ void Browser::group_by(std::vector<size_t> levels) {
   Tab& shown = tab();
   const bool separate = shown.spec->has_separate_level(levels);
   if (separate != shown.spec->has_separate_level(shown.levels)) {
-    shown.sort = separate ? shown.spec->measure(shown.spec->presentation.separate_measure).value() : shown.spec->main_measure();
+    shown.sort = separate ? shown.spec->measure(shown.spec->presentation.separate_measure).value()
+                          : shown.spec->main_measure();
     shown.cumulative = !separate && shown.spec->opens_cumulative && !held_;
   }
   shown.levels = std::move(levels);
@@ -198,7 +200,8 @@ void Browser::set_typed_filter(Filter filter) {
 bool Browser::follow(const Lead& lead) {
   const auto target = std::ranges::find_if(tabs_, [&](const Tab& each) { return each.spec->id == lead.tab; });
   if (target == tabs_.end()) return false;
-  if (target->spec->has_separate_level(target->levels)) target->levels = target->spec->resolve(target->spec->levels).value();
+  if (target->spec->has_separate_level(target->levels))
+    target->levels = target->spec->resolve(target->spec->levels).value();
   target->cumulative = tab().cumulative || (target->spec->opens_cumulative && !held_);
   target->sort = target->spec->wait_measure().value_or(target->spec->main_measure());
   target->descending = true;

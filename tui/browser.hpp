@@ -8,7 +8,9 @@
 namespace kerntop {
 
 // A digit, or beyond the ninth tab the first letter of its id.
-inline char tab_key(size_t index, const TabSpec& spec) { return index < 9 ? static_cast<char>('1' + index) : spec.id[0]; }
+inline char tab_key(size_t index, const TabSpec& spec) {
+  return index < 9 ? static_cast<char>('1' + index) : spec.id[0];
+}
 
 // What the user is looking at: which tab, at what time, through which filter.
 class Browser {

@@ -11,7 +11,8 @@ namespace {
 
 std::string lock_clause(const Frame& frame, const Filter& victim) {
   // A recording from before chains were put into words has no finding about them.
-  if (const auto now = largest_path(frame, tabs::kStuck, victim, {"owner", "lock"}); !now.empty() && is_named(*now[1])) {
+  if (const auto now = largest_path(frame, tabs::kStuck, victim, {"owner", "lock"});
+      !now.empty() && is_named(*now[1])) {
     const char* link = now[0]->flag("deadlock") ? " in a deadlock with " : " behind ";
     return ", now on " + now[1]->name + (is_named(*now[0]) ? link + holder_caption(*now[0]) : "");
   }

@@ -13,6 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   });
   // Whatever the process holds, the answer is within the limits.
   if (!answer.empty()) Reading::decode(answer);
-  for (const ProgramWait& wait : unless_torn([&] { return Reading::decode(bytes); }).waits) fuzz::require(wait.kind->cause == Cause::lock);
+  for (const ProgramWait& wait : unless_torn([&] { return Reading::decode(bytes); }).waits)
+    fuzz::require(wait.kind->cause == Cause::lock);
   return 0;
 }

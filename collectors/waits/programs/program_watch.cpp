@@ -108,7 +108,8 @@ void ProgramWatch::accept(Subject& subject, Reading reading, int64_t asked_ns, K
         share_of(reading.collecting_ns - before.collecting_ns, asked_ns - subject.asked_ns);
   }
   if (reading.global_lock != before.global_lock)
-    sched_.set_gil(static_cast<int32_t>(memory.at(subject.first.value().address).number("task_struct.tgid")), reading.global_lock);
+    sched_.set_gil(static_cast<int32_t>(memory.at(subject.first.value().address).number("task_struct.tgid")),
+                   reading.global_lock);
   subject.is_troubled = !reading.waits.empty() || subject.paused_share >= kTroubledShare;
   subject.due_ns = subject.is_troubled ? 0 : asked_ns + subject.pause_ns;
   subject.pause_ns = subject.is_troubled ? 0 : std::min(2 * subject.pause_ns + kSecond / 2, kLongestPauseNs);

@@ -13,12 +13,15 @@ namespace {
 
 AskedThread asked_thread(int32_t tid) {
   const std::vector<std::string> call = split(read_file(proc_path(tid, "syscall")).value_or(""), " ");
-  const auto pid = static_cast<int32_t>(number_after(read_file(proc_path(tid, "status")).value_or(""), "Tgid:").value_or(0));
-  return {pid, tid, call.size() > 1 && call[0] == std::to_string(CALL_futex) ? std::stoull(call[1], nullptr, 16) : 0};
+  const auto pid = static_cast<int32_t>(
+      number_after(read_file(proc_path(tid, "status")).value_or(""), "Tgid:").value_or(0));
+  return {pid, tid,
+          call.size() > 1 && call[0] == std::to_string(CALL_futex) ? std::stoull(call[1], nullptr, 16) : 0};
 }
 
 int print_capture(const std::vector<std::string>& arguments) {
-  RuntimeRequest request{static_cast<uint32_t>(std::ranges::find(all_runtimes(), arguments.at(0), &Runtime::name) - all_runtimes().begin())};
+  RuntimeRequest request{static_cast<uint32_t>(
+      std::ranges::find(all_runtimes(), arguments.at(0), &Runtime::name) - all_runtimes().begin())};
   JobOrder order;
   for (const std::string& tid : std::span(arguments).subspan(2)) {
     const int32_t pid = request.threads.emplace_back(asked_thread(std::stoi(tid))).pid;
@@ -27,7 +30,8 @@ int print_capture(const std::vector<std::string>& arguments) {
   request.main_id = request.threads.at(0).pid;
   Job job(order, -1);
   const OpenProcess live = [&](int32_t pid) { return job.open_process(pid); };
-  if (arguments[1] == "later") request.memo = Reading::decode(parsers::read_runtime(request.encode(), live)).memo;
+  if (arguments[1] == "later")
+    request.memo = Reading::decode(parsers::read_runtime(request.encode(), live)).memo;
   ProcessCapture capture;
   capture.request = request.encode();
   parsers::read_runtime(capture.request, capture.record(live));

@@ -111,7 +111,8 @@ TEST_CASE("the table stays where it is when a finding comes and goes") {
 TEST_CASE("the findings, their pages and their menus survive any size of screen") {
   for (const size_t width : {1U, 3U, 12U, 30U, 61U}) {
     for (const size_t height : {1U, 2U, 5U, 6U, 9U}) {
-      for (const char32_t* keys : {U"kk", U"k\n", U"fj", U"fj\n", U"!"}) CHECK(!after(keys, {width, height}).empty());
+      for (const char32_t* keys : {U"kk", U"k\n", U"fj", U"fj\n", U"!"})
+        CHECK(!after(keys, {width, height}).empty());
     }
   }
 }
