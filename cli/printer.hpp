@@ -40,7 +40,8 @@ class Printer : public Sink {
   std::unique_ptr<Writer> writer_;
   std::unique_ptr<FollowWriter> follow_writer_;  // in its place, with --follow
   CommandMask mask_;
-  Totals totals_;
+  // A live run has no end, and a fork storm would go on adding facts for ten minutes and more.
+  Totals totals_{options_.input.empty() ? Totals::Size::small : Totals::Size::full};
   std::set<std::string> warnings_;
   bool begun_;
   bool tells_troubles_ = true;

@@ -19,6 +19,7 @@ class CostBudget {
     int64_t spent_ns = 0;
     int64_t attached_ns = 0;
     int64_t shortest_turn_ns = 0;
+    int64_t switching_ns = 0;  // no total: what it last took to attach and detach it
   };
   struct Plan {
     std::vector<bool> allowed;  // for each meter

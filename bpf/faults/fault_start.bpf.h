@@ -59,7 +59,7 @@ static __noinline bool notice_fault(struct task_struct* task, struct task_state*
 static __always_inline bool sleeps_in_fault(struct task_struct* task, struct task_state* state,
                                             unsigned int bits) {
   const bool may_be_penalty = bits == (TASK_UNINTERRUPTIBLE | TASK_WAKEKILL) && !state->lock.address &&
-                              !BPF_CORE_READ_BITFIELD(task, in_iowait);
+                              !HAS_FLAG(task, in_iowait);
   if (!state->fault_open && !is_outside_system_call(task)) return false;
   return may_be_penalty ? is_in_fault(task, state) : notice_fault(task, state);
 }

@@ -20,7 +20,7 @@ static __always_inline int enter(struct task_struct* task, enum fault_mode mode,
                                  struct SAVED_REGISTERS* registers) {
   charge(PRICE_OF_FAULT);
   // The kernel gives such a fault up at once.
-  if (mode == FAULT_FROM_KERNEL && READ(task, pagefault_disabled)) return 0;
+  if (mode == FAULT_FROM_KERNEL && HAS(task_struct, pagefault_disabled) && READ(task, pagefault_disabled)) return 0;
   struct task_state* state = mode == FAULT_FROM_USER ? watched_or_outsider(task) : watched_state(task);
   if (state) open_fault(task, state, mode, instruction_pointer_in(registers));
   return 0;
@@ -84,7 +84,7 @@ int BPF_PROG(on_fill, void* folio) {
   struct task_struct* task = current_task();
   struct task_state* state = watched_or_outsider(task);
   if (state && notice_fault(task, state) && !state->fault_filled)
-    state->fault_filled = (__u64)BPF_CORE_READ((struct page*)folio, mapping);
+    state->fault_filled = (__u64)READ_IF_THERE((struct page*)folio, mapping);
   return 0;
 }
 
@@ -102,6 +102,7 @@ static __always_inline bool was_swap_in(struct task_struct* task, const struct t
 
 static __always_inline void locate(struct task_struct* task, const struct task_state* state, __u64 address,
                                    struct fault_record* record) {
+  if (!can_find_mappings()) return;
   struct vm_area_struct* vma = find_mapping(task, address);
   if (!vma) return;
   // The kernel also calls a fault major when it merely had to retry it, as for userfaultfd.

@@ -42,17 +42,36 @@ static long red_black_step(__u32 level, struct descent* descent) {
   return 0;
 }
 
+static __always_inline bool has_maple_tree(void) {
+  return HAS(mm_struct, mm_mt.ma_root) && HAS(maple_range_64, pivot) && HAS(maple_range_64, slot) &&
+         HAS(maple_arange_64, pivot) && HAS(maple_arange_64, slot);
+}
+
+static __always_inline bool has_red_black_tree(void) {
+  return HAS(mm_struct___early, mm_rb.rb_node) && HAS(vm_area_struct___early, vm_rb) && HAS(rb_node, rb_left) &&
+         HAS(rb_node, rb_right);
+}
+
+// Without these, faults are counted and timed, but their files are unknown.
+static __always_inline bool can_find_mappings(void) {
+  return HAS(vm_area_struct, vm_start) && HAS(vm_area_struct, vm_end) &&
+         HAS(vm_area_struct, vm_mm) && HAS(vm_area_struct, vm_flags) && HAS(vm_area_struct, anon_vma) &&
+         HAS(vm_area_struct, vm_pgoff) && HAS(vm_area_struct, vm_file) && HAS(file, f_mapping);
+}
+
 static __always_inline struct vm_area_struct* walk_to_mapping(struct task_struct* task, __u64 address) {
   enum { MOST_RED_BLACK_LEVELS = 40 };
   struct mm_struct* mm = BPF_CORE_READ(task, mm);
   struct descent descent = {0, address};
-  if (bpf_core_field_exists(mm->mm_mt)) {
+  if (has_maple_tree()) {
     descent.entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
     if (is_tree_node(descent.entry)) REPEAT(MOST_TREE_LEVELS, MOST_TREE_LEVELS, maple_step, &descent);
-  } else {
+  } else if (has_red_black_tree()) {
     descent.entry = (__u64)BPF_CORE_READ((struct mm_struct___early*)mm, mm_rb.rb_node);
     REPEAT(MOST_RED_BLACK_LEVELS, MOST_RED_BLACK_LEVELS, red_black_step, &descent);
     descent.entry = (__u64)CONTAINER_OF(descent.entry, struct vm_area_struct___early, vm_rb);
+  } else {
+    return 0;
   }
   struct vm_area_struct* vma = (void*)descent.entry;
   const bool fits = BPF_CORE_READ(vma, vm_mm) == mm && BPF_CORE_READ(vma, vm_start) <= address &&
@@ -79,7 +98,7 @@ static __always_inline struct vm_area_struct* find_mapping(struct task_struct* t
 
 // A process joins this list when its first page goes to swap.
 static __always_inline bool has_swapped(struct mm_struct* mm) {
-  return !bpf_core_field_exists(mm->mmlist) ||
+  return !HAS(mm_struct, mmlist.next) ||
          READ(mm, mmlist.next) != __builtin_preserve_access_index(&mm->mmlist);
 }
 
@@ -96,6 +115,8 @@ static long xarray_step(__u32 level, struct descent* descent) {
 }
 
 static __always_inline struct page* find_page(struct address_space* mapping, __u64 index) {
+  if (!HAS(address_space, i_pages.xa_head) || !HAS(xa_node, slots) || !HAS(xa_node, shift) || !HAS(page, mapping))
+    return 0;
   struct descent descent = {(__u64)BPF_CORE_READ(mapping, i_pages.xa_head), index};
   REPEAT(MOST_TREE_LEVELS, MOST_TREE_LEVELS, xarray_step, &descent);
   struct page* page = (void*)descent.entry;
@@ -103,6 +124,7 @@ static __always_inline struct page* find_page(struct address_space* mapping, __u
 }
 
 static __always_inline struct cgroup* cgroup_if_memcg(struct mem_cgroup* memcg) {
+  if (!HAS(mem_cgroup, css.cgroup) || !HAS(cgroup, subsys)) return 0;
   struct cgroup* cgroup = BPF_CORE_READ(memcg, css.cgroup);
   return cgroup && memory_controller(__builtin_preserve_access_index(&cgroup->subsys)) == memcg ? cgroup : 0;
 }

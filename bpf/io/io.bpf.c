@@ -92,7 +92,7 @@ static __always_inline struct file* file_at(struct task_struct* task, __u32 fd) 
 static __always_inline void note_file(struct task_state* state, struct file* file) {
   struct inode* inode = file ? BPF_CORE_READ(file, f_inode) : 0;
   const __u64 number = inode ? BPF_CORE_READ(inode, i_ino) : 0;
-  const __u32 generation = inode ? BPF_CORE_READ(inode, i_generation) : 0;
+  const __u32 generation = inode ? READ_IF_THERE(inode, i_generation) : 0;
   state->io_file = file;
   if (inode == state->io_inode && number == state->io_inode_number &&
       generation == state->io_inode_generation)
@@ -100,7 +100,7 @@ static __always_inline void note_file(struct task_state* state, struct file* fil
   state->io_inode = inode;
   state->io_inode_number = number;
   state->io_inode_generation = generation;
-  const __u32 kind = BPF_CORE_READ(inode, i_mode) & 0170000;
+  const __u32 kind = READ_IF_THERE(inode, i_mode) & 0170000;
   if (!inode || kind == 0140000 || kind == 0010000) {
     state->io_file_key = !inode ? FILE_UNKNOWN : kind == 0140000 ? FILE_SOCKET : FILE_PIPE;
   } else {

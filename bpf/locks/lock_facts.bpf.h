@@ -44,8 +44,8 @@ static __always_inline __u64 owner_word(__u64 address, __u32 type) {
   if (type == LOCK_RT_MUTEX || (is_realtime() && type <= LOCK_RWSEM))
     return bpf_core_field_exists(inner->owner) ? (__u64)LOAD(inner, owner) : 0;
   if (is_realtime()) return 0;
-  if (type == LOCK_MUTEX) return LOAD((struct mutex*)address, owner.counter);
-  return type == LOCK_RWSEM ? LOAD((struct rw_semaphore*)address, owner.counter) : 0;
+  if (type == LOCK_MUTEX) return HAS(mutex, owner) ? LOAD((struct mutex*)address, owner.counter) : 0;
+  return type == LOCK_RWSEM && HAS(rw_semaphore, owner) ? LOAD((struct rw_semaphore*)address, owner.counter) : 0;
 }
 
 // Returns the holder's key, or 0. A reader-held rwsem remembers one reader, which may have left.
@@ -60,26 +60,29 @@ static __always_inline __u64 owner_of(__u64 address, __u32 type, __u32* certain)
   return key;
 }
 
+// What would have the lock as that field, or null if this kernel has no such field.
+#define AROUND(lock, structure, field) \
+  (struct structure*)(HAS(structure, field) ? KEEP_IN_BRANCH(CONTAINER_OF(lock, struct structure, field)) : 0)
+
 // A role is believed only when the supposed container points back at itself.
 static __always_inline bool is_inode(struct inode* inode, struct lock_identity* lock) {
-  if (!inode || BPF_CORE_READ(inode, i_data.host) != inode) return false;
-  lock->detail = BPF_CORE_READ(inode, i_ino);
+  if (!inode || READ_IF_THERE(inode, i_data.host) != inode) return false;
+  lock->detail = READ_IF_THERE(inode, i_ino);
   return true;
 }
 
 static __always_inline bool is_mapping(struct address_space* mapping, struct lock_identity* lock) {
-  return is_inode(CONTAINER_OF(mapping, struct inode, i_data), lock);
+  return mapping && is_inode(AROUND(mapping, inode, i_data), lock);
 }
 
 static __always_inline enum lock_role rwsem_role(struct task_struct* task, struct lock_identity* lock) {
-  struct mm_struct* mm = CONTAINER_OF(lock->address, struct mm_struct, mmap_lock);
-  if (mm == BPF_CORE_READ(task, mm)) return ROLE_MMAP_LOCK;
-  if (bpf_core_field_exists(mm->owner) && BPF_CORE_READ(mm, owner, mm) == mm) return ROLE_MMAP_LOCK;
-  if (is_inode(CONTAINER_OF(lock->address, struct inode, i_rwsem), lock)) return ROLE_INODE;
-  if (bpf_core_field_exists(((struct address_space*)0)->invalidate_lock) &&
-      is_mapping(CONTAINER_OF(lock->address, struct address_space, invalidate_lock), lock))
+  struct mm_struct* mm = AROUND(lock->address, mm_struct, mmap_lock);
+  if (mm && mm == BPF_CORE_READ(task, mm)) return ROLE_MMAP_LOCK;
+  if (mm && HAS(mm_struct, owner) && BPF_CORE_READ(mm, owner, mm) == mm) return ROLE_MMAP_LOCK;
+  if (is_inode(AROUND(lock->address, inode, i_rwsem), lock)) return ROLE_INODE;
+  if (is_mapping(AROUND(lock->address, address_space, invalidate_lock), lock))
     return ROLE_INVALIDATE;
-  if (is_mapping(CONTAINER_OF(lock->address, struct address_space, i_mmap_rwsem), lock))
+  if (is_mapping(AROUND(lock->address, address_space, i_mmap_rwsem), lock))
     return ROLE_FILE_MAPPINGS;
   return ROLE_NONE;
 }
@@ -88,12 +91,13 @@ static __always_inline enum lock_role spinlock_role(struct task_struct* task, st
   if (bpf_core_field_exists(((struct rq*)0)->__lock) && bpf_core_field_exists(((struct rq*)0)->cfs.rq)) {
     struct rq* queue = CONTAINER_OF(lock->address, struct rq, __lock);
     if (BPF_CORE_READ(queue, cfs.rq) == queue) {
-      lock->detail = BPF_CORE_READ(queue, cpu);
+      lock->detail = READ_IF_THERE(queue, cpu);
       return ROLE_RUN_QUEUE;
     }
   }
-  if (CONTAINER_OF(lock->address, struct sighand_struct, siglock) == BPF_CORE_READ(task, sighand))
-    return ROLE_SIGNALS;
+  const struct sighand_struct* handlers = AROUND(lock->address, sighand_struct, siglock);
+  if (handlers && handlers == READ_IF_THERE(task, sighand)) return ROLE_SIGNALS;
+  if (!HAS(zone, lock) || !HAS(zone, zone_pgdat)) return ROLE_NONE;
   struct zone* zone = CONTAINER_OF(lock->address, struct zone, lock);
   const __u64 offset = (__u64)zone - (__u64)BPF_CORE_READ(zone, zone_pgdat);
   const __u64 zone_size = bpf_core_type_size(struct zone);
@@ -101,6 +105,8 @@ static __always_inline enum lock_role spinlock_role(struct task_struct* task, st
 }
 
 static __always_inline enum lock_role mutex_role(struct lock_identity* lock) {
+  if (!HAS(file, f_pos_lock) || !HAS(file, f_inode) || !HAS(file, f_path.dentry) || !HAS(dentry, d_inode))
+    return ROLE_NONE;
   struct file* file = CONTAINER_OF(lock->address, struct file, f_pos_lock);
   struct inode* inode = BPF_CORE_READ(file, f_inode);
   return BPF_CORE_READ(file, f_path.dentry, d_inode) == inode && is_inode(inode, lock) ? ROLE_FILE_POSITION

@@ -190,12 +190,12 @@ struct file_lock_core___blocked {
 // Not inlined, or the compiler would move the use of a missing field out of its branch.
 static __noinline void* blocker_of(struct file_lock___blocked* lock) {
   if (bpf_core_field_exists(lock->fl_blocker)) return BPF_CORE_READ(lock, fl_blocker);
-  return BPF_CORE_READ((struct file_lock_core___blocked*)lock, flc_blocker);
+  return READ_IF_THERE((struct file_lock_core___blocked*)lock, flc_blocker);
 }
 
 static __noinline __u32 pid_of(struct file_lock___blocked* lock) {
   if (bpf_core_field_exists(lock->fl_pid)) return BPF_CORE_READ(lock, fl_pid);
-  return BPF_CORE_READ((struct file_lock_core___blocked*)lock, flc_pid);
+  return READ_IF_THERE((struct file_lock_core___blocked*)lock, flc_pid);
 }
 
 // Notes who is in the way of a file lock, for waits that are over before anything else looks at them.

@@ -25,8 +25,8 @@ static __always_inline void read_totals(struct task_struct* task, const struct t
     sample->cpu_stall_ns[stall] += mark && clock > mark ? clock - mark : 0;
     clock -= clock > sample->cpu_stall_ns[stall] ? sample->cpu_stall_ns[stall] : clock;
   }
-  sample->user_ticks_ns = task->utime;
-  sample->system_ticks_ns = task->stime;
+  sample->user_ticks_ns = FIELD_OR(task, utime, 0);
+  sample->system_ticks_ns = FIELD_OR(task, stime, 0);
   sample->is_kernel_thread = task->flags & PROCESS_KERNEL_THREAD;
 }
 

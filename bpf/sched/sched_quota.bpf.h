@@ -6,33 +6,29 @@
 // No quota pauses a queue for less than this, so shorter waits are not looked into.
 #define SHORTEST_THROTTLE_NS 100000
 
-#define QUEUE_HAS(field) bpf_core_field_exists(((struct cfs_rq*)0)->field)
-#define EARLY_QUEUE_HAS(field) bpf_core_field_exists(((struct cfs_rq___early*)0)->field)
-#define CPU_QUEUE_HAS(field) bpf_core_field_exists(((struct rq*)0)->field)
-
 // Whether a task leads to its CPU's queue, which takes CONFIG_FAIR_GROUP_SCHED.
 static __always_inline bool has_queues(void) {
-  return bpf_core_field_exists(((struct task_struct*)0)->se.cfs_rq) && QUEUE_HAS(rq);
+  return HAS(task_struct, se.cfs_rq) && HAS(cfs_rq, rq);
 }
 
 // Before Linux 6.6, only the load-tracking clock covers throttling by a parent group.
 static __always_inline bool has_self_clock(void) {
-  return QUEUE_HAS(throttled_clock_self_time) && QUEUE_HAS(throttled_clock_self) && CPU_QUEUE_HAS(clock);
+  return HAS(cfs_rq, throttled_clock_self_time) && HAS(cfs_rq, throttled_clock_self) && HAS(rq, clock);
 }
 
 static __always_inline bool has_load_clock(void) {
-  return QUEUE_HAS(throttled_clock_pelt_time) && QUEUE_HAS(throttled_clock_pelt) &&
-         CPU_QUEUE_HAS(clock_pelt) && CPU_QUEUE_HAS(lost_idle_time);
+  return HAS(cfs_rq, throttled_clock_pelt_time) && HAS(cfs_rq, throttled_clock_pelt) &&
+         HAS(rq, clock_pelt) && HAS(rq, lost_idle_time);
 }
 
 // What came before that one, until Linux 5.19 and 5.10.121.
 static __always_inline bool has_task_clock(void) {
-  return EARLY_QUEUE_HAS(throttled_clock_task_time) && EARLY_QUEUE_HAS(throttled_clock_task) &&
-         CPU_QUEUE_HAS(clock_task);
+  return HAS(cfs_rq___early, throttled_clock_task_time) && HAS(cfs_rq___early, throttled_clock_task) &&
+         HAS(rq, clock_task);
 }
 
 static __always_inline bool has_quotas(void) {
-  return has_queues() && QUEUE_HAS(throttle_count) &&
+  return has_queues() && HAS(cfs_rq, throttle_count) &&
          (has_self_clock() || has_load_clock() || has_task_clock());
 }
 
@@ -55,7 +51,7 @@ static __always_inline bool has_quotas(void) {
 
 // The time by the clock of the task's queue. That of an idle CPU stands still, so this CPU's makes up for it.
 static __always_inline __u64 queue_clock_of(struct task_struct* task) {
-  if (!has_queues() || !CPU_QUEUE_HAS(clock)) return 0;
+  if (!has_queues() || !HAS(rq, clock)) return 0;
   const __u64 there = task->se.cfs_rq->rq->clock;
   const __u64 here = READ(current_task(), se.cfs_rq, rq, clock);
   return there > here ? there : here;
@@ -63,7 +59,7 @@ static __always_inline __u64 queue_clock_of(struct task_struct* task) {
 
 // At least.
 static __always_inline __u64 time_since_it_ran(struct task_struct* task) {
-  if (!has_queues() || !CPU_QUEUE_HAS(clock_task) || !bpf_core_field_exists(task->se.exec_start)) return 0;
+  if (!has_queues() || !HAS(rq, clock_task) || !bpf_core_field_exists(task->se.exec_start)) return 0;
   const __s64 since = task->se.exec_start ? task->se.cfs_rq->rq->clock_task - task->se.exec_start : 0;
   return since > 0 ? since : 0;
 }

@@ -67,7 +67,7 @@ static __always_inline __u32 sleep_kind(struct task_struct* task, struct task_st
   if (bits & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) return TIME_STOPPED;
   const bool blocked = is_blocked_state(bits);
   // A vfork parent has this mark too, so that it does not hold up the freezer.
-  if (!blocked && bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen))
+  if (!blocked && HAS_FLAG(task, frozen))
     return TIME_STOPPED;
   heal_reclaim(task, state, !blocked);
   if (is_current) heal_lock_wait(task, state);
@@ -85,7 +85,7 @@ static __always_inline __u32 sleep_kind(struct task_struct* task, struct task_st
   // The end of a fault from the kernel is less sure to be seen, so those do not claim an ordinary sleep.
   if ((blocked || state->fault_open == FAULT_FROM_USER) && in_fault)
     return blocked ? TIME_BLOCKED_FAULT : TIME_SLEEP_FAULT;
-  const bool in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
+  const bool in_iowait = HAS_FLAG(task, in_iowait);
   if (!blocked) {
     // An idle io_uring loop sets in_iowait.
     const __u32 kind = kind_of_call(task, state, call, is_current);
@@ -93,7 +93,7 @@ static __always_inline __u32 sleep_kind(struct task_struct* task, struct task_st
   }
   if (in_iowait) return TIME_BLOCKED_IO;
   // The penalty for exceeding memory.high has no tracepoint.
-  if (bpf_core_field_exists(task->in_memstall) && BPF_CORE_READ_BITFIELD(task, in_memstall))
+  if (HAS_FLAG(task, in_memstall))
     return TIME_BLOCKED_RECLAIM;
   // A wait for a journal commit does not set in_iowait.
   const bool syncs = call.number == CALL_fsync || call.number == CALL_fdatasync;

@@ -105,10 +105,15 @@ static long cgroup_step(__u32 index, struct walk* walk) {
   return !walk->node || !add_component(walk->spelling, BPF_CORE_READ(cgroup, kn, name));
 }
 
+static __always_inline int hierarchy_of(struct cgroup* cgroup) {
+  struct cgroup_root* root = READ_IF_THERE(cgroup, root);
+  return READ_IF_THERE(root, hierarchy_id);
+}
+
 VERIFIED_ONCE __u64 name_cgroup_at(__u64 address) {
   struct cgroup* cgroup = (void*)address;
   if (!cgroup) return 0;
-  const __u64 key = mix(mix(1, BPF_CORE_READ(cgroup, kn, id)), BPF_CORE_READ(cgroup, root, hierarchy_id));
+  const __u64 key = mix(mix(1, BPF_CORE_READ(cgroup, kn, id)), hierarchy_of(cgroup));
   struct spelling* spelling = begin_name(ANNOUNCE_CGROUP, key, 0);
   if (!spelling) return key;
   struct walk walk = {spelling, cgroup, 0};
@@ -126,13 +131,14 @@ static __always_inline void* memory_controller(void* subsystems) {
 }
 
 static __always_inline struct cgroup* memory_cgroup_of(struct task_struct* task) {
+  if (!HAS(css_set, subsys)) return 0;
   struct css_set* set = BPF_CORE_READ(task, cgroups);
   struct cgroup_subsys_state* memory = memory_controller(__builtin_preserve_access_index(&set->subsys));
   return memory ? BPF_CORE_READ(memory, cgroup) : 0;
 }
 
 static __always_inline bool is_internal(struct mount* mount) {
-  return (long)BPF_CORE_READ(mount, mnt_ns) == -22;  // MNT_NS_INTERNAL
+  return (long)READ_IF_THERE(mount, mnt_ns) == -22;  // MNT_NS_INTERNAL
 }
 
 static long path_step(__u32 index, struct walk* walk) {
@@ -152,18 +158,23 @@ static long path_step(__u32 index, struct walk* walk) {
 static __always_inline const struct path* user_path_of(struct file* file) {
   const struct path* own = __builtin_preserve_access_index(&file->f_path);
   struct backing_file* backing = (void*)file;
-  if (!bpf_core_field_exists(backing->user_path)) return own;
+  if (!HAS(backing_file, user_path) || !HAS(dentry, d_sb) || !HAS(vfsmount, mnt_sb)) return own;
   if (!is_internal(CONTAINER_OF(BPF_CORE_READ(own, mnt), struct mount, mnt))) return own;
   const struct path* user = __builtin_preserve_access_index(&backing->user_path);
   struct super_block* super = BPF_CORE_READ(user, dentry, d_sb);
-  return BPF_CORE_READ(super, s_magic) == OVERLAYFS_MAGIC && BPF_CORE_READ(user, mnt, mnt_sb) == super ? user
+  return READ_IF_THERE(super, s_magic) == OVERLAYFS_MAGIC && BPF_CORE_READ(user, mnt, mnt_sb) == super ? user
                                                                                                        : own;
+}
+
+static __always_inline __u64 magic_of(struct inode* inode) {
+  struct super_block* super = BPF_CORE_READ(inode, i_sb);
+  return READ_IF_THERE(super, s_magic);
 }
 
 // What stat(2) reports. btrfs gives each subvolume a device of its own.
 static __always_inline __u32 device_of(struct inode* inode) {
   struct super_block* super = BPF_CORE_READ(inode, i_sb);
-  if (btrfs.device_in_root && BPF_CORE_READ(super, s_magic) == BTRFS_MAGIC) {
+  if (btrfs.device_in_root && READ_IF_THERE(super, s_magic) == BTRFS_MAGIC) {
     return (__u32)read_word((char*)read_word((char*)inode + btrfs.root_from_inode) + btrfs.device_in_root);
   }
   return BPF_CORE_READ(super, s_dev);
@@ -171,13 +182,13 @@ static __always_inline __u32 device_of(struct inode* inode) {
 
 static __always_inline __u64 key_of_inode(struct inode* inode) {
   // Without btrfs's types, only the address tells its subvolumes' inodes of one number apart.
-  const bool is_ambiguous = !btrfs.device_in_root && BPF_CORE_READ(inode, i_sb, s_magic) == BTRFS_MAGIC;
+  const bool is_ambiguous = !btrfs.device_in_root && magic_of(inode) == BTRFS_MAGIC;
   const __u64 place = is_ambiguous ? (__u64)inode : device_of(inode);
-  return mix(mix(mix(2, place), BPF_CORE_READ(inode, i_ino)), BPF_CORE_READ(inode, i_generation));
+  return mix(mix(mix(2, place), BPF_CORE_READ(inode, i_ino)), READ_IF_THERE(inode, i_generation));
 }
 
 static __always_inline bool is_anonymous(struct inode* inode) {
-  return BPF_CORE_READ(inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC;
+  return magic_of(inode) == ANON_INODE_FS_MAGIC;
 }
 
 // Files on anonymous inodes go by their kind, such as [eventfd], which only their name tells.
@@ -188,8 +199,15 @@ static __always_inline __u64 key_of_file(struct inode* inode, struct dentry* den
   return mix(mix(mix(3, kind[0]), kind[1]), kind[2]);
 }
 
+static __always_inline bool can_walk_paths(void) {
+  return HAS(file, f_path.mnt) && HAS(file, f_path.dentry) && HAS(mount, mnt.mnt_root) && HAS(mount, mnt_parent) &&
+         HAS(mount, mnt_mountpoint) && HAS(dentry, d_parent) && HAS(dentry, d_name.name) && HAS(dentry, d_inode) &&
+         HAS(inode, i_sb) && HAS(inode, i_ino) && HAS(super_block, s_dev);
+}
+
 // Returns the key under which user space has the file's path.
 static __noinline __u64 name_file(struct file* file) {
+  if (!can_walk_paths()) return FILE_UNKNOWN;
   const struct path* path = user_path_of(file);
   struct mount* mount = CONTAINER_OF(BPF_CORE_READ(path, mnt), struct mount, mnt);
   struct dentry* dentry = BPF_CORE_READ(path, dentry);
@@ -197,15 +215,15 @@ static __noinline __u64 name_file(struct file* file) {
   if (!inode) return FILE_UNKNOWN;
   const __u64 key = key_of_file(inode, dentry);
   struct dentry* parent = BPF_CORE_READ(dentry, d_parent);
-  const bool deleted = parent != dentry && !BPF_CORE_READ(dentry, d_hash.pprev);
+  const bool deleted = parent != dentry && HAS(dentry, d_hash.pprev) && !BPF_CORE_READ(dentry, d_hash.pprev);
   const __u64 version =
-      mix(mix(deleted, parent != dentry ? (__u64)parent : 0), BPF_CORE_READ(dentry, d_name.hash_len));
+      mix(mix(deleted, parent != dentry ? (__u64)parent : 0), READ_IF_THERE(dentry, d_name.hash_len));
   struct spelling* spelling = begin_name(ANNOUNCE_FILE, key, version);
   if (!spelling) return key;
   spelling->record.inode = BPF_CORE_READ(inode, i_ino);
   spelling->record.device = device_of(inode);
-  const bool regular = (BPF_CORE_READ(inode, i_mode) & 0170000) == 0100000;
-  const bool shmem = regular && BPF_CORE_READ(file, f_inode, i_sb, s_magic) == TMPFS_MAGIC;
+  const bool regular = (READ_IF_THERE(inode, i_mode) & 0170000) == 0100000;
+  const bool shmem = regular && magic_of(READ_IF_THERE(file, f_inode)) == TMPFS_MAGIC;
   spelling->record.flags |= deleted * NAME_DELETED | shmem * NAME_SHMEM | is_internal(mount) * NAME_UNMOUNTED;
   struct walk walk = {spelling, dentry, mount};
   REPEAT(MOST_COMPONENTS, MOST_BASIC_COMPONENTS, path_step, &walk);

@@ -250,7 +250,7 @@ static __always_inline void end_cpu_stall(struct task_state* state, enum cpu_sta
 // The event that ends a stretch of reclaim can be missed. The kernel marks the task for as long as it lasts,
 // unless it compacts because somebody asked it to.
 static __always_inline void heal_reclaim(struct task_struct* task, struct task_state* state, bool idle) {
-  if (!state->reclaim_depth || task->reclaim_state || task->flags & PROCESS_RECLAIMING) return;
+  if (!state->reclaim_depth || FIELD_OR(task, reclaim_state, 0) || task->flags & PROCESS_RECLAIMING) return;
   if (state->compacts_on_request && !idle) return;
   // Seen from another CPU, the stretch may have ended in good order just now.
   if (!*(volatile __u8*)&state->reclaim_depth) return;

@@ -115,7 +115,7 @@ static __always_inline __u64 rss_pages(struct mm_struct* mm) {
   if (bpf_core_field_exists(old->rss_stat.count)) {
     pages = BPF_CORE_READ(old, rss_stat.count[0].counter) + BPF_CORE_READ(old, rss_stat.count[1].counter) +
             BPF_CORE_READ(old, rss_stat.count[3].counter);
-  } else {
+  } else if (HAS(mm_struct, rss_stat[0].count)) {
     pages = BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) +
             BPF_CORE_READ(mm, rss_stat[3].count);
   }
@@ -126,8 +126,8 @@ static __always_inline __u64 rss_pages(struct mm_struct* mm) {
 static __always_inline void measure_size(struct task_struct* task, struct size_record* size) {
   struct mm_struct* mm = BPF_CORE_READ(task, mm);
   size->rss_pages = mm ? rss_pages(mm) : 0;
-  const __u64 this_program = mm ? BPF_CORE_READ(mm, hiwater_rss) : 0;
-  const __u64 earlier = READ(task, signal, maxrss);
+  const __u64 this_program = mm ? READ_IF_THERE(mm, hiwater_rss) : 0;
+  const __u64 earlier = HAS(signal_struct, maxrss) ? READ(task, signal, maxrss) : 0;
   const __u64 peak = this_program > earlier ? this_program : earlier;
   size->peak_rss_pages = peak > size->rss_pages ? peak : size->rss_pages;
 }

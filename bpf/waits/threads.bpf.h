@@ -66,7 +66,8 @@ static __always_inline bool may_be_owed(const struct thread_record* record) {
 // that.
 static __always_inline __u64 time_off_cpu(struct task_struct* task) {
   enum { CLOCK_SKEW_NS = 20000000 };
-  if (!bpf_core_field_exists(task->se.cfs_rq) || !task->se.exec_start) return 0;
+  if (!HAS(task_struct, se.cfs_rq) || !HAS(cfs_rq, rq) || !HAS(rq, clock) || !HAS(rq, clock_task)) return 0;
+  if (!HAS(task_struct, se.exec_start) || !task->se.exec_start) return 0;
   struct rq* queue = task->se.cfs_rq->rq;
   const __s64 behind = READ(current_task(), se.cfs_rq, rq, clock) - queue->clock - CLOCK_SKEW_NS;
   const __s64 off = queue->clock_task - task->se.exec_start + (behind > 0 ? behind : 0);
@@ -76,7 +77,7 @@ static __always_inline __u64 time_off_cpu(struct task_struct* task) {
 static __always_inline bool is_throttled(struct task_struct* task) {
   struct task_struct___throttled_alone* alone = (void*)task;
   if (bpf_core_field_exists(alone->throttled)) return BPF_CORE_READ(alone, throttled);
-  return bpf_core_field_exists(task->se.cfs_rq->throttle_count) && task->se.cfs_rq->throttle_count;
+  return HAS(task_struct, se.cfs_rq) && HAS(cfs_rq, throttle_count) && task->se.cfs_rq->throttle_count;
 }
 
 // Global, so that the verifier walks it once and not on each of its caller's paths.
@@ -92,12 +93,12 @@ static __always_inline __u32 flags_of(struct task_struct* task, const struct tas
   enum { KERNEL_THREAD = 0x200000 };
   __u32 flags =
       BPF_CORE_READ((struct task_struct___waits*)task, flags) & KERNEL_THREAD ? THREAD_OF_KERNEL : 0;
-  flags |= BPF_CORE_READ_BITFIELD(task, in_iowait) * THREAD_IN_IOWAIT;
+  flags |= HAS_FLAG(task, in_iowait) * THREAD_IN_IOWAIT;
   // The freezer also counts a vfork parent as frozen, so that it need not wait for it.
   if (is_blocked_state(bits) && !task->on_cpu)
     return flags | THREAD_ASLEEP | THREAD_BLOCKED |
            (state->clock.kind == TIME_BLOCKED_FAULT) * THREAD_IN_FAULT;
-  if (bits & TASK_FROZEN || (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen)))
+  if (bits & TASK_FROZEN || HAS_FLAG(task, frozen))
     return flags | (bits & TASK_STOPPED_OR_TRACED ? 0 : THREAD_FROZEN);
   if (task->on_cpu) return flags | THREAD_ON_CPU;
   if (bits & TASK_INTERRUPTIBLE) return flags | THREAD_ASLEEP;

@@ -40,7 +40,7 @@ static __always_inline char letter_of(struct task_struct* task) {
   const unsigned int bits = state_bits(task);
   if (task->exit_state) return 'Z';
   if (bits & TASK_STOPPED_OR_TRACED) return 'T';
-  if (bits & TASK_FROZEN || BPF_CORE_READ_BITFIELD_PROBED(task, frozen)) return 'F';
+  if (bits & TASK_FROZEN || HAS_FLAG(task, frozen)) return 'F';
   if (is_blocked_state(bits)) return 'D';
   return bits & (TASK_INTERRUPTIBLE | TASK_NOLOAD | TASK_PARKED) ? 'S' : 'R';
 }
@@ -83,7 +83,7 @@ int list_threads(struct bpf_iter__task* context) {
 }
 
 static __always_inline void read_unix_path(struct unix_sock___user* sock, struct user_socket* found) {
-  if (!bpf_core_field_exists(sock->addr)) return;
+  if (!HAS(unix_sock___user, addr) || !HAS(unix_sock___user, peer) || !HAS(unix_address___user, len)) return;
   struct unix_address___user* address = BPF_CORE_READ(sock, addr);
   struct unix_sock___user* peer = (void*)BPF_CORE_READ(sock, peer);
   if (!address) address = BPF_CORE_READ(peer, addr);
@@ -126,7 +126,7 @@ static long name_socket(__u32 index, struct files_to_name* files) {
   } else if (found->family == FAMILY_INET) {
     bpf_core_read(found->local, 4, &sock->__sk_common.skc_rcv_saddr);
     bpf_core_read(found->peer, 4, &sock->__sk_common.skc_daddr);
-  } else if (found->family == FAMILY_INET6 && bpf_core_field_exists(sock->__sk_common.skc_v6_daddr)) {
+  } else if (found->family == FAMILY_INET6 && HAS(sock_common___user, skc_v6_daddr) && HAS(sock_common___user, skc_v6_rcv_saddr)) {
     bpf_core_read(found->local, 16, &sock->__sk_common.skc_v6_rcv_saddr);
     bpf_core_read(found->peer, 16, &sock->__sk_common.skc_v6_daddr);
   }

@@ -1,11 +1,18 @@
 #include "collectors/loading/hooks.hpp"
 
+#include <ctime>
 #include <utility>
 
 #include "base/failure.hpp"
 #include "base/handles.hpp"
 
 namespace kerntop {
+
+int64_t used_cpu_ns() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * kSecond + time.tv_nsec;
+}
 
 void Hook::read_meter() {
   if (!attached_ || !terms_.spent_ns) return;
@@ -69,12 +76,13 @@ void Hook::detach() {
 void Hook::allow(bool allowed) {
   const std::lock_guard lock(switch_mutex_);
   if (!leased() || allowed == attached_) return;
-  if (!allowed) return detach();
+  const int64_t began_ns = used_cpu_ns();
   try {
-    attach();
+    allowed ? attach() : detach();
   } catch (const Failure&) {
     // Its tabs stay sampled, and the budget's next step tries again.
   }
+  (allowed ? attaching_ns_ : detaching_ns_) = used_cpu_ns() - began_ns;
 }
 
 void Hook::add_lease() {

@@ -43,6 +43,8 @@ class Hook {
   // For the budget. This can wait for a lock of the kernel's.
   void allow(bool allowed);
   // These wait for nothing.
+  // The CPU time that allow() last took to attach it and to detach it.
+  [[nodiscard]] int64_t switching_ns() const { return attaching_ns_ + detaching_ns_; }
   void charge(const Usage& usage);
   Usage usage();
   // For how long, in all, it has not been attached.
@@ -63,6 +65,8 @@ class Hook {
   const Terms terms_;
   std::atomic<int> leases_{0};
   std::atomic<bool> attached_{false};
+  std::atomic<int64_t> attaching_ns_{0};
+  std::atomic<int64_t> detaching_ns_{0};
   std::mutex switch_mutex_;  // held while it is attached or detached
 
   std::mutex meter_mutex_;  // for the rest
@@ -127,6 +131,9 @@ class Hooks {
   std::vector<std::weak_ptr<Hook>> hooks_;
   std::atomic<int64_t> spent_ns_{0};
 };
+
+// The calling thread's.
+int64_t used_cpu_ns();
 
 // Stretches a count from the part of an interval that a hook covered to all of it.
 inline Value for_whole_interval(Value count, double coverage) {

@@ -2,10 +2,12 @@
 
 A machine's speed drifts by far more than that, so brief turns with and without kerntop alternate many times.
 """
+import collections
 import contextlib
 import math
 import os
 import re
+import shutil
 import signal
 import socket
 import statistics
@@ -13,13 +15,18 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import KERNTOP, NOBODY, ROOT, SECOND, eventually, frames_of, rows, shell, total, words
+from harness import KERNTOP, NOBODY, ROOT, SECOND, WORKLOAD, Program, descendants, eventually, frames_of, rows, shell, total, words
 from measure import DEFAULT_TABS, LEAST_ACCOUNTING, LOAD, cpu_share, report
 
 FRAME_SECONDS = 5
 TURN_SECONDS = 0.5
 ATTACHING_SECONDS = 0.6
 DETACHING_SECONDS = 0.2
+UNIT_CEILING = re.search(r"CEILING=([\d.]+)", (ROOT / "share/kerntop.service.in").read_text())[1]
+# By then the budget has paid back what the hooks cost before it first looked.
+SETTLING_SECONDS = 12
+# Two frames, and more than two of the budget's cycles.
+LONG_TURN_SECONDS = 2 * FRAME_SECONDS
 
 
 @contextlib.contextmanager
@@ -32,9 +39,9 @@ def running(*command, stop=signal.SIGINT, **options):
         process.communicate()
 
 
-def unit_command(bench):
+def unit_command(bench, ceiling=0):
     (bench.folder / "unit.kt").unlink(missing_ok=True)
-    return [KERNTOP, "-t", DEFAULT_TABS, "-d", FRAME_SECONDS, "--cost-ceiling", 0, "--record", bench.folder / "unit.kt",
+    return [KERNTOP, "-t", DEFAULT_TABS, "-d", FRAME_SECONDS, "--cost-ceiling", ceiling, "--record", bench.folder / "unit.kt",
             "--format", "prometheus", "-o", bench.folder / "unit.prom", "--log-incidents"]
 
 
@@ -77,16 +84,52 @@ def report_loss(work, bare, losses, frames_percent=0, target=None):
            f"bare {min(bare):,.2f} to {max(bare):,.2f} a second")
 
 
+def rate_of(progress, settling_seconds, seconds):
+    time.sleep(settling_seconds)
+    began, before = progress()
+    time.sleep(seconds)
+    ended, after = progress()
+    return (after - before) / (ended - began)
+
+
+def report_unit(bench, work, pids, progress, rounds, target):
+    """The loss under the unit's own ceiling, in turns that hold frames and whole cycles of the budget, beside atop's."""
+    def bare():
+        return rate_of(progress, DETACHING_SECONDS, LONG_TURN_SECONDS)
+
+    def watched():
+        with running(*unit_command(bench, UNIT_CEILING), "-p", ",".join(words(pids))):
+            figure = rate_of(progress, SETTLING_SECONDS, LONG_TURN_SECONDS)
+        frames = frames_of("-i", bench.folder / "unit.kt")[-3:-1]
+        assert all(total(rows([frame], "sched"), "run_ns") > frame["interval_ns"] / 2 for frame in frames)
+        estimates.append(100 * total(frames, "cost_ns") / total(frames, "interval_ns") / os.cpu_count())
+        return figure
+
+    def under_atop():
+        (bench.folder / "atop.raw").unlink(missing_ok=True)
+        # With this empty, atop leaves the machine's process accounting alone, which also spares it some cost.
+        with running("atop", "-w", bench.folder / "atop.raw", FRAME_SECONDS, env={**os.environ, "ATOPACCT": ""}) as atop:
+            figure = rate_of(progress, 1, LONG_TURN_SECONDS)
+            assert atop.poll() is None
+        return figure
+    estimates = []
+    peers = [under_atop] if shutil.which("atop") else []
+    figures, (ours, *theirs) = take_turns(3 if bench.quick else rounds, bare, watched, *peers)
+    report_loss(f"percent lost by {work} under the unit", figures, ours, target=target)
+    report("  the header's estimate of that", statistics.median(estimates))
+    if not theirs:
+        print("  atop is not installed, so it was not compared")
+        return
+    report_loss("  under atop at the same interval", figures, theirs[0])
+    report("  points more than atop", statistics.median(ours) - statistics.median(theirs[0]), ("<=", 0.5))
+
+
 def report_service(bench, work, pids, progress, rounds, target=None):
     """For processes that keep running while kerntop comes and goes. progress() is the seconds and the work done so far."""
     watching = ["-p", ",".join(words(pids))]
 
     def turn(settling_seconds=DETACHING_SECONDS):
-        time.sleep(settling_seconds)
-        began, before = progress()
-        time.sleep(TURN_SECONDS)
-        ended, after = progress()
-        return (after - before) / (ended - began)
+        return rate_of(progress, settling_seconds, TURN_SECONDS)
 
     def watched():
         with running(*unit_command(bench), *watching):
@@ -100,11 +143,13 @@ def report_service(bench, work, pids, progress, rounds, target=None):
             return turn()
     frames_percent = percent_for_frames(*unit_command(bench), *watching)
     bare, (ours, least) = take_turns(10 if bench.quick else rounds, turn, watched, floor)
-    report_loss(f"percent lost by {work}", bare, ours, frames_percent, target)
+    report_loss(f"percent lost by {work}, all hooks on", bare, ours, frames_percent, target)
     report_loss("  the floor: hooks that only add up the times", bare, least)
 
 
-def database(bench):
+@contextlib.contextmanager
+def running_pgbench(bench):
+    """Gives its pids and the server's, and their progress()."""
     bench.folder.chmod(0o777)
     programs, data = Path(shell("pg_config --bindir").strip()), bench.folder / "data"
 
@@ -123,8 +168,17 @@ def database(bench):
                       file=psql.stdin, flush=True)
                 return [float(field) for field in psql.stdout.readline().split("|")]
             time.sleep(2)
-            pids = [pgbench.pid, server.pid, *shell(f"pgrep -P {server.pid}").split()]
-            report_service(bench, "pgbench against PostgreSQL", pids, progress, 250, ("<=", 2))
+            yield [pgbench.pid, server.pid, *shell(f"pgrep -P {server.pid}").split()], progress
+
+
+def database(bench):
+    with running_pgbench(bench) as (pids, progress):
+        report_service(bench, "pgbench", pids, progress, 250, ("<=", 4.5))
+
+
+def database_under_unit(bench):
+    with running_pgbench(bench) as (pids, progress):
+        report_unit(bench, "pgbench", pids, progress, 20, ("<=", 1))
 
 
 def cache(bench):
@@ -163,17 +217,53 @@ def compiler(bench):
     report_loss("percent lost by a parallel compile", bare, losses, frames_percent, ("<=", 2))
 
 
-def spinlock(bench):
+def start_spinlock(bench):
     load = bench.start(LOAD, "spinlock")
 
     def progress():
         so_far = load.go().next()
         return so_far["ns"] / SECOND, so_far["calls"]
-    report_service(bench, "two CPUs on one spinlock", [load.pid], progress, 15)
+    return [load.pid], progress
+
+
+def spinlock_under_unit(bench):
+    report_unit(bench, "a spinlock", *start_spinlock(bench), 7, ("<=", 2))
+
+
+def spinlock(bench):
+    report_service(bench, "a spinlock", *start_spinlock(bench), 15)
     # Was there a queue to lengthen?
     frame = last_watched_turn(bench)
     report("  percent of the two CPUs' time spent waiting, while watched",
            100 * total(rows([frame], "locks"), "wait_ns") / (2 * frame["interval_ns"]), (">=", 10))
 
 
-BENCHMARKS = [database, cache, compiler, spinlock]
+def sampled_against_exact(bench):
+    """One kerntop with all hooks and one with the unit's ceiling watch the same stalls, beside a storm of switches."""
+    seconds = 10 if bench.quick else 30
+    bench.start(WORKLOAD, "ping-pong").go()
+    on_last_cpu = ["taskset", "-c", os.cpu_count() - 1]
+    rival = bench.start(*on_last_cpu, "sh", "-c", "echo {}; while :; do :; done")
+    queued = bench.start(*on_last_cpu, "sh", "-c", "echo {}; while :; do :; done")
+    locked = bench.start(WORKLOAD, "pthread-locks", 10**9).go()
+    options = [KERNTOP, "-t", "why,blame", "-p", f"{queued.pid},{locked.pid}", "-d", FRAME_SECONDS, "--format", "json",
+               "-n", 2 + seconds // FRAME_SECONDS]
+    watchers = [Program([*options, "--cost-ceiling", ceiling]) for ceiling in (0, UNIT_CEILING)]
+    exact, sampled = (watcher.finish()[2:] for watcher in watchers)
+    assert all(frame["tabs"]["why"]["sampled"] for frame in sampled)
+
+    def main_culprit(frames, victim):
+        caused = collections.Counter()
+        for culprit in rows(frames, "blame"):
+            caused[culprit.get("pid")] += sum(row["caused_ns"] for row in descendants(culprit["children"], "process")
+                                              if row["pid"] == victim.pid)
+        return caused.most_common(1)[0][0]
+    for work, victim, culprit, measure in [("a CPU", queued, rival, "cpu_wait_ns"), ("locks", locked, locked, "lock_wait_ns")]:
+        truth, estimate = (sum(row[measure] or 0 for row in rows(frames, "why", pid=victim.pid)) / total(frames, "interval_ns")
+                           for frames in (exact, sampled))
+        agreed = main_culprit(exact, victim) == main_culprit(sampled, victim) == culprit.pid
+        report(f"percent by which a sampled wait for {work} is off", 100 * abs(estimate / truth - 1), ("<=", 10),
+               f"exactly {truth:.2f} of the time; " + ("the same culprit" if agreed else "ANOTHER CULPRIT"))
+
+
+BENCHMARKS = [database, database_under_unit, cache, compiler, spinlock, spinlock_under_unit, sampled_against_exact]

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.native_only
 LOW = 2 / os.cpu_count()
 # This leaves no hook that has any events a turn.
 NOTHING = 0.00001
+HANG = BUILD / "tests" / "guest" / "waits" / "hang"
 STATES = ["run_ns", "runnable_ns", "sleep_ns", "uninterruptible_ns", "stopped_ns"]
 
 
@@ -69,17 +70,15 @@ def test_processes_that_come_and_go_between_surveys_are_counted(watch, tmp_path)
     assert len({row["pid"] for row in brief}) == 50 and total(brief, "run_ns") > 50 * 50_000
 
 
-def test_a_deadlock_is_found_while_the_hooks_are_off(workload, programs, watch, tmp_path):
-    workload("ping-pong").go()
-    script = "exec 3>{0}/{1} 4>{0}/{2}; flock 3; until [ -e {0}/go ]; do sleep 0.05; done; flock 4"
-    script = f"""for pair in 'a b' 'b a'; do set -- $pair; ({script.format(tmp_path, "$1", "$2")}) & done; wait"""
-    kerntop = watch("-t", "why,stuck,blame", "--cost-ceiling", NOTHING, "--", "sh", "-c", script)
+@pytest.mark.parametrize("kind", ["mutex_deadlock", "flock_deadlock"])
+def test_a_deadlock_is_found_while_the_hooks_are_off(programs, watch, tmp_path, kind):
+    hang = programs(HANG, kind, tmp_path / "locked")
+    pids = {hang.pid, hang.next()["owner"]} if kind == "flock_deadlock" else {hang.pid}
+    kerntop = watch("-t", "why,stuck,blame", "-p", ",".join(map(str, pids)), "--cost-ceiling", NOTHING)
     kerntop.until(lambda frame: is_sampled(frame, "stuck"))
-    (tmp_path / "go").touch()
-    frame = kerntop.until(lambda frame: total(rows([frame], "stuck"), "waiters") >= 2 and frame["findings"])
-    for thread in descendants(rows([frame], "stuck"), "thread"):
-        os.kill(thread["pid"], signal.SIGKILL)
-    assert is_sampled(frame, "stuck") and frame["findings"][0]["kind"] in ("deadlock", "hang")
+    hang.go()
+    frame = kerntop.until(lambda frame: "deadlock" in frame["headline"])
+    assert is_sampled(frame, "stuck") and frame["findings"][0]["kind"] == "deadlock"
 
 
 def test_the_lock_hook_of_why_is_in_the_cost_and_comes_off(programs, watch, needs, tmp_path):

@@ -135,3 +135,23 @@ def test_replayed_json_equals_live_json_for_anyone(holder, workload, watch, unpr
     assert "already exists" in run("-b", "--record", folder / "stall.kt", "-p", writers.pid, status=1).stderr
     (folder / "stall.kt").chmod(0o644)
     assert nobody == NOBODY and frames_of("-i", folder / "stall.kt", prefix=nobody) == live
+
+
+SENDING_TO_ITSELF = """
+import socket
+listener = socket.create_server(("127.0.0.1", 0))
+sender = socket.create_connection(listener.getsockname())
+receiver, _ = listener.accept()
+print("{}", flush=True)
+while True:
+    sender.send(b"x")
+    receiver.recv(1)
+"""
+
+
+def test_softirqs_that_a_process_raises_itself_are_its_work(programs, watch):
+    sender = programs("/usr/bin/python3", "-c", SENDING_TO_ITSELF)
+    sender.next()
+    frames = watch("-t", "why,blame", "-p", sender.pid, "-n", 4).finish()
+    # Delivery takes about a third of its time.
+    assert total(rows(frames, "blame", name="[interrupts]"), "caused_ns") < total(rows(frames, "why"), "work_ns") / 8

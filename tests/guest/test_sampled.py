@@ -1,0 +1,41 @@
+"""With no hook on switches, stalls come out as they do with it."""
+import pytest
+
+from harness import WORKLOAD, rows, total
+
+pytestmark = [pytest.mark.guest_only, pytest.mark.sweep]
+
+
+def test_sampled_stalls_agree_with_exact_ones(workload, programs, watch, cgroups, tmp_path):
+    throttled = workload("spin", 1, 600, cgroup=cgroups("quota", cpu_max="20000 100000")).go()
+    thrasher = workload("thrash", tmp_path / "index", 8192, cgroup=cgroups("small", memory_max="8M")).go()
+    locked = programs(WORKLOAD, "pthread-locks", 10**9)
+    locked.next()
+    locked.go()
+    options = ["-t", "why,faults", "-p", f"{throttled.pid},{thrasher.pid},{locked.pid}"]
+    exact = watch(*options, "--cost-ceiling", 0, delay=0.1)
+    # No hook gets a turn, so there is one survey at each tick.
+    sampled = watch(*options, "--cost-ceiling", 0.00001, delay=0.1)
+    sampled.until(lambda frame: all(tab["sampled"] for tab in frame["tabs"].values()))
+    sampled.next()
+    for kerntop in (exact, sampled):
+        kerntop.catch_up()
+    firsts = [len(kerntop.seen) for kerntop in (exact, sampled)]
+    for _ in range(100):
+        sampled.next()
+    exact.catch_up()
+    both = [kerntop.seen[first:] for kerntop, first in zip((exact, sampled), firsts)]
+
+    def rate(frames, tab, program, measures):
+        found = [row for top in rows(frames, tab) for row in [top, *top["children"]]
+                 if row["kind"] == "process" and row.get("pid") == program.pid]
+        return sum(row[measure] or 0 for row in found for measure in measures) / total(frames, "interval_ns")
+    # Sleeps are told apart by only a hundred samples.
+    for tab, program, measures, error in [("why", throttled, ["throttled_ns", "cpu_wait_ns"], 0.1),
+                                          ("why", throttled, ["throttled_ns"], 0.25),
+                                          ("faults", thrasher, ["faults"], 0.1),
+                                          ("why", thrasher, ["stall_ns"], 0.35),
+                                          ("why", locked, ["lock_wait_ns"], 0.35)]:
+        truth, estimate = (rate(frames, tab, program, measures) for frames in both)
+        print(measures, truth, estimate)
+        assert truth > 0 and estimate == pytest.approx(truth, rel=error), measures
