@@ -48,8 +48,8 @@ int64_t CostMeter::ration() {
   meters.reserve(hooks.size());
   for (const HookPtr& hook : hooks) {
     const Hook::Usage usage = hook->usage();
-    meters.push_back(
-        {hook->terms().events, usage.spent_ns, usage.attached_ns, hook->terms().shortest_turn_ns, hook->switching_ns()});
+    meters.push_back({hook->terms().events, usage.spent_ns, usage.attached_ns, hook->terms().shortest_turn_ns,
+                      hook->switching_ns()});
   }
   if (wants_turns_.exchange(false)) budget_->lend_turns();
   const CostBudget::Plan plan = budget_->step(monotonic_ns(), own_ns(), kernel_.interval_ns(), meters);

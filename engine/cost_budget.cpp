@@ -100,7 +100,8 @@ CostBudget::Plan CostBudget::step(int64_t now_ns, int64_t own_ns, int64_t interv
           std::max(cycle_ns * share / account.rate, static_cast<double>(meter.shortest_turn_ns));
       // A turn is at least worth its attaching and detaching, which it pays for when it ends.
       const auto switching_ns = static_cast<double>(meter.switching_ns);
-      const double needed_ns = account.allowed ? drain * kShortestStepNs : std::max(drain * turn_ns, switching_ns);
+      const double needed_ns =
+          account.allowed ? drain * kShortestStepNs : std::max(drain * turn_ns, switching_ns);
       if (account.allowed && account.credit_ns < needed_ns) account.credit_ns -= switching_ns;
       account.allowed = account.credit_ns >= needed_ns;
       if (account.allowed)

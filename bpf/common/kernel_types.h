@@ -22,7 +22,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 // The compiler would join the reads of two branches into one, by an offset that this kernel may lack.
 #define KEEP_IN_BRANCH(value)                         \
   ({                                                  \
-    __u64 kept = (__u64)(value);               \
+    __u64 kept = (__u64)(value);                      \
     asm volatile("" : "+r"(kept) : "i"(__COUNTER__)); \
     kept;                                             \
   })
@@ -36,7 +36,8 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define READ_IF_THERE(pointer, field) \
   (bpf_core_field_exists(((typeof(pointer))0)->field) ? BPF_CORE_READ(pointer, field) : 0)
 // And for a flag that is a bit field.
-#define HAS_FLAG(pointer, field) (bpf_core_field_exists((pointer)->field) && BPF_CORE_READ_BITFIELD(pointer, field))
+#define HAS_FLAG(pointer, field) \
+  (bpf_core_field_exists((pointer)->field) && BPF_CORE_READ_BITFIELD(pointer, field))
 // For what needs several fields. The verifier passes over the code behind one that is missing.
 #define HAS(structure, field) bpf_core_field_exists(((struct structure*)0)->field)
 

@@ -46,7 +46,9 @@ static __always_inline void own_by_waiter(struct task_struct* worker, struct bio
   struct task_struct* waiter = BPF_CORE_READ(direct, submit.waiter);
   request->source.owner = probed_key_of(waiter);
   request->process = BPF_CORE_READ(waiter, tgid);
-  if (!bpf_core_field_exists(waiter->se.cfs_rq) || !is_blocked_state(probed_state_bits(waiter))) return;
+  if (!HAS(task_struct, se.cfs_rq) || !HAS(task_struct, se.exec_start) || !HAS(cfs_rq, rq) ||
+      !HAS(rq, clock) || !HAS(rq, clock_task) || !is_blocked_state(probed_state_bits(waiter)))
+    return;
   struct rq* queue = BPF_CORE_READ(waiter, se.cfs_rq, rq);
   const __u64 last_ran =
       BPF_CORE_READ(waiter, se.exec_start) + BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task);

@@ -58,8 +58,8 @@ static __noinline bool notice_fault(struct task_struct* task, struct task_state*
 // The same for one that sleeps. The penalty for exceeding memory.high is a killable sleep just after a fault.
 static __always_inline bool sleeps_in_fault(struct task_struct* task, struct task_state* state,
                                             unsigned int bits) {
-  const bool may_be_penalty = bits == (TASK_UNINTERRUPTIBLE | TASK_WAKEKILL) && !state->lock.address &&
-                              !HAS_FLAG(task, in_iowait);
+  const bool may_be_penalty =
+      bits == (TASK_UNINTERRUPTIBLE | TASK_WAKEKILL) && !state->lock.address && !HAS_FLAG(task, in_iowait);
   if (!state->fault_open && !is_outside_system_call(task)) return false;
   return may_be_penalty ? is_in_fault(task, state) : notice_fault(task, state);
 }

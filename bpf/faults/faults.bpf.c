@@ -20,7 +20,8 @@ static __always_inline int enter(struct task_struct* task, enum fault_mode mode,
                                  struct SAVED_REGISTERS* registers) {
   charge(PRICE_OF_FAULT);
   // The kernel gives such a fault up at once.
-  if (mode == FAULT_FROM_KERNEL && HAS(task_struct, pagefault_disabled) && READ(task, pagefault_disabled)) return 0;
+  if (mode == FAULT_FROM_KERNEL && HAS(task_struct, pagefault_disabled) && READ(task, pagefault_disabled))
+    return 0;
   struct task_state* state = mode == FAULT_FROM_USER ? watched_or_outsider(task) : watched_state(task);
   if (state) open_fault(task, state, mode, instruction_pointer_in(registers));
   return 0;

@@ -48,15 +48,15 @@ static __always_inline bool has_maple_tree(void) {
 }
 
 static __always_inline bool has_red_black_tree(void) {
-  return HAS(mm_struct___early, mm_rb.rb_node) && HAS(vm_area_struct___early, vm_rb) && HAS(rb_node, rb_left) &&
-         HAS(rb_node, rb_right);
+  return HAS(mm_struct___early, mm_rb.rb_node) && HAS(vm_area_struct___early, vm_rb) &&
+         HAS(rb_node, rb_left) && HAS(rb_node, rb_right);
 }
 
 // Without these, faults are counted and timed, but their files are unknown.
 static __always_inline bool can_find_mappings(void) {
-  return HAS(vm_area_struct, vm_start) && HAS(vm_area_struct, vm_end) &&
-         HAS(vm_area_struct, vm_mm) && HAS(vm_area_struct, vm_flags) && HAS(vm_area_struct, anon_vma) &&
-         HAS(vm_area_struct, vm_pgoff) && HAS(vm_area_struct, vm_file) && HAS(file, f_mapping);
+  return HAS(vm_area_struct, vm_start) && HAS(vm_area_struct, vm_end) && HAS(vm_area_struct, vm_mm) &&
+         HAS(vm_area_struct, vm_flags) && HAS(vm_area_struct, anon_vma) && HAS(vm_area_struct, vm_pgoff) &&
+         HAS(vm_area_struct, vm_file) && HAS(file, f_mapping);
 }
 
 static __always_inline struct vm_area_struct* walk_to_mapping(struct task_struct* task, __u64 address) {
@@ -115,7 +115,8 @@ static long xarray_step(__u32 level, struct descent* descent) {
 }
 
 static __always_inline struct page* find_page(struct address_space* mapping, __u64 index) {
-  if (!HAS(address_space, i_pages.xa_head) || !HAS(xa_node, slots) || !HAS(xa_node, shift) || !HAS(page, mapping))
+  if (!HAS(address_space, i_pages.xa_head) || !HAS(xa_node, slots) || !HAS(xa_node, shift) ||
+      !HAS(page, mapping))
     return 0;
   struct descent descent = {(__u64)BPF_CORE_READ(mapping, i_pages.xa_head), index};
   REPEAT(MOST_TREE_LEVELS, MOST_TREE_LEVELS, xarray_step, &descent);

@@ -45,7 +45,8 @@ static __always_inline __u64 owner_word(__u64 address, __u32 type) {
     return bpf_core_field_exists(inner->owner) ? (__u64)LOAD(inner, owner) : 0;
   if (is_realtime()) return 0;
   if (type == LOCK_MUTEX) return HAS(mutex, owner) ? LOAD((struct mutex*)address, owner.counter) : 0;
-  return type == LOCK_RWSEM && HAS(rw_semaphore, owner) ? LOAD((struct rw_semaphore*)address, owner.counter) : 0;
+  return type == LOCK_RWSEM && HAS(rw_semaphore, owner) ? LOAD((struct rw_semaphore*)address, owner.counter)
+                                                        : 0;
 }
 
 // Returns the holder's key, or 0. A reader-held rwsem remembers one reader, which may have left.
@@ -80,10 +81,8 @@ static __always_inline enum lock_role rwsem_role(struct task_struct* task, struc
   if (mm && mm == BPF_CORE_READ(task, mm)) return ROLE_MMAP_LOCK;
   if (mm && HAS(mm_struct, owner) && BPF_CORE_READ(mm, owner, mm) == mm) return ROLE_MMAP_LOCK;
   if (is_inode(AROUND(lock->address, inode, i_rwsem), lock)) return ROLE_INODE;
-  if (is_mapping(AROUND(lock->address, address_space, invalidate_lock), lock))
-    return ROLE_INVALIDATE;
-  if (is_mapping(AROUND(lock->address, address_space, i_mmap_rwsem), lock))
-    return ROLE_FILE_MAPPINGS;
+  if (is_mapping(AROUND(lock->address, address_space, invalidate_lock), lock)) return ROLE_INVALIDATE;
+  if (is_mapping(AROUND(lock->address, address_space, i_mmap_rwsem), lock)) return ROLE_FILE_MAPPINGS;
   return ROLE_NONE;
 }
 

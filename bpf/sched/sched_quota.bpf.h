@@ -7,9 +7,7 @@
 #define SHORTEST_THROTTLE_NS 100000
 
 // Whether a task leads to its CPU's queue, which takes CONFIG_FAIR_GROUP_SCHED.
-static __always_inline bool has_queues(void) {
-  return HAS(task_struct, se.cfs_rq) && HAS(cfs_rq, rq);
-}
+static __always_inline bool has_queues(void) { return HAS(task_struct, se.cfs_rq) && HAS(cfs_rq, rq); }
 
 // Before Linux 6.6, only the load-tracking clock covers throttling by a parent group.
 static __always_inline bool has_self_clock(void) {
@@ -17,8 +15,8 @@ static __always_inline bool has_self_clock(void) {
 }
 
 static __always_inline bool has_load_clock(void) {
-  return HAS(cfs_rq, throttled_clock_pelt_time) && HAS(cfs_rq, throttled_clock_pelt) &&
-         HAS(rq, clock_pelt) && HAS(rq, lost_idle_time);
+  return HAS(cfs_rq, throttled_clock_pelt_time) && HAS(cfs_rq, throttled_clock_pelt) && HAS(rq, clock_pelt) &&
+         HAS(rq, lost_idle_time);
 }
 
 // What came before that one, until Linux 5.19 and 5.10.121.

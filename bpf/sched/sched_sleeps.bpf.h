@@ -67,8 +67,7 @@ static __always_inline __u32 sleep_kind(struct task_struct* task, struct task_st
   if (bits & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) return TIME_STOPPED;
   const bool blocked = is_blocked_state(bits);
   // A vfork parent has this mark too, so that it does not hold up the freezer.
-  if (!blocked && HAS_FLAG(task, frozen))
-    return TIME_STOPPED;
+  if (!blocked && HAS_FLAG(task, frozen)) return TIME_STOPPED;
   heal_reclaim(task, state, !blocked);
   if (is_current) heal_lock_wait(task, state);
   const bool was_open = state->fault_open;
@@ -93,8 +92,7 @@ static __always_inline __u32 sleep_kind(struct task_struct* task, struct task_st
   }
   if (in_iowait) return TIME_BLOCKED_IO;
   // The penalty for exceeding memory.high has no tracepoint.
-  if (HAS_FLAG(task, in_memstall))
-    return TIME_BLOCKED_RECLAIM;
+  if (HAS_FLAG(task, in_memstall)) return TIME_BLOCKED_RECLAIM;
   // A wait for a journal commit does not set in_iowait.
   const bool syncs = call.number == CALL_fsync || call.number == CALL_fdatasync;
   return syncs && !(task->flags & PROCESS_KERNEL_THREAD) ? TIME_BLOCKED_IO : TIME_BLOCKED_OTHER;

@@ -200,9 +200,10 @@ static __always_inline __u64 key_of_file(struct inode* inode, struct dentry* den
 }
 
 static __always_inline bool can_walk_paths(void) {
-  return HAS(file, f_path.mnt) && HAS(file, f_path.dentry) && HAS(mount, mnt.mnt_root) && HAS(mount, mnt_parent) &&
-         HAS(mount, mnt_mountpoint) && HAS(dentry, d_parent) && HAS(dentry, d_name.name) && HAS(dentry, d_inode) &&
-         HAS(inode, i_sb) && HAS(inode, i_ino) && HAS(super_block, s_dev);
+  return HAS(file, f_path.mnt) && HAS(file, f_path.dentry) && HAS(mount, mnt.mnt_root) &&
+         HAS(mount, mnt_parent) && HAS(mount, mnt_mountpoint) && HAS(dentry, d_parent) &&
+         HAS(dentry, d_name.name) && HAS(dentry, d_inode) && HAS(inode, i_sb) && HAS(inode, i_ino) &&
+         HAS(super_block, s_dev);
 }
 
 // Returns the key under which user space has the file's path.

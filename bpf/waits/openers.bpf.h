@@ -53,6 +53,7 @@ static __always_inline void report_tcp(struct seq_file* output, struct opener_re
     report_if_wanted(output, record, LISTENERS_KEY);
     return;
   }
+  if (!HAS(tcp_sock___waits, rcv_nxt) || !HAS(tcp_sock___waits, bytes_received)) return;
   const __u32 first = BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, bytes_received);
   report_if_wanted(output, record, SEQUENCE_KEY(first));
   report_if_wanted(output, record, SEQUENCE_KEY(first - 1));

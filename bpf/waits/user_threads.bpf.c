@@ -126,7 +126,8 @@ static long name_socket(__u32 index, struct files_to_name* files) {
   } else if (found->family == FAMILY_INET) {
     bpf_core_read(found->local, 4, &sock->__sk_common.skc_rcv_saddr);
     bpf_core_read(found->peer, 4, &sock->__sk_common.skc_daddr);
-  } else if (found->family == FAMILY_INET6 && HAS(sock_common___user, skc_v6_daddr) && HAS(sock_common___user, skc_v6_rcv_saddr)) {
+  } else if (found->family == FAMILY_INET6 && HAS(sock_common___user, skc_v6_daddr) &&
+             HAS(sock_common___user, skc_v6_rcv_saddr)) {
     bpf_core_read(found->local, 16, &sock->__sk_common.skc_v6_rcv_saddr);
     bpf_core_read(found->peer, 16, &sock->__sk_common.skc_v6_daddr);
   }

@@ -6,7 +6,6 @@
 
 namespace kerntop::hook_cost {
 
-constexpr int64_t kDiskRequestNs = PRICE_OF_DISK_REQUEST;
 // A CPU is slow if it takes this long or longer to read the clock by a system call.
 constexpr int64_t kSlowCallNs = 325;
 

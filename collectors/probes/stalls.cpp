@@ -85,6 +85,12 @@ Stall StallJudge::judge(const ThreadTimes& times) {
   Stall stall;
   std::array<Value, TIME_KINDS> time_ns = times.time_ns;
   if (waits_) apply_waits(times, time_ns, stall);
+  // Between the lock hook's turns, a sleep on a lock looks like any D state.
+  const Value unseen_lock_ns =
+      std::min(for_whole_interval(time_ns[TIME_BLOCKED_LOCK], coverage_.locks) - time_ns[TIME_BLOCKED_LOCK],
+               time_ns[TIME_BLOCKED_OTHER]);
+  time_ns[TIME_BLOCKED_LOCK] += unseen_lock_ns;
+  time_ns[TIME_BLOCKED_OTHER] -= unseen_lock_ns;
   const std::array<Value, CPU_STALLS> on_cpu = stalls_on_cpu(times);
   stall.queued_ns = time_ns[TIME_RUNNABLE];
   // Serving interrupts is what this thread is for.

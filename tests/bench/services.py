@@ -15,7 +15,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import KERNTOP, NOBODY, ROOT, SECOND, WORKLOAD, Program, descendants, eventually, frames_of, rows, shell, total, words
+from harness import (KERNTOP, NOBODY, ROOT, SECOND, WORKLOAD, Program, descendants, eventually, frames_of, rows, shell, total,
+                     words)
 from measure import DEFAULT_TABS, LEAST_ACCOUNTING, LOAD, cpu_share, report
 
 FRAME_SECONDS = 5

@@ -39,7 +39,8 @@ def test_a_storm_rations_its_hook_and_the_clocks_go_on_from_the_kernels_counters
     assert any(row["sleeps"] is None and row["switches"] > 0 for row in rows(rationed, "sched", pid=storm.pid))
 
     os.kill(storm.pid, signal.SIGSTOP)
-    kerntop.until(lambda frame: total(rows([frame], "sched", pid=storm.pid), "stopped_ns") == 3 * frame["tabs"]["sched"]["interval_ns"])
+    kerntop.until(lambda frame: total(rows([frame], "sched", pid=storm.pid), "stopped_ns") ==
+                  3 * frame["tabs"]["sched"]["interval_ns"])
     frames = kerntop.stop()
     for measure, start, end in zip(STATES, before, scheduler_times(storm.pid)):
         assert total(rows(frames, "sched", pid=storm.pid), measure) == pytest.approx(end - start, rel=0.1)
@@ -48,7 +49,8 @@ def test_a_storm_rations_its_hook_and_the_clocks_go_on_from_the_kernels_counters
         interval = frame["tabs"]["sched"]["interval_ns"]
         assert total(rows([frame], "sched", pid=sleeper.pid), "sleep_ns") == 3 * interval
         assert {sum(row[state] for state in STATES) for row in descendants(rows([frame], "sched"), "thread")} == {interval}
-    assert [is_sampled(frame, "why") for frame in frames_of("--read", tmp_path / "kt")] == [is_sampled(each, "why") for each in frames]
+    replayed = frames_of("-i", tmp_path / "kt")
+    assert [is_sampled(frame, "why") for frame in replayed] == [is_sampled(each, "why") for each in frames]
 
 
 def test_a_rival_for_a_cpu_is_named_without_any_hook(workload, watch):
@@ -62,7 +64,7 @@ def test_a_rival_for_a_cpu_is_named_without_any_hook(workload, watch):
 
 
 def test_processes_that_come_and_go_between_surveys_are_counted(watch, tmp_path):
-    script = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; cp /bin/true {tmp_path}/brief; for i in $(seq 50); do {tmp_path}/brief; done"
+    script = f"cd {tmp_path}; until [ -e go ]; do sleep 0.05; done; cp /bin/true brief; for i in $(seq 50); do ./brief; done"
     kerntop = watch("-t", "sched", "--cost-ceiling", NOTHING, "--", "sh", "-c", script)
     kerntop.until(lambda frame: is_sampled(frame, "sched"))
     (tmp_path / "go").touch()
@@ -88,12 +90,13 @@ def test_the_lock_hook_of_why_is_in_the_cost_and_comes_off(programs, watch, need
     kerntop.until(lambda frame: any(row["lock_wait_ns"] is None for row in rows([frame], "why")))
 
 
+@pytest.mark.release
 def test_lock_waits_are_unknown_between_turns_and_named_in_them(programs, watch, needs, tmp_path):
     needs(os.path.exists("/proc/sys/vm/unprivileged_userfaultfd"), "userfaultfd")
     storm = programs("taskset", "-c", 0, "sh", "-c", f"exec {BUILD}/tests/bench/load lock-waits {tmp_path}/locked </dev/zero")
     kerntop = watch("-t", "locks", "-p", storm.pid, "-g", "lock,stack", "--cost-ceiling", LOW / 10)
-    frame = kerntop.until(lambda frame: is_sampled(frame, "locks") and not rows([frame], "locks", name="i_rwsem"))
-    assert [(row["name"], row["contended"]) for row in rows([frame], "locks")] == [("[unknown]", None)]
+    frame = kerntop.until(lambda frame: rows([frame], "locks", name="[unknown]"))
+    assert is_sampled(frame, "locks") and [(row["contended"], row["wait_ns"]) for row in rows([frame], "locks")] == [(None, None)]
     frame = kerntop.until(lambda frame: rows([frame], "locks", name="i_rwsem"))
     assert all("vfs_write" in stack["frames"] for stack in descendants(rows([frame], "locks", name="i_rwsem"), "stack"))
     assert all(row["max_wait_ns"] < SECOND / 2 for row in rows([frame], "locks", name="i_rwsem"))

@@ -39,3 +39,14 @@ def test_sampled_stalls_agree_with_exact_ones(workload, programs, watch, cgroups
         truth, estimate = (rate(frames, tab, program, measures) for frames in both)
         print(measures, truth, estimate)
         assert truth > 0 and estimate == pytest.approx(truth, rel=error), measures
+
+
+def test_disk_goes_on_from_the_devices_own_counters(programs, watch, undo, tmp_path):
+    device = undo(f"truncate -s 16M {tmp_path}/disk; losetup --show -f {tmp_path}/disk", "losetup -D").strip()
+    programs("sh", "-c", f"while :; do dd if={device} of=/dev/null bs=64k iflag=direct status=none; done")
+    kerntop = watch("-t", "disk", "-g", "device,process", "--cost-ceiling", 0.00001)
+    name = device.split("/")[-1]
+    frame = kerntop.until(lambda frame: any(row["errors"] is None for row in rows([frame], "disk", name=name)))
+    row, = rows([frame], "disk", name=name)
+    assert frame["tabs"]["disk"]["sampled"] and row["bytes"] == pytest.approx(row["requests"] << 16, rel=0.1)
+    assert [child["name"] for child in row["children"]] == ["[unknown]"] and row["max_wait_ns"] is None

@@ -1,5 +1,6 @@
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/probes/disk_probe.hpp"
+#include "collectors/tabs/disk/disk_counters.hpp"
 #include "collectors/tabs/disk/tab.hpp"
 #include "collectors/tasks/attribution.hpp"
 
@@ -12,7 +13,8 @@ class DiskCollector : public Collector {
       : probe_(kernel.part<DiskProbe>()),
         lease_(probe_.hook()),
         inbox_(probe_.subscribe()),
-        attribution_(kernel.bpf_tasks().table()) {}
+        attribution_(kernel.bpf_tasks().table()),
+        watches_all_(kernel.capture().watches_all()) {}
 
   [[nodiscard]] int64_t patience_ns() const override { return 250 * kMillisecond; }
   void poll() override { probe_.poll(); }
@@ -23,7 +25,7 @@ class DiskCollector : public Collector {
       report_lost(into.health(), batch->lost,
                   "some requests were missed or have no process; a larger --table-size has room for more");
       if (batch->coverage < 1) probe_.hook()->mark_sampled(into.health());
-      if (batch->coverage == 0) add_unknown_fact(into);
+      if (batch == batches.back()) add_counted(*batch, into);
       for (const DiskUse& use : batch->uses) {
         if (use.watched) add(use, *batch->disks, batch == batches.back(), into);
       }
@@ -34,6 +36,19 @@ class DiskCollector : public Collector {
   }
 
  private:
+  // The devices' own counts are of all tasks, so they are no use under a filter.
+  void add_counted(const DiskBatch& batch, SnapshotBuilder& into) {
+    if (batch.coverage == 1) {
+      counters_.forget();
+      return;
+    }
+    const std::vector<DiskUse> uses =
+        counters_.take(watches_all_ ? read_file("/proc/diskstats").value_or("") : "", *batch.disks);
+    if (batch.coverage > 0) return;
+    for (const DiskUse& use : uses) add(use, *batch.disks, true, into);
+    if (uses.empty()) add_unknown_fact(into);
+  }
+
   void add(const DiskUse& use, const Disks& disks, bool latest, SnapshotBuilder& into) {
     const bool overflow = use.device == 0;
     if (overflow)
@@ -55,6 +70,8 @@ class DiskCollector : public Collector {
   HookLease lease_;
   std::shared_ptr<DiskBatches> inbox_;
   Attribution attribution_;
+  bool watches_all_;
+  DiskCounters counters_;
   std::array<LabelPtr, DISK_OPERATIONS> operations_{named_label("read"), named_label("write"),
                                                     named_label("flush"), named_label("discard")};
   int64_t reached_ns_ = 0;

@@ -1,4 +1,5 @@
 collectors_sources += files(
   'collector.cpp',
+  'disk_counters.cpp',
   'tab.cpp',
 )

@@ -13,7 +13,9 @@ namespace {
 
 std::string_view section_of(std::string_view elf, std::string_view name) {
   const auto file = load<Elf64_Ehdr>(elf.data());
-  const auto header = [&](size_t index) { return load<Elf64_Shdr>(&elf[file.e_shoff + index * file.e_shentsize]); };
+  const auto header = [&](size_t index) {
+    return load<Elf64_Shdr>(&elf[file.e_shoff + index * file.e_shentsize]);
+  };
   for (size_t index = 0; index < file.e_shnum; ++index) {
     if (name == &elf[header(file.e_shstrndx).sh_offset + header(index).sh_name])
       return elf.substr(header(index).sh_offset, header(index).sh_size);
@@ -44,7 +46,8 @@ std::optional<FieldUse> find_member(const btf* types, uint32_t id, std::string_v
 void add_path(const btf* own, const btf* kernel, const bpf_core_relo& relocation, const std::string& section,
               std::map<std::string, FieldUse>& into) {
   uint32_t ours = plain(own, relocation.type_id);
-  const int root = btf__find_by_name_kind(kernel, name_of(own, ours).c_str(), btf_kind(btf__type_by_id(own, ours)));
+  const int root =
+      btf__find_by_name_kind(kernel, name_of(own, ours).c_str(), btf_kind(btf__type_by_id(own, ours)));
   if (root <= 0) return;
   auto theirs = static_cast<uint32_t>(root);
   const std::vector<std::string> steps = split(btf__name_by_offset(own, relocation.access_str_off), ":");

@@ -1,5 +1,6 @@
-// without_fields [SKIPPED...]: sets up every tab, and has the kernel load each BPF object once without each field that
-// it reads, but for those that match a pattern such as 'disk:bio.*'. Prints a line of JSON for each load.
+// without_fields [SKIPPED...]: sets up every tab, and has the kernel load each BPF object once without each
+// field that it reads, but for those that match a pattern such as 'disk:bio.*'. Prints a line of JSON for
+// each load.
 #include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -37,7 +38,8 @@ void give_queues_their_older_names(btf* types, const Fields& fields) {
 
 class Trials {
  public:
-  Trials(bpf_object* object, btf* types, int types_fd) : object_(object), types_(types), types_fd_(types_fd) {}
+  Trials(bpf_object* object, btf* types, int types_fd)
+      : object_(object), types_(types), types_fd_(types_fd) {}
   Trials(const Trials&) = delete;
   Trials& operator=(const Trials&) = delete;
   ~Trials() {
@@ -45,7 +47,8 @@ class Trials {
   }
 
   // An object loads only once, so each trial is a child's.
-  void start(const std::string& name, const std::set<std::string>& sections, const std::function<void()>& change) {
+  void start(const std::string& name, const std::set<std::string>& sections,
+             const std::function<void()>& change) {
     if (children_.size() >= static_cast<size_t>(std::min(sysconf(_SC_NPROCESSORS_ONLN), 8L))) await_oldest();
     const pid_t child = fork();
     if (child < 0) fail("cannot fork: {}", error_text(errno));
@@ -88,10 +91,12 @@ void try_each_field(bpf_object* object, std::string_view elf, int types_fd, std:
   const Owned<btf, btf__free> types(btf__parse_raw(fmt::format("/proc/self/fd/{}", types_fd).c_str()));
   const Fields fields = fields_used(elf, bpf_object__btf(object), types.get());
   Trials trials(object, types.get(), types_fd);
-  trials.start(prefix + "as before Linux 5.19", {".text"}, [&] { give_queues_their_older_names(types.get(), fields); });
+  trials.start(prefix + "as before Linux 5.19", {".text"},
+               [&] { give_queues_their_older_names(types.get(), fields); });
   for (const auto& field : fields) {
     const std::string name = prefix + field.first;
-    if (std::ranges::none_of(skipped, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; }))
+    if (std::ranges::none_of(skipped,
+                             [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; }))
       trials.start(name, field.second.sections, [&] { hide(types.get(), field.second); });
   }
 }
