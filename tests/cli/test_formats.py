@@ -102,7 +102,7 @@ def test_every_format_has_the_rows_that_the_first_releases_printed():
 
 
 def test_text_folds_quiet_rows_unless_their_number_is_given():
-    folded, whole = (run("-i", STALL, "-n", 1, *options).stdout for options in ([], ["--rows", 20]))
+    folded, whole = (run("-i", STALL, *options).stdout for options in ([], ["--rows", 20]))
     assert "--rows lists them" in folded and "--rows lists them" not in whole and len(folded) < len(whole)
 
 

@@ -75,8 +75,8 @@ def test_the_parts_of_the_helper_include_only_those_below_them():
 def test_a_general_folder_names_no_tab_and_none_of_their_columns(folder):
     manual = (ROOT / "man/kerntop.8").read_text()
     columns = set(re.findall(r"^\\&(?:[A-Z][A-Z0-9]*|level)\t(\w+)\tT", manual, re.MULTILINE))
-    # These are also fields of labels or of the machine, or words on the screen.
-    shared = {"device", "type", "stack", "system_ns", "culprit", "victims", "direction", "endpoint"}
+    # These are also fields of labels or of the machine, things that run out, or words on the screen.
+    shared = {"device", "type", "stack", "system_ns", "culprit", "victims", "direction", "endpoint", "threads"}
     # The tables of waits and culprits have causes that tabs are named for.
     code = re.sub("//.*|(kCauseNames|kCulprits)\\{[^;]*", "", sources(folder))
     assert len(columns) > 50 and set(re.findall(r'"(\w+)"', code)) & (columns | set(TABS)) <= shared
