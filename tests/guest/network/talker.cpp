@@ -218,6 +218,9 @@ void call(const Arguments& arguments) {
     const int listener = server.listen_with(4);
     const int child = must(fork());
     if (child == 0) {
+      // Its client may be ended before it connects.
+      close(STDOUT_FILENO);
+      alarm(10);
       pause_for(round % 2 == 0 ? 0 : 0.3);
       const int accepted = accept(listener, nullptr, nullptr);
       const linger at_once{1, 0};
