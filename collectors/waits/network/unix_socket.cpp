@@ -90,6 +90,8 @@ class UnixLook {
     holding.is_request = is_client_;
     // What a server has sent may never be read, and an event loop need not be waiting for an answer.
     holding.only_if_holder_is_stuck = !is_unaccepted() && (is_server_ || use_ == SocketUse::watches);
+    // A relay hands its child input that the child may have no use for.
+    holding.only_for_others = use_ == SocketUse::watches && !is_client_;
     return holding;
   }
 

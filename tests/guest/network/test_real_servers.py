@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import PATIENCE, eventually, rows, shell
+from harness import PATIENCE, descendants, eventually, rows, shell
 from talk_support import Talks, finding_of, free_port
 
 
@@ -41,7 +41,7 @@ def frames_for(kerntop, seconds):
 
 def assert_calm(kerntop):
     alarms = [each["sentence"] for frame in kerntop.seen for each in frame["findings"] if each["severity"] != "note"]
-    assert not rows(kerntop.seen, "stuck")
+    assert not [(each["chain_names"], each["chain_waits"]) for each in descendants(rows(kerntop.seen, "stuck"), "thread")]
     assert not alarms
 
 
