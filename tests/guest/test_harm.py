@@ -220,8 +220,11 @@ def test_a_full_disk_keeps_every_whole_frame(undo, tmp_path):
     done = run("-t", "sched", "-d", 0.1, "-n", 40, "--format", "json", "--record", tmp_path / "full.kt", status=1)
     replayed = run("-i", tmp_path / "full.kt", "--format", "json")
     assert "No space left on device" in done.stderr and replayed.stderr == ""
-    printed, kept = ([json.loads(line)["tabs"] for line in each.stdout.splitlines()] for each in (done, replayed))
-    assert len(printed) == 40 > len(kept) and kept[0] == printed[0] and all(tabs in printed for tabs in kept)
+    printed, kept = ({(frame["time"], frame["interval_ns"]): frame["tabs"] for frame in map(json.loads, each.stdout.splitlines())}
+                     for each in (done, replayed))
+    # An output that falls behind merges frames, so only the intervals that both have can be compared.
+    both = printed.keys() & kept.keys()
+    assert len(printed) == 40 and max(kept) < max(printed) and both and all(kept[each] == printed[each] for each in both)
 
 
 def test_tracefs_is_mounted_privately():
