@@ -20,10 +20,12 @@ def report_frames(work, pids, expected):
 
 def program_locks(bench):
     with Postgres(max(Path("/usr/lib/postgresql").glob("*/bin"))) as server:
-        clients = [server.session("begin; update t set n = 2")] + [server.session("update t set n = 3", waits=True) for _ in range(200)]
+        clients = [server.session("begin; update t set n = 2")] + [server.session("update t set n = 3", waits=True)
+                                                                   for _ in range(200)]
         report_frames("200 waiting PostgreSQL backends", [client.backend for client in clients], 200)
     subprocess.run(["javac", "-d", bench.folder, HERE / "Locks.java"], check=True)
-    report_frames("a JVM with 2,000 threads, 6 of them stuck", [bench.start("java", "-cp", bench.folder, "Locks", "locks", 2000).pid], 6)
+    report_frames("a JVM with 2,000 threads, 6 of them stuck",
+                  [bench.start("java", "-cp", bench.folder, "Locks", "locks", 2000).pid], 6)
 
 
 BENCHMARKS = [program_locks]

@@ -68,7 +68,8 @@ def test_only_tabs_include_the_probes_and_no_collector_includes_a_tab():
 def test_the_parts_of_the_helper_include_only_those_below_them():
     order = ["process", "helper", "symbols", "runtimes"]
     for index, part in enumerate(order):
-        assert set(re.findall(r'#include "collectors/userspace/(\w+)/', sources(f"collectors/userspace/{part}"))) <= set(order[:index + 1])
+        assert set(re.findall(r'#include "collectors/userspace/(\w+)/',
+                              sources(f"collectors/userspace/{part}"))) <= set(order[:index + 1])
 
 
 @pytest.mark.parametrize("folder", ["model", "engine", "tui", "writers"])

@@ -34,7 +34,8 @@ def children_of(pid):
 
 def own_id(tid):
     """The id that a thread has in its own pid namespace."""
-    return int(next(line for line in Path(f"/proc/{tid}/status").read_text().splitlines() if line.startswith("NSpid")).split()[-1])
+    return int(next(line for line in Path(f"/proc/{tid}/status").read_text().splitlines()
+                    if line.startswith("NSpid")).split()[-1])
 
 
 def waiters(frame):
@@ -61,7 +62,8 @@ class Postgres(contextlib.ExitStack):
                        check=True, capture_output=True, cwd=self.folder)
         server = self._start([*prefix, *as_postgres, self.programs / "postgres", "-D", self.folder / "data", "-k", self.folder,
                               "-h", "", "-N", "300", "-c", "fsync=off"])
-        eventually(lambda: subprocess.run([*self._psql(), "-c", "create table t as select 1 as n"], capture_output=True).returncode == 0)
+        eventually(lambda: subprocess.run([*self._psql(), "-c", "create table t as select 1 as n"],
+                                          capture_output=True).returncode == 0)
         self.pid = children_of(server.pid)[0] if prefix else server.pid
         self.callback(server.wait)
         self.callback(os.kill, self.pid, 3)
@@ -101,5 +103,7 @@ class Postgres(contextlib.ExitStack):
 
     def blockers(self):
         """What pg_blocking_pids says, by the ids that the server has for its backends."""
-        pairs = self.query("select pid, array_to_string(pg_blocking_pids(pid), ',') from pg_stat_activity where wait_event_type = 'Lock'")
-        return {int(pid): {int(each) for each in others.split(",") if each} for pid, others in (pair.split("|") for pair in pairs)}
+        pairs = self.query("select pid, array_to_string(pg_blocking_pids(pid), ',') "
+                           "from pg_stat_activity where wait_event_type = 'Lock'")
+        return {int(pid): {int(each) for each in others.split(",") if each}
+                for pid, others in (pair.split("|") for pair in pairs)}

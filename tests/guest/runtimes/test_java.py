@@ -25,7 +25,8 @@ def java(programs, classes):
     return start
 
 
-@pytest.mark.parametrize("options", [(), ("-XX:-UseCompressedOops", "-XX:+UseSerialGC", "-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Locks::*")],
+@pytest.mark.parametrize("options", [(), ("-XX:-UseCompressedOops", "-XX:+UseSerialGC", "-Xcomp", "-XX:CompileCommand=quiet",
+                                          "-XX:CompileCommand=compileonly,Locks::*")],
                          ids=["usual", "compiled"])
 @pytest.mark.parametrize("folder", JAVA)
 def test_owners_deadlocks_names_and_frames_in_a_container(folder, options, java, watch):
@@ -34,10 +35,12 @@ def test_owners_deadlocks_names_and_frames_in_a_container(folder, options, java,
         finding["severity"] == "critical" for finding in frame["findings"]))
     stuck = {row["chain_names"][0]: row for row in waiters(frame).values()}
     assert {name: row["chain_names"][1:2] for name, row in stuck.items()} == {
-        "http-request-handler-0": ["nightly-report-generator-\u00e9"], "http-request-handler-1": ["nightly-report-generator-\u00e9"],
+        "http-request-handler-0": ["nightly-report-generator-\u00e9"],
+        "http-request-handler-1": ["nightly-report-generator-\u00e9"],
         "waiter-for-the-reentrant-lock": ["holder-of-the-reentrant-lock"], "writer": [], "left": ["right"], "right": ["left"]}
     handler = stuck["http-request-handler-0"]
-    assert (handler["name"], handler["lock"]["name"], handler["lock"]["type"]) == ("http-request-handler-0", "Locks$Ledger", "java_monitor")
+    assert (handler["name"], handler["lock"]["name"], handler["lock"]["type"]) == ("http-request-handler-0", "Locks$Ledger",
+                                                                                   "java_monitor")
     assert handler["user_frames"][0] == "Locks.post" and "Locks.post" in handler["owner"]["user_frames"]
     assert stuck["writer"]["lock"]["name"] == "java.util.concurrent.locks.ReentrantReadWriteLock"
     assert frame["findings"][0]["kind"] == "deadlock" and len(frame["findings"]) == 4
@@ -64,6 +67,7 @@ def test_owners_agree_with_jstack_and_stay_right_while_locks_change(folder, java
 
     kerntop = watch("-p", java(folder, "changing", "-Xmx16m"), "-t", "stuck", delay=0.1)
     owners = []
-    kerntop.until(lambda frame: owners.extend(row["chain_names"][:2] for row in waiters(frame).values() if row["owner"]["certain"])
+    kerntop.until(lambda frame: owners.extend(row["chain_names"][:2] for row in waiters(frame).values()
+                                              if row["owner"]["certain"])
                   or len(owners) > 60)
     assert all(waiter != owner and waiter.split("-")[0] == owner.split("-")[0] for waiter, owner in owners)

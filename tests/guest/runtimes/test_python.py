@@ -13,7 +13,8 @@ TABS = ("-t", "why,stuck,blame")
 
 
 def place(function, remark):
-    line = next(number for number, text in enumerate(SCENE.read_text().splitlines(), 1) if text.endswith(f"# {function} {remark} here"))
+    line = next(number for number, text in enumerate(SCENE.read_text().splitlines(), 1)
+                if text.endswith(f"# {function} {remark} here"))
     return f"{function} ({SCENE}:{line})"
 
 
@@ -23,7 +24,8 @@ def test_waiters_are_listed_by_place_and_pools_are_idle_in_a_container(python, p
     names = {tid: name for name, tid in scene.next().items()}
     frame = watch("-p", children_of(scene.pid)[0], *TABS).until(lambda frame: len(waiters(frame)) >= 3)
     stuck = {names[own_id(tid)]: row for tid, row in waiters(frame).items()}
-    assert {name: row["lock"]["name"] for name, row in stuck.items()} == {name: place(name, "waits") for name in ("post", "audit", "refill")}
+    assert {name: row["lock"]["name"] for name, row in stuck.items()} == {name: place(name, "waits")
+                                                                          for name in ("post", "audit", "refill")}
     assert stuck["post"]["owner"]["name"] == "[unknown]" and stuck["post"]["user_frames"][0] == place("post", "waits")
     assert names[own_id(stuck["refill"]["owner"]["tid"])] == "holder"
     assert place("refill", "holds") in stuck["refill"]["owner"]["user_frames"]
@@ -38,7 +40,8 @@ def test_time_lost_to_the_gil_is_a_lock_wait_behind_its_holder(python, programs,
     kerntop = watch("-p", scene.pid, *TABS)
     frame = kerntop.until(lambda frame: any(told in sentence for sentence in alarms(frame)))
     threads = {row["tid"]: row for row in descendants(rows([frame], "why"), "thread")}
-    assert threads[ids["serve"]]["lock_wait_ns"] > 5 * threads[ids["serve"]]["idle_ns"] and threads[ids["queue"]]["lock_wait_ns"] == 0
+    assert threads[ids["serve"]]["lock_wait_ns"] > 5 * threads[ids["serve"]]["idle_ns"]
+    assert threads[ids["queue"]]["lock_wait_ns"] == 0
     assert any(cause["name"] == "lock" for row in rows([frame], "blame", pid=scene.pid) for cause in row["children"])
     spy = shutil.which("py-spy", path=f"{os.environ.get('KERNTOP_RUNTIMES')}/py-spy/bin")
     for _ in range(50 if spy else 0):

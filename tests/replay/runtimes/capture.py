@@ -20,7 +20,8 @@ def capture_threads(name, runtime, *command):
     program = Program(command)
     program.next()
     subprocess.run(["sleep", "2"], check=True)
-    capture(name, runtime, "first" if name in ("openjdk21", "python3.8", "python3.14") else "later", os.listdir(f"/proc/{program.pid}/task"))
+    capture(name, runtime, "first"
+            if name in ("openjdk21", "python3.8", "python3.14") else "later", os.listdir(f"/proc/{program.pid}/task"))
     program.kill()
 
 
@@ -42,6 +43,7 @@ if __name__ == "__main__":
         if each.startswith("postgresql"):
             capture_postgres(each)
         elif each.startswith("openjdk"):
-            capture_threads(each, "Java", RUNTIMES / each / "bin/java", "-Xmx64m", "-XX:-UsePerfData", "-cp", "/out", "Locks", "locks")
+            capture_threads(each, "Java", RUNTIMES / each / "bin/java", "-Xmx64m", "-XX:-UsePerfData", "-cp", "/out", "Locks",
+                            "locks")
         else:
             capture_threads(each, "Python", RUNTIMES / each / "bin/python3", scene, "locks")
