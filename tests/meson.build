@@ -4,6 +4,7 @@ subdir('bench')
 subdir('unit')
 subdir('replay/userspace')
 subdir('replay/runtimes')
+subdir('replay/waits')
 catch2 = dependency('catch2', version: '>= 2.13', required: get_option('tests'), include_type: 'system')
 if catch2.found()
   # Optimising test code would take longer than it saves.

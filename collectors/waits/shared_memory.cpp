@@ -48,16 +48,17 @@ KernelObject area_in_maple_tree(const KernelObject& mm, uint64_t address) {
 
 }  // namespace
 
-KernelObject shared_memory_at(const KernelObject& task, uint64_t address) {
+std::optional<KernelObject> shared_memory_at(const KernelObject& task, uint64_t address) {
   constexpr uint64_t kMayShare = 0x80;
   const KernelObject mm = task.follow("task_struct.mm");
   const KernelObject area = task.memory().has("mm_struct.mm_mt") ? area_in_maple_tree(mm, address)
                                                                  : area_in_red_black_tree(mm, address);
-  const bool is_shared = area.follow("vm_area_struct.vm_mm") == mm &&
-                         address >= area.number("vm_area_struct.vm_start") &&
-                         address < area.number("vm_area_struct.vm_end") &&
-                         (area.number("vm_area_struct.vm_flags") & kMayShare) != 0;
-  return is_shared ? area.follow("vm_area_struct.vm_file").follow("file.f_mapping") : task.memory().at(0);
+  if (area.follow("vm_area_struct.vm_mm") != mm || address < area.number("vm_area_struct.vm_start") ||
+      address >= area.number("vm_area_struct.vm_end"))
+    return std::nullopt;
+  if ((area.number("vm_area_struct.vm_flags") & kMayShare) == 0) return task.memory().at(0);
+  const KernelObject memory = area.follow("vm_area_struct.vm_file").follow("file.f_mapping");
+  return memory ? std::optional(memory) : std::nullopt;
 }
 
 std::vector<KernelObject> mappers_of(const KernelObject& address_space) {

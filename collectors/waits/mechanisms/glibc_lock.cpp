@@ -45,7 +45,7 @@ class GlibcLockLook {
       : waiter_(sleeper.task()),
         mutex_{sleeper.thread, mutex},
         rwlock_{sleeper.thread, rwlock},
-        owners_(waiter_, sleeper.record.arguments[0]) {}
+        owners_(sleeper) {}
 
   Holding operator()(Lookups& lookups) {
     // A lock has no owner for a moment as it changes hands. Whatever has none time after time is no lock.

@@ -51,11 +51,21 @@ class SemaphoreLook {
   }
 
   Holding operator()(Lookups& /*lookups*/) const {
+    if (!queue_is_whole()) return {.owed = false, .in_doubt = true};
     const std::vector<uint64_t> lists = undo_lists();
     return lists.empty() ? last_taker() : holders_with(lists);
   }
 
  private:
+  // Only those who are in it tell a pool from a lock. All its nodes but the head are requests.
+  [[nodiscard]] bool queue_is_whole() const {
+    const KernelMemory::Ring* queue = set_.memory().ring(request_.member("sem_queue.list").address());
+    if (queue == nullptr) return false;
+    const auto pending = std::ranges::count(set_.memory().numbers(queue->nodes, "sem_queue.status"),
+                                            static_cast<uint32_t>(-EINTR));
+    return static_cast<size_t>(pending) + 1 >= queue->nodes.size();
+  }
+
   // Those of the processes that took it with SEM_UNDO, and have not given it back.
   [[nodiscard]] std::vector<uint64_t> undo_lists() const {
     KernelMemory& memory = set_.memory();

@@ -1,15 +1,28 @@
 #include "collectors/waits/mechanisms/user_lock_owner.hpp"
 
+#include <linux/futex.h>
+
 #include "collectors/waits/kernel_tasks.hpp"
 #include "collectors/waits/shared_memory.hpp"
 
 namespace kerntop {
 
-bool OwnerFinder::is_shared() const { return static_cast<bool>(shared_memory_at(waiter_, lock_)); }
+OwnerFinder::OwnerFinder(const Sleeper& sleeper)
+    : waiter_(sleeper.task()),
+      lock_(sleeper.record.arguments[0]),
+      is_private_futex_((sleeper.record.arguments[1] & FUTEX_PRIVATE_FLAG) != 0) {}
+
+// A robust mutex uses a shared futex wherever it lies.
+std::optional<KernelObject> OwnerFinder::shared_memory() const {
+  return is_private_futex_ ? waiter_.memory().at(0) : shared_memory_at(waiter_, lock_);
+}
+
+bool OwnerFinder::is_shared() const { return shared_memory() != waiter_.memory().at(0); }
 
 Holding OwnerFinder::by_id(uint32_t tid) {
-  const KernelObject shared = shared_memory_at(waiter_, lock_);
-  if (!shared) {
+  const std::optional<KernelObject> shared = shared_memory();
+  if (!shared) return {};
+  if (!*shared) {
     const KernelObject owner = thread_by_id(waiter_, tid);
     return are_of_one_process(owner, waiter_) ? Holding{.tasks = {owner.address()}, .certain = true}
                                               : Holding{};
@@ -19,7 +32,7 @@ Holding OwnerFinder::by_id(uint32_t tid) {
     return mix(mix(tid, owner.number("task_struct.start_time")), owner.number("task_struct.mm"));
   };
   if (searched_for_ != identity()) {
-    searched_ = among_mappers(shared, tid);
+    searched_ = among_mappers(*shared, tid);
     searched_for_ = identity();
   }
   return searched_;
@@ -47,11 +60,8 @@ Holding OwnerFinder::among_mappers(const KernelObject& memory, uint32_t tid) con
         owner.follow("task_struct.thread_pid").number("pid.level") != level)
       continue;
     // In a container, the waiter's own id is more likely a coincidence than a deadlock.
-    if (owner == waiter_ && level != 0) {
-      names_waiter = true;
-    } else {
-      holding.tasks.push_back(owner.address());
-    }
+    names_waiter = names_waiter || owner == waiter_;
+    if (owner != waiter_ || level == 0) holding.tasks.push_back(owner.address());
   }
   holding.certain = holding.tasks.size() == 1 && !names_waiter;
   return holding;

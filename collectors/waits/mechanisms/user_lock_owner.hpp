@@ -7,7 +7,7 @@ namespace kerntop {
 // Finds the thread that a lock in a process's memory names as its owner.
 class OwnerFinder {
  public:
-  OwnerFinder(const KernelObject& waiter, uint64_t lock) : waiter_(waiter), lock_(lock) {}
+  explicit OwnerFinder(const Sleeper& sleeper);
 
   // The id is the one that the owner has in its own pid namespace.
   Holding by_id(uint32_t tid);
@@ -17,10 +17,12 @@ class OwnerFinder {
   [[nodiscard]] bool is_shared() const;
 
  private:
+  [[nodiscard]] std::optional<KernelObject> shared_memory() const;
   [[nodiscard]] Holding among_mappers(const KernelObject& memory, uint32_t tid) const;
 
   KernelObject waiter_;
   uint64_t lock_;
+  bool is_private_futex_;
   // The search among a shared lock's users is repeated only when its owner changes.
   Holding searched_;
   uint64_t searched_for_ = 0;

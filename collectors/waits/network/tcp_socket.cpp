@@ -124,7 +124,7 @@ class TcpLook {
     holding.since_ns = std::max(own.last_moved_ns, peer ? peer->state.last_read_ns : 0);
     const int64_t still_ns = lookups.tick_ns() - holding.since_ns;
     if (!peer) {
-      holding.certain = lookups.unanswered() == unanswered;
+      holding.certain = peer_is_elsewhere_ && lookups.unanswered() == unanswered;
       return still_ns < (own.is_client ? kRemoteServerPatienceNs : kRemoteClientPatienceNs) ? nothing_yet()
                                                                                             : holding;
     }

@@ -92,7 +92,7 @@ def busy_sqlite(stage, journal):
     while holder.stdout.readline() not in ("held\n", ""):
         pass
     tell(waiter, ".timeout 86400000\ninsert into t values(2);")
-    eventually(lambda: "nanosleep" in Path(f"/proc/{waiter.pid}/wchan").read_text())
+    eventually(lambda: is_asleep_in(waiter.pid, "nanosleep"))
     return waiter.pid, holder.pid
 
 

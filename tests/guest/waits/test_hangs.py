@@ -9,6 +9,7 @@ import pytest
 from hang_scenes import HANG
 from harness import KERNTOP, LINUX_5_10, SECOND, Program, descendants, eventually, frames_of, rows, total
 
+# In a guest, replay covers these.
 pytestmark = pytest.mark.sweep
 
 # The type, and how the lock's name begins.

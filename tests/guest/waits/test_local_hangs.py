@@ -11,7 +11,8 @@ pytestmark = pytest.mark.sweep
 # The type, what the first step says, and whether the owner is certain.
 STALLS = {
     **{f"rwlock {way}": ("pthread_rwlock", "for pthread rwlock config_lock", True) for way in ("read", "write", "timed")},
-    **{f"read_locked {way}": ("pthread_rwlock", "for read-locked pthread rwlock config_lock", False) for way in ("next", "queued")},
+    **{f"read_locked {way}": ("pthread_rwlock", "for read-locked pthread rwlock config_lock", False)
+       for way in ("next", "queued")},
     "stdio_lock": ("pthread_mutex", "for stdio lock ", True),
     "timed_mutex": ("pthread_mutex", "for pthread mutex ", True),
     "shared_mutex": ("pthread_mutex", "for pthread mutex ", True),
@@ -96,11 +97,13 @@ def test_the_finding_is_about_the_child_and_not_its_shell(scene):
     def headline(*pids):
         return frames_of("-i", scene[3], "-p", ",".join(map(str, pids)))[len(scene[1]) - 1]["headline"]
     assert headline(hang.victim, child).startswith(f"flock {child} has waited ")
-    assert f" for its child flock {child}, which waits for a lock on {hang.path}, held by hang {hang.owner}" in headline(hang.victim)
+    words = f" for its child flock {child}, which waits for a lock on {hang.path}, held by hang {hang.owner}"
+    assert words in headline(hang.victim)
 
 
 def test_short_waits_for_glibcs_locks_count_as_lock_time(stage):
     pids = {way: Hang(stage, f"turns {way}").go().victim for way in ("plain", "timed", "robust", "rwlock", "stdio")}
     frames = frames_of("-t", "why", "--rows", 0, "-n", 2, "-p", ",".join(map(str, pids.values())), stdin=subprocess.DEVNULL)
-    shares = {way: total(rows(frames, "why", pid=pid), "lock_wait_ns") / total(frames, "interval_ns") for way, pid in pids.items()}
+    shares = {way: total(rows(frames, "why", pid=pid), "lock_wait_ns") / total(frames, "interval_ns")
+              for way, pid in pids.items()}
     assert min(shares.values()) > 0.5, shares

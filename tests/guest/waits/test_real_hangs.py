@@ -36,7 +36,8 @@ def troubles(shared_stage):
         scenes.spring("after")
         kerntop.catch_up()
         limit = len(kerntop.seen) + 20
-        last = kerntop.until(lambda frame: len(kerntop.seen) > limit or all(wait_of(frame, pid) for pid in scenes.victims.values()))
+        last = kerntop.until(lambda frame: len(kerntop.seen) > limit
+                             or all(wait_of(frame, pid) for pid in scenes.victims.values()))
         kerntop.stop()
     finally:
         kerntop.kill()
@@ -59,7 +60,8 @@ def in_modules(*values):
     ("page", "page", "{folder}/slow/page.", "[disk {disk}]", None),
     in_modules("journal", "journal", "{disk}", "[disk {disk}]", None),
     ("disk", "disk", "{disk}", "[disk {disk}]", None),
-    in_modules("suspended", "device_mapper", "my-vg/data", "[device-mapper my-vg/data]", "device my-vg/data, which is suspended."),
+    in_modules("suspended", "device_mapper", "my-vg/data", "[device-mapper my-vg/data]",
+               "device my-vg/data, which is suspended."),
     in_modules("above_suspended", "device_mapper", "my-vg/data", "[device-mapper my-vg/data]", None),
     in_modules("thin", "device_mapper", "pool", "[device-mapper pool]", None),
     in_modules("multipath", "device_mapper", "paths", "[device-mapper paths]", None),
