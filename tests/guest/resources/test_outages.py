@@ -54,7 +54,8 @@ def test_what_ran_out_and_what_died_is_in_the_first_frame(trouble, cgroups, undo
     assert "old.log (deleted)" in shell(full["confirm"])
     tasks = the(frame, "exhausted", "Cgroup /crowded has used all 12 tasks", "critical")
     assert tasks["culprit"]["pid"] == forker.pid and "pids.current:12" in shell(tasks["confirm"])
-    the(frame, "crash_loop", r"^crasher is in a crash loop under minder \d+: .* SIGSEGV", "critical")
+    # The log does not tell the parent, and on a slow machine no crash need fall into the first interval.
+    the(frame, "crash_loop", r"^crasher is in a crash loop( under minder \d+: .* SIGSEGV|: .* segmentation fault)", "critical")
     kill = the(frame, "oom_kill", rf"killed {killed.pid} at .* ago, at memory.max of 16.0M in cgroup /tight", "warning")
     assert abs(int(shell(f"date -d {kill['since']} +%s")) - died) < 3
     assert frame["findings"].index(kill) > frame["findings"].index(tasks)

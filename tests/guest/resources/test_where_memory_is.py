@@ -20,7 +20,7 @@ def held_under(frame, function):
 
 
 @pytest.mark.guest_only
-def test_the_parts_agree_with_meminfo_and_open_to_their_holders(trouble, undo, tmp_path):
+def test_the_parts_agree_with_meminfo_and_open_to_their_holders(trouble, watch, undo, tmp_path):
     folder = tmp_path / "memory"
     undo(f"mkdir {folder}; mount -t tmpfs memory {folder}; head -c 20M /dev/zero >{folder}/left", f"umount -l {folder}")
     holders = {part: trouble(form, "hold", form, 40, 0, path) for part, form, path in [
@@ -29,7 +29,8 @@ def test_the_parts_agree_with_meminfo_and_open_to_their_holders(trouble, undo, t
     sockets = trouble("sockets", "hold", "sockets", 40, 0)
     # Without tracefs, there can be no trace buffer.
     no_tracefs = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o ro none /sys/kernel/tracing; exec "$@"', "sh"]
-    frame, = frames_of("-t", "memory", "-g", "part,holder", "-n", 1, "-d", 2, prefix=no_tracefs)
+    # The helper measures file systems, and may be slow to start.
+    frame = watch("-t", "memory", "-g", "part,holder", delay=1, prefix=no_tracefs).until(lambda each: "tmpfs /" in str(each))
     known, parts = meminfo(), frame["machine"]["memory"]
     assert sum(parts.values()) == frame["machine"]["memory_bytes"] == total(rows([frame], "memory"), "used_bytes")
     for part, expected in [("shared", known["Shmem"]), ("slab", known["Slab"]), ("page_tables", known["PageTables"]),
