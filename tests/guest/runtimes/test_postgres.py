@@ -1,9 +1,12 @@
+import ctypes
+import os
 import random
+import select
 
 import pytest
 
-from harness import RELEASE, shell
-from runtimes import IN_A_CONTAINER, POSTGRES, Postgres, alarms, own_id, waiters
+from harness import RELEASE
+from runtimes import IN_A_CONTAINER, POSTGRES, Postgres, alarms, children_of, own_id, waiters
 
 pytestmark = pytest.mark.native_only
 
@@ -74,12 +77,17 @@ def test_a_certain_owner_is_one_that_the_server_named_while_locks_change(program
 def test_a_server_that_shows_no_sign_of_waiting_is_not_read(watch):
     with Postgres(POSTGRES[0].values[0]) as server:
         idle = server.session("begin; update t set n = 2")
+        libc, in_open = ctypes.CDLL(None), 0x20
+        opens = libc.inotify_init()
+        server.callback(os.close, opens)
+        for pid in (server.pid, *children_of(server.pid)):
+            assert libc.inotify_add_watch(opens, f"/proc/{pid}/mem".encode(), in_open) > 0
         kerntop = watch("-p", pids(server), "-t", "why,stuck,blame", "--no-commands")
 
-        def has_helper():
-            return "kt-helper" in shell(f"ps -o comm= --ppid {kerntop.pid} || true")
-        assert not any(alarms(kerntop.next()) or has_helper() for _ in range(3))
+        def was_read():
+            return bool(select.select([opens], [], [], 0)[0])
+        assert not any(alarms(kerntop.next()) or was_read() for _ in range(3))
         idle.stdin.write("select pg_sleep(600);\n")
         idle.stdin.flush()
-        kerntop.until(lambda frame: has_helper())
+        kerntop.until(lambda frame: was_read())
         assert not waiters(kerntop.next()), "a backend that only sleeps waits for no lock"
