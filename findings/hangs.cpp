@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "base/text.hpp"
 
 namespace kerntop {
@@ -161,7 +163,10 @@ uint64_t queue_key(const Hang& hang) {
   const uint64_t root = mix(hash_text(hang.owner->name), static_cast<uint64_t>(hang.owner->tid));
   const bool is_one_thing =
       hang.owner->flag("deadlock") || Culprit::of(*hang.owner).kind == Culprit::Kind::disk;
-  return is_one_thing ? root : mix(root, hash_text(hang.steps().back()));
+  // Those in a listener's queue and those who find it full wait for one thing.
+  std::string step = hang.steps().back();
+  if (const size_t at = step.find("full accept queue"); at != std::string::npos) step.erase(at, std::strlen("full "));
+  return is_one_thing ? root : mix(root, hash_text(step));
 }
 
 uint64_t stall_id(Cause cause, const Party& culprit) {

@@ -1,7 +1,6 @@
 """What it costs to look for what runs out, with many processes and descriptors, and how that grows with them.
 
 It counts the CPU time of the threads that do this work, and of the helper's jobs."""
-import sys
 import time
 from pathlib import Path
 
@@ -41,8 +40,8 @@ def percent_of_a_core(processes, full, seconds):
         kerntop.process.wait()
 
 
-def main(quick="--quick" in sys.argv):
-    processes, seconds = (200, 10) if quick else (1000, 120)
+def resources(bench):
+    processes, seconds = (200, 10) if bench.quick else (1000, 120)
     size = f"{processes} processes, {processes * DESCRIPTORS_EACH} descriptors"
     calm = percent_of_a_core(processes, 0, seconds)
     report(f"resources, % of a core: {size}", calm, ("<=", 0.3))
@@ -50,5 +49,4 @@ def main(quick="--quick" in sys.argv):
     report("the cost of three times as many / the first", percent_of_a_core(3 * processes, 0, seconds) / calm, ("<=", 3))
 
 
-if __name__ == "__main__":
-    main()
+BENCHMARKS = [resources]

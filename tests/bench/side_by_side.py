@@ -6,11 +6,12 @@ from pathlib import Path
 import hooks
 import inside_programs
 import own_work
+import resources
 import services
 import sockets
 from measure import Bench
 
-MODULES = (hooks, own_work, services, sockets, inside_programs)
+MODULES = (hooks, own_work, services, sockets, inside_programs, resources)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 
