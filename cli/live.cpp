@@ -165,7 +165,7 @@ int run_check(const Options& options) {
     int status = 0;
     for (const SnapshotPtr& tab : frame->tabs) {
       const Health& health = tab->health;
-      report += fmt::format("{:<8}{}{}{}\n", tab->spec->id, state_name(health.state),
+      report += fmt::format("{:<9} {}{}{}\n", tab->spec->id, state_name(health.state),
                             health.reason.empty() ? "" : ": ", printable(health.reason));
       if (!health.collected()) status = 1;
     }

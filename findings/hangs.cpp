@@ -165,7 +165,8 @@ uint64_t queue_key(const Hang& hang) {
       hang.owner->flag("deadlock") || Culprit::of(*hang.owner).kind == Culprit::Kind::disk;
   // Those in a listener's queue and those who find it full wait for one thing.
   std::string step = hang.steps().back();
-  if (const size_t at = step.find("full accept queue"); at != std::string::npos) step.erase(at, std::strlen("full "));
+  if (const size_t at = step.find("full accept queue"); at != std::string::npos)
+    step.erase(at, std::strlen("full "));
   return is_one_thing ? root : mix(root, hash_text(step));
 }
 
