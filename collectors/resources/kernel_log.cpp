@@ -182,6 +182,7 @@ class KernelLog : public Watch {
     if (event.amount != kUnknown) concern.set("amount", event.amount);
     if (!event.limit_cgroup.empty()) concern.set("limit_cgroup", event.limit_cgroup);
     if (event.limit_bytes != kUnknown) concern.set("limit_bytes", event.limit_bytes);
+    if (event.leader_pid != 0) concern.set("leader_pid", int64_t{event.leader_pid});
     concern.involve(series.who, role::kVictim);
   }
 

@@ -229,6 +229,7 @@ std::optional<LogEvent> LogEvents::read_oom_line(const LogRecord& record) {
   kill.kind = logged::kOomKill;
   kill.subject = text.substr(open + 1, close - open - 1);
   kill.pid = pid;
+  kill.leader_pid = kills_group_ ? report_.pid : 0;
   kill.detail = by_cgroup ? "cgroup" : "machine";
   kill.amount = 0;
   for (const char* lead : {"anon-rss:", "file-rss:", "shmem-rss:"})

@@ -20,6 +20,7 @@ struct LogEvent {
   std::string cgroup;
   std::string limit_cgroup;  // empty if it was the machine's memory
   Value limit_bytes = kUnknown;
+  int32_t leader_pid = 0;  // the kill that this one followed under memory.oom.group
 };
 
 // One record of /dev/kmsg.

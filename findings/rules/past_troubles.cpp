@@ -28,9 +28,11 @@ void tell_kill(const RecordedConcern& concern, const std::string& ago, Finding& 
   if (by_cgroup && concern.has("limit_bytes"))
     limit += " of " + format_value(Unit::bytes, concern.number("limit_bytes"));
   if (!limiter.empty()) limit += " in cgroup " + limiter;
-  // The hooks tell of a kill under the same id.
-  if (victim.pid != 0)
-    finding.id = mix(hash_text(name_of(FindingKind::oom_kill)), static_cast<uint64_t>(victim.pid));
+  // The hooks tell of a kill under the same id. The kills of a group are one finding, which its first tells.
+  const bool follows = concern.has("leader_pid");
+  if (const int64_t pid = follows ? concern.number("leader_pid") : victim.pid; pid != 0)
+    finding.id = mix(hash_text(name_of(FindingKind::oom_kill)), static_cast<uint64_t>(pid));
+  if (follows) finding.size /= 2;
   finding.kind = FindingKind::oom_kill;
   finding.sentence = fmt::format("The OOM killer killed {} at {} {}, {}", victim.words(),
                                  format_value(Unit::bytes, concern.number("amount")), ago, limit);

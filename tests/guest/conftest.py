@@ -51,6 +51,13 @@ def tracing_works():
         UNAVAILABLE.update(re.findall(r"^(\w+) +unavailable: (.*)", check.stdout, re.MULTILINE))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def empty_kernel_log():
+    """What earlier tests had killed or broken would be among the findings."""
+    if IN_GUEST:
+        shell("dmesg --clear")
+
+
 @pytest.fixture
 def programs(cgroups):
     started = []

@@ -47,6 +47,7 @@ TEST_CASE("the log gives each kill of a group once, with the limit") {
   CHECK(std::tie(kills[0].amount, kills[0].time_ns) == std::tuple(2048 * 1024, 5 * kSecond));
   CHECK(std::tie(kills[1].pid, kills[1].limit_cgroup, kills[1].limit_bytes) ==
         std::tuple(41, "/shop", 64 << 20));
+  CHECK(std::pair(kills[0].leader_pid, kills[1].leader_pid) == std::pair(0, 40));
 }
 
 TEST_CASE("the log gives crashes, hangs and errors") {
