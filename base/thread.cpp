@@ -39,6 +39,12 @@ std::string task_error_text(int error) {
   return "a limit on tasks has been reached; see ulimit -u, kernel.threads-max and kernel.pid_max";
 }
 
+int64_t thread_cpu_ns() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * std::nano::den + time.tv_nsec;
+}
+
 std::thread start_thread(const std::string& name, std::function<void()> work) {
   try {
     return std::thread([title = ("kt-" + name).substr(0, 15), work = std::move(work)] {

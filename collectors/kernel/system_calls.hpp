@@ -19,7 +19,7 @@ struct KnownCall {
 // Null for a call that is not in the table.
 inline const KnownCall* known_call(int64_t number) {
   static constexpr KnownCall kCalls[]{
-      // NOLINT(modernize-avoid-c-arrays): too long for std::array to deduce
+  // NOLINT(modernize-avoid-c-arrays): too long for std::array to deduce
 #define SYSTEM_CALL(name, x86, arm64, argument, sleep) \
   {CALL_##name, #name, KnownCall::Argument::argument, sleep},
 #include "bpf/common/system_calls.def"

@@ -5,14 +5,9 @@
 
 #include "base/failure.hpp"
 #include "base/handles.hpp"
+#include "base/thread.hpp"
 
 namespace kerntop {
-
-int64_t used_cpu_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
-}
 
 void Hook::read_meter() {
   if (!attached_ || !terms_.spent_ns) return;
@@ -76,13 +71,13 @@ void Hook::detach() {
 void Hook::allow(bool allowed) {
   const std::lock_guard lock(switch_mutex_);
   if (!leased() || allowed == attached_) return;
-  const int64_t began_ns = used_cpu_ns();
+  const int64_t began_ns = thread_cpu_ns();
   try {
     allowed ? attach() : detach();
   } catch (const Failure&) {
     // Its tabs stay sampled, and the budget's next step tries again.
   }
-  (allowed ? attaching_ns_ : detaching_ns_) = used_cpu_ns() - began_ns;
+  (allowed ? attaching_ns_ : detaching_ns_) = thread_cpu_ns() - began_ns;
 }
 
 void Hook::add_lease() {

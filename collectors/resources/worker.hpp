@@ -98,16 +98,10 @@ class Worker {
 // The calling thread's CPU time since it was made.
 class CpuTimer {
  public:
-  [[nodiscard]] int64_t spent_ns() const { return now_ns() - began_ns_; }
+  [[nodiscard]] int64_t spent_ns() const { return thread_cpu_ns() - began_ns_; }
 
  private:
-  static int64_t now_ns() {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * kSecond + time.tv_nsec;
-  }
-
-  int64_t began_ns_ = now_ns();
+  int64_t began_ns_ = thread_cpu_ns();
 };
 
 }  // namespace kerntop

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "base/flat_map.hpp"
+#include "base/thread.hpp"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 
@@ -32,12 +33,6 @@ int64_t share_of(int64_t time_ns, double share) {
 }
 
 }  // namespace
-
-int64_t own_thread_cpu_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
-}
 
 SocketSweep::SocketSweep(Kernel& kernel)
     : probe_(kernel.part<SocketProbe>()),
@@ -81,7 +76,7 @@ void SocketSweep::advance() {
   const int64_t now_ns = monotonic_ns();
   accrue(now_ns);
   hurry_on_alarm(now_ns);
-  for (int64_t cpu_ns = own_thread_cpu_ns(); allowance_ns_ > 0;) {
+  for (int64_t cpu_ns = thread_cpu_ns(); allowance_ns_ > 0;) {
     if (!walk_) {
       if (laps_ != 0 && now_ns - current_.began_ns < kShortestLapNs) break;
       walk_ = probe_.begin_walk();
@@ -92,7 +87,7 @@ void SocketSweep::advance() {
     for (const socket_handle& handle : walk_->found) keep(handle);
     if (!has_more) walk_.reset();
     lap_ns_ = has_more ? std::max(lap_ns_, now_ns - current_.began_ns) : now_ns - current_.began_ns;
-    const int64_t before_ns = std::exchange(cpu_ns, own_thread_cpu_ns());
+    const int64_t before_ns = std::exchange(cpu_ns, thread_cpu_ns());
     allowance_ns_ -= cpu_ns - before_ns;
     current_.cpu_ns += cpu_ns - before_ns;
   }
@@ -138,12 +133,12 @@ std::optional<std::vector<socket_handle>> SocketSweep::seek(std::span<const uint
   const std::lock_guard lock(mutex_);
   if (reserve_ns_ <= 0) return std::nullopt;
   std::vector<socket_handle> all;
-  const int64_t began_ns = own_thread_cpu_ns();
+  const int64_t began_ns = thread_cpu_ns();
   probe_.walk_all(query_for_peers(first_sequences), [&](std::span<const socket_handle> found) {
     std::ranges::copy_if(found, std::back_inserter(all),
                          [](const socket_handle& handle) { return handle.sign == SIGN_WANTED; });
   });
-  reserve_ns_ -= own_thread_cpu_ns() - began_ns;
+  reserve_ns_ -= thread_cpu_ns() - began_ns;
   return all;
 }
 

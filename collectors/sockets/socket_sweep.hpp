@@ -60,7 +60,4 @@ class SocketSweep {
   int64_t lap_ns_ = 0;
 };
 
-// The CPU time of the calling thread.
-int64_t own_thread_cpu_ns();
-
 }  // namespace kerntop

@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "base/thread.hpp"
 #include "collectors/waits/sleeper.hpp"
 
 namespace kerntop {
@@ -15,12 +16,6 @@ constexpr int64_t kOnSpecPrice = 4;
 // An answer is checked at each use, but only a new search finds those who have opened the file since.
 constexpr int64_t kFreshNs = 10 * kSecond;
 constexpr int64_t kKeptNs = 60 * kSecond;
-
-int64_t own_cpu_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
-}
 
 }  // namespace
 
@@ -78,9 +73,9 @@ bool Lookups::search_files() {
     if (wanted.size() < MOST_WANTED_FILES && found.insert(question.wanted).second)
       wanted.push_back(question.wanted);
   }
-  const int64_t began = own_cpu_ns();
+  const int64_t began = thread_cpu_ns();
   for (const opener_record& record : memory_.source().openers(wanted)) found[record.wanted].push_back(record);
-  spent_ns_ += (own_cpu_ns() - began) * (on_spec ? kOnSpecPrice : 1);
+  spent_ns_ += (thread_cpu_ns() - began) * (on_spec ? kOnSpecPrice : 1);
   // Those that found no room are asked again.
   for (const FileQuestion& question : asked) {
     if (const auto* records = found.find(question.wanted))

@@ -1,3 +1,4 @@
+#include "base/thread.hpp"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/sockets/socket_owners.hpp"
 #include "collectors/sockets/socket_sweep.hpp"
@@ -61,9 +62,9 @@ class SocketsCollector : public Collector {
 
   void look(int64_t now_ns) {
     sweep_.advance();
-    const int64_t began_ns = own_thread_cpu_ns();
+    const int64_t began_ns = thread_cpu_ns();
     suspects_.admit(sweep_.news(bookmark_), now_ns);
-    sweep_.charge(own_thread_cpu_ns() - began_ns);
+    sweep_.charge(thread_cpu_ns() - began_ns);
     suspects_.look(now_ns);
     suspects_.find_peers(now_ns);
     looks_closely_ = suspects_.look_closely(now_ns);
