@@ -235,7 +235,7 @@ void View::group(Row row) {
                             [&](const Group& each) { return table[each.ref]->key != other_label()->key; });
     }
     if (!lineages_.empty())
-      std::ranges::stable_partition(groups_, [](const Group& each) { return each.ref != 0; });
+      std::stable_partition(groups_.begin(), groups_.end(), [](const Group& each) { return each.ref != 0; });
     lay_out(parent);
   }
   // In a family tree, a process's own facts count in its row, and get none below it.

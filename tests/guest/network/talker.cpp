@@ -27,8 +27,7 @@
 
 // The tests look for this name.
 extern "C" __attribute__((noinline)) void hash_password(long rounds) {
-  for (volatile long round = 0; round < rounds; round = round + 1) {
-  }
+  for (volatile long round = 0; round < rounds;) round = round + 1;
 }
 
 namespace workload {
@@ -283,8 +282,11 @@ void hold(const Arguments& arguments) {
 }  // namespace workload
 
 int main(int argc, char** argv) {
-  using namespace workload;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  return dispatch({{"serve", serve}, {"call", call}, {"churn", churn}, {"hold", hold}, {"line", line}}, argc,
-                  argv);
+  return workload::dispatch({{"serve", workload::serve},
+                             {"call", workload::call},
+                             {"churn", workload::churn},
+                             {"hold", workload::hold},
+                             {"line", workload::line}},
+                            argc, argv);
 }

@@ -35,12 +35,13 @@ std::vector<std::string> paths_of(const std::string& mountinfo) {
 }  // namespace
 
 TEST_CASE("the log gives each kill of a group once, with the limit") {
-  const auto kills = events_in(
-      {"memory: usage 65536kB, limit 65536kB, failcnt 18",
-       "oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=/,mems_allowed=0,oom_memcg=/shop,"
-       "task_memcg=/shop/db,task=a,pid=1 (b),pid=40,uid=0",
-       kill_line(40, "a,pid=1 (b)"), "Tasks in /shop are going to be killed due to memory.oom.group set",
-       kill_line(41, "helper"), kill_line(40, "a,pid=1 (b)")});
+  const std::string summary =
+      "oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=/,mems_allowed=0,oom_memcg=/shop,"
+      "task_memcg=/shop/db,task=a,pid=1 (b),pid=40,uid=0";
+  const auto kills =
+      events_in({"memory: usage 65536kB, limit 65536kB, failcnt 18", summary, kill_line(40, "a,pid=1 (b)"),
+                 "Tasks in /shop are going to be killed due to memory.oom.group set", kill_line(41, "helper"),
+                 kill_line(40, "a,pid=1 (b)")});
   REQUIRE(kills.size() == 2);
   CHECK(std::tie(kills[0].subject, kills[0].pid, kills[0].cgroup) ==
         std::tuple("a,pid=1 (b)", 40, "/shop/db"));
@@ -118,7 +119,8 @@ TEST_CASE("ports run out for one destination") {
 TEST_CASE("what processes share counts once, and a pipe for its reader") {
   OpenFilesTally tally;
   for (const uint64_t process : {1U, 2U, 3U}) {
-    tally.add({process, 100, 4096, 0, 0, 3, DESCRIPTOR_PIPE, process == 1 ? DESCRIPTOR_WRITES : 0U});
+    tally.add(
+        {process, 100, 4096, 0, 0, 3, DESCRIPTOR_PIPE, process == 1 ? uint32_t{DESCRIPTOR_WRITES} : 0U});
     tally.add({process, 101, 500, 0, 0, 4, DESCRIPTOR_OTHER_SOCKET, 0});
     tally.add({process, 102, 9000, 9000, 7, 5, DESCRIPTOR_FILE, DESCRIPTOR_DELETED | DESCRIPTOR_IN_MEMORY});
   }

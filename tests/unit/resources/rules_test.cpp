@@ -94,8 +94,10 @@ TEST_CASE("no concern of a damaged recording trips up a rule") {
   const auto pick = [&](const auto& from) { return from[random() % std::size(from)]; };
   const std::array<Value, 5> numbers{0, 1, -1, INT64_MAX, INT64_MIN};
   for (int round = 0; round < 500; ++round) {
-    using namespace concern_type;
-    Concern concern(pick(std::array{kFill, kLogged, kFailures, kForks, kBusy, kLeak, kShortage}), 1, "{}");
+    namespace type = concern_type;
+    Concern concern(pick(std::array{type::kFill, type::kLogged, type::kFailures, type::kForks, type::kBusy,
+                                    type::kLeak, type::kShortage}),
+                    1, "{}");
     concern.set_text("resource",
                      pick(std::array{resource::kDescriptors, resource::kBlocks, resource::kTcpPorts}));
     concern.set_text(

@@ -165,8 +165,8 @@ class LockWalk {
       if (claim.held_modes != 0) holders.push_back(claim);
     }
     // The one to look at is the one that nobody keeps waiting.
-    std::ranges::stable_partition(
-        holders, [&](const Claim& claim) { return backend_at(claim.backend).wait_lock == 0; });
+    std::stable_partition(holders.begin(), holders.end(),
+                          [&](const Claim& claim) { return backend_at(claim.backend).wait_lock == 0; });
     const std::vector<uint64_t> queue = links_of(lock + kLockQueue);
     for (const uint64_t address : queue) {
       const Backend& waiter = backend_at(address);
