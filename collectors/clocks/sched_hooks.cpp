@@ -108,14 +108,14 @@ void SchedHooks::keep_surveying() {
   // Pauses vary, or they might keep step with a workload's own period.
   std::minstd_rand random(static_cast<uint32_t>(monotonic_ns()));
   std::uniform_real_distribution<double> spread(0.5, 1.5);
-  for (int64_t used_ns = used_cpu_ns(); !stopping_;) {
+  for (int64_t used_ns = thread_cpu_ns(); !stopping_;) {
     try {
       const std::lock_guard lock(walking_);
       if (surveys_wanted_) catch_up();
     } catch (const std::exception&) {
       // Descriptors have run out. The next survey covers this one's time too.
     }
-    const int64_t now_ns = used_cpu_ns();
+    const int64_t now_ns = thread_cpu_ns();
     const auto cost_ns = static_cast<double>(now_ns - std::exchange(used_ns, now_ns));
     const double pause_ns = std::clamp(cost_ns / kernel_.sampling_cpus(), kShortestPauseNs, kLongestPauseNs);
     wait_readable({wakeup_.fd()}, surveys_wanted_ ? static_cast<int64_t>(pause_ns * spread(random)) : -1);

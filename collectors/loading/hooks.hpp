@@ -132,9 +132,6 @@ class Hooks {
   std::atomic<int64_t> spent_ns_{0};
 };
 
-// The calling thread's.
-int64_t used_cpu_ns();
-
 // Stretches a count from the part of an interval that a hook covered to all of it.
 inline Value for_whole_interval(Value count, double coverage) {
   return coverage > 0 && coverage < 1 ? static_cast<Value>(static_cast<double>(count) / coverage) : count;
