@@ -28,8 +28,7 @@ def test_the_tui_pauses_rewinds_and_starts_streaming_tabs_on_demand(terminal, wo
     terminal.type("d0.5\n")
     terminal.wait_for(lambda screen: re.search(r" [45]\d\dms  lost", screen))
     opened = time.monotonic()
-    terminal.press("7").expect("[7 Memory]", "USED", "page_cache")
-    terminal.press("g", "g").expect("cumulative", "PEAKRSS")
+    terminal.press("7").expect("[7 Memory]", "cumulative", "PEAKRSS")
     screen = terminal.wait_for(lambda screen: "Starting" not in screen and re.search(r"\ds  lost", screen))
     assert float(re.search(r"([\d.]+)s  lost", screen)[1]) <= time.monotonic() - opened + 0.1
     terminal.press("q").expect("status 0")
@@ -77,5 +76,5 @@ def test_every_program_loads():
     holds = ["--lock-holds"] if platform.machine() == "x86_64" else []
     report = run("--check", *holds, "--io-source", "bpf", status=1 if LINUX_5_10 else 0).stdout.splitlines()[1:]
     amiss = dict(line.split(None, 1) for line in report if line.split()[1:] != ["ok"])
-    assert len(report) == 9 and set(amiss) == ({"why", "stuck", "locks", "blame"} if LINUX_5_10 else set()), report
+    assert len(report) == 13 and set(amiss) == ({"why", "stuck", "locks", "blame"} if LINUX_5_10 else set()), report
     assert all(told.endswith("no contention tracepoints (Linux 5.19 or later has them)") for told in amiss.values())

@@ -24,4 +24,6 @@ def test_three_incidents_are_on_a_small_screen_with_the_hang_first_and_enter_rea
         terminal.press("Space").expect("PAUSED")
         terminal.press("f", "Enter").expect("bindfs")
         assert "No row matches" not in terminal.press("Enter").expect("WAITERS", "bindfs")
+        terminal.press("=", "l", "7").expect("USED", "page_cache")
+        terminal.press("g", "g").expect("PEAKRSS")
         terminal.press("q").expect("status 0")

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from harness import LINUX_5_10, run
+from harness import LINUX_5_10, eventually, run, shell
 from net_support import Talkers, about, alarms, confirmation, victims
 
 
@@ -16,6 +16,7 @@ def test_listeners_and_closed_windows_are_found_and_healthy_neighbours_are_not(p
     unix = talk.start("serve", f"unix:{tmp_path}/it's.sock", 4, "absent")
     talk.start("call", f"unix:{tmp_path}/it's.sock", 2, "hold")
     deaf, writer = talk.pair("hold", "flood", host="::1")
+    eventually(lambda: shell(f"ss -Htln 'sport = :{deaf.port}'").split()[1] == "0")
     deaf.process.send_signal(signal.SIGSTOP)
     # A pool, long polls, a subscriber, a client that only writes, and a slow download and upload.
     for habits in [("echo", "hold"), ("drain", "ask"), ("trickle", "drain"), ("drain", "trickle"), ("flood", "sip"),
