@@ -12,7 +12,7 @@ std::vector<uint64_t> Refusals::refresh(int table_fd, int64_t now_ns) {
   constexpr int64_t kPauseGrowth = 3;
   constexpr int64_t kSlackNs = 200 * kMillisecond;
   // A thread that is in the table makes each of its locks dearer.
-  constexpr int64_t kForgottenAfterNs = 60 * kSecond;
+  constexpr int64_t kKeptForNs = 60 * kSecond;
   std::vector<uint32_t> tids;
   for (uint32_t tid = 0; tids.size() < MOST_REFUSALS &&
                          bpf_map_get_next_key(table_fd, tids.empty() ? nullptr : &tids.back(), &tid) == 0;)
@@ -23,7 +23,7 @@ std::vector<uint64_t> Refusals::refresh(int table_fd, int64_t now_ns) {
     refusal last{};
     if (bpf_map_lookup_elem(table_fd, &tid, &last) != 0) continue;
     const int64_t quiet_ns = now_ns - static_cast<int64_t>(last.last_ns);
-    if (quiet_ns > kForgottenAfterNs) bpf_map_delete_elem(table_fd, &tid);
+    if (quiet_ns > kKeptForNs) bpf_map_delete_elem(table_fd, &tid);
     if (last.pause_ns == 0 || quiet_ns > kPauseGrowth * static_cast<int64_t>(last.pause_ns) + kSlackNs)
       continue;
     repeated_[last.key] = last;
