@@ -263,7 +263,7 @@ def test_without_btf_the_tracefs_tabs_go_on(workload, watch, tmp_path):
     program.go().finish()
     frames = kerntop.stop()
     tabs = frames[0]["tabs"]
-    assert [tab["state"] for tab in tabs.values()] == ["unavailable"] * 5 + ["degraded"] * 2 + ["unavailable"] * 2
+    assert [tab["state"] for tab in tabs.values()] == ["unavailable"] * 5 + ["degraded"] * 2 + ["unavailable"] * 3
     assert all("CONFIG_DEBUG_INFO_BTF" in tab["reason"] for tab in tabs.values())
     assert total(rows(frames, "io"), "reads") == 1600 and rows(frames, "memory", pid=program.pid)[0]["rss_bytes"] > 0
 

@@ -122,6 +122,7 @@ def test_too_few_pids_are_named_and_stopping_needs_none(cgroups, watch, tmp_path
 
 
 @pytest.mark.guest_only
+@pytest.mark.sweep
 def test_a_frozen_disk_holds_up_only_what_is_written_to_it(frozen_disk, background, terminal, tmp_path):
     terminal.start("-t", "sched", "-d", 0.1, "--record", frozen_disk.path / "tui.kt").expect(" live")
     background("--format", "json", "-o", frozen_disk.path / "log", "--record", tmp_path / "well.kt")

@@ -12,6 +12,7 @@ JOB = "dd if=/dev/zero of=/dev/null bs=100 count=30 status=none"
 PERF = "perf record -q -B -N --no-bpf-event --synth=no"
 
 
+@pytest.mark.sweep
 def test_trace_cmds_other_clocks_and_extracts(tmp_path):
     os.chdir(tmp_path)
     # Without the kernel's symbols, these take far less time.
