@@ -31,10 +31,11 @@ Loss loss_of(View& view, View::Row victim, View::Row cause) {
   for (View::Rows rows = view.children(cause); !rows.empty() && loss.shares.size() < kMostShares;
        ++rows.first) {
     const View::Row row = rows.first;
-    loss.shares.push_back({view.shared_label(row), Culprit::of(view.label(row)),
-                           std::clamp<Value>(view.value(row, "caused_ns"), 0, loss.lost_ns),
-                           heaviest(view, row, "culprit_cgroup").first, heaviest(view, row, "wait").first,
-                           heaviest(view, row, "device").first, heaviest(view, row, "lock_site").first});
+    loss.shares.push_back(
+        {view.shared_label(row), Culprit::of(view.label(row)),
+         std::clamp<Value>(view.value(row, "caused_ns"), 0, std::max<Value>(loss.lost_ns, 0)),
+         heaviest(view, row, "culprit_cgroup").first, heaviest(view, row, "wait").first,
+         heaviest(view, row, "device").first, heaviest(view, row, "lock_site").first});
   }
   std::tie(loss.crowd, loss.crowd_ns) = heaviest(view, cause, "culprit_cgroup");
   return loss;

@@ -31,7 +31,7 @@ void add_pauses(const Inquiry& inquiry, std::vector<Finding>& into) {
   std::optional<View> view = inquiry.view(tabs::kRuntimes, {"process"}, "paused_ns");
   for (View::Rows rows = view ? view->children(View::kRoot) : View::Rows(); view && !rows.empty();
        ++rows.first) {
-    const int64_t interval_ns = view->snapshot().interval_ns;
+    const int64_t interval_ns = std::max<int64_t>(view->snapshot().interval_ns, 1);
     const Value paused_ns = std::clamp<Value>(view->value(rows.first, "paused_ns"), 0, interval_ns);
     const double share = static_cast<double>(paused_ns) / static_cast<double>(interval_ns);
     if (share < kMuchPaused) break;
@@ -74,7 +74,7 @@ void add_gil_waits(const Inquiry& inquiry, std::vector<Finding>& into) {
   for (View::Rows kinds = view ? view->children(View::kRoot) : View::Rows(); view && !kinds.empty();
        ++kinds.first) {
     if (WaitKind::with_words(view->label(kinds.first).name) != &waits::python_gil) continue;
-    const int64_t interval_ns = view->snapshot().interval_ns;
+    const int64_t interval_ns = std::max<int64_t>(view->snapshot().interval_ns, 1);
     for (View::Rows rows = view->children(kinds.first); !rows.empty(); ++rows.first) {
       const Value lost_ns = view->value(rows.first, "caused_ns");
       if (lost_ns < interval_ns / kMuchWaitedDivisor) break;
