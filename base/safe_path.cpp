@@ -29,11 +29,15 @@ std::string absolute(const std::string& path) {
 }  // namespace
 
 SafePath::SafePath(std::string path) : path_(std::move(path)), absolute_path_(absolute(path_)) {
+  const auto start_at = [&](const char* folder) {
+    directory_ = Fd(::open(folder, O_PATH | O_CLOEXEC));
+    if (!directory_) fail("cannot write {}: {}", path_, error_text(errno));
+  };
   // The working directory may hang, and so is touched only if the path leads through it.
-  if (!path_.starts_with('/')) directory_ = Fd(::open(".", O_PATH | O_CLOEXEC));
+  if (!path_.starts_with('/')) start_at(".");
   std::vector<std::string> ahead;  // the last one first
   const auto go_by = [&](const std::string& route) {
-    if (route.starts_with('/')) directory_ = Fd(::open("/", O_PATH | O_CLOEXEC));
+    if (route.starts_with('/')) start_at("/");
     const std::vector<std::string> components = split(route, "/");
     ahead.insert(ahead.end(), components.rbegin(), components.rend());
   };

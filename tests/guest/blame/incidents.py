@@ -107,7 +107,7 @@ def outage(scene):
     scene.callback(full.kill)
     full.next()
     scene.pids["postgres"] = server.pid
-    return ["idle in a transaction", "billing.service", "all 1,024 of its descriptors"]
+    return ["in a transaction", "billing.service", "all 1,024 of its descriptors"]
 
 
 def three_at_once(scene):

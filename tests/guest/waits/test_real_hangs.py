@@ -100,7 +100,7 @@ def test_live_waits_on_a_crash_handler_a_scanner_and_a_retried_lock_are_named(st
 
     def seen(frame, pid):
         found = wait_of(frame, pid)
-        return found and (found[1]["type"], found[0]["pid"])
+        return found and (found[1].get("type"), found[0]["pid"])
     watch("-t", "stuck").until(lambda frame: all(seen(frame, pid) == owner for pid, owner in owners.items()))
 
 
