@@ -141,7 +141,11 @@ void Leaks::raise_unowned(Round& round, const Pool& pool, std::string_view form,
 void Leaks::raise(Round& round, const std::map<uint64_t, Pool>& pools,
                   const std::vector<std::pair<const MemoryHolding*, Growth>>& growing) {
   for (const auto& [key, pool] : pools) {
-    for (const auto& [form, bytes] : pool.forms) form_trends_[form_key(pool, form)].add(pool.time_ns, bytes);
+    for (const auto& [form, bytes] : pool.forms) {
+      // In the first round other tabs are still starting, and what they take from the kernel is no leak.
+      if (round.before == nullptr && (form == held_as::kKernel || form == held_as::kSlab)) continue;
+      form_trends_[form_key(pool, form)].add(pool.time_ns, bytes);
+    }
   }
   form_trends_.erase_if(
       [&](const Trend& trend) { return round.census.time_ns - trend.latest_ns() > kLeakForgottenNs; });

@@ -167,6 +167,8 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
     finding.lost_ns = saturating_sum(finding.lost_ns, hang.lost_ns);
     finding.since_ns = std::min(finding.since_ns, std::max<int64_t>(inquiry.frame.time_ns - hang.age_ns, 1));
     finding.lead.filter.pids.push_back(hang.process->pid);
+    // A root has one row for those who certainly wait for it, and another for the guesses.
+    if (hang.owner->key != first.owner->key) finding.lead.filter.focus.reset();
     if (&hang != &first && finding.evidence.size() < kMostEvidence)
       finding.evidence.push_back(tell_chain(inquiry, hang, subject_of(inquiry, hang)));
   }

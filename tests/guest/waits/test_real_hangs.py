@@ -99,9 +99,9 @@ def test_live_waits_on_a_crash_handler_a_scanner_and_a_retried_lock_are_named(st
         owners[hang.victim] = (type_name, hang.owner)
 
     def seen(frame, pid):
-        found = wait_of(frame, pid)
-        return found and (found[1].get("type"), found[0]["pid"])
-    watch("-t", "stuck").until(lambda frame: all(seen(frame, pid) == owner for pid, owner in owners.items()))
+        return {(lock.get("type"), owner["pid"]) for owner in rows([frame], "stuck") for lock in owner["children"]
+                if any(thread["pid"] == pid for thread in descendants([lock], "thread"))}
+    watch("-t", "stuck").until(lambda frame: all(owner in seen(frame, pid) for pid, owner in owners.items()))
 
 
 @pytest.mark.guest_only
