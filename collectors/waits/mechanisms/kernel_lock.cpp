@@ -137,9 +137,11 @@ Wait wait_for_kernel_lock(Sleeper& sleeper, uint64_t address, uint32_t type) {
           .lock = lock,
           .phrase = "for " + words,
           .for_work = is_queueing_for_work(sleeper, type),
-          .look = [object = sleeper.memory.at(address), type, awaits_readers,
+          .look = [object = sleeper.memory.at(address), type, awaits_readers, waiter = sleeper.record.task,
                    call_of = CallReader(sleeper)](Lookups&) {
             Holding holding = awaits_readers ? Holding{} : kernel_lock_holder(object, type);
+            // An rwsem remembers its last reader even after that has left, and it may have been the waiter.
+            if (!holding.certain && holding.tasks == std::vector<uint64_t>{waiter}) return Holding{};
             if (!holding.tasks.empty())
               holding.condition = activity_in_kernel(object.memory().at(holding.tasks[0]), call_of);
             return holding;

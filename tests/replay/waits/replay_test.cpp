@@ -14,9 +14,9 @@
 namespace kerntop::replay {
 namespace {
 
-constexpr std::array kKernels{"6.12"};
+constexpr std::array kKernels{"5.10", "6.1", "6.12"};
 
-enum Mark : uint8_t { kCertain = 0, kGuess = 1, kDeadlock = 2, kNotOn510 = 4 };
+enum Mark : uint8_t { kCertain = 0, kGuess = 1, kDeadlock = 2, kNotOn510 = 4, kUnownedBefore612 = 8 };
 
 struct Answer {
   std::vector<std::string> scenes;
@@ -26,7 +26,8 @@ struct Answer {
   std::string culprit = "[unknown]";  // where the scene has no owner
 };
 
-// Linux 5.10 has no types for its modules, and its unix sockets do not point at their listener.
+// Linux 5.10 has no types for its modules, and its unix sockets do not point at their listener. Before
+// Linux 6.4 page faults take mmap_lock, so the last reader that it remembers is the waiter.
 const std::vector<Answer>& answers() {
   // clang-format off
   static const std::vector<Answer> all{
@@ -50,7 +51,7 @@ const std::vector<Answer>& answers() {
       {{"semaphore plain", "semaphore dead"}, "semaphore_set", "for System V semaphore semid 0[1]", kGuess},
       {{"i_rwsem"}, "rwsem", "for i_rwsem of /scratch/written"},
       {{"f_pos_lock"}, "mutex", "for f_pos_lock of /scratch/written"},
-      {{"mmap_lock"}, "rwsem", "for mmap_lock of api ", kGuess},
+      {{"mmap_lock"}, "rwsem", "for mmap_lock of api ", kGuess | kUnownedBefore612},
       {{"frozen", "exit"}, "percpu_rwsem", "for the frozen file system /scratch/frozen", kCertain, "[fsfreeze]"},
       {{"pipe", "pipeline"}, "pipe", "on the full pipe:["},
       {{"terminal full"}, "tty", "on the full terminal /dev/pts/"},
@@ -172,7 +173,9 @@ TEST_CASE("each captured wait is followed to its culprit, and no healthy scene i
       INFO(scene << " on " << kernel);
       const Chain* chain = latest_chain_from(ticks, capture.scenes.at(scene).victim);
       CHECK(chain != nullptr);
-      if (chain != nullptr) check_chain(*chain, answer, capture.scenes.at(scene).owner, culprit);
+      const bool unowned = (answer.marks & kUnownedBefore612) != 0 && kernel != "6.12";
+      if (chain != nullptr)
+        check_chain(*chain, answer, unowned ? 0 : capture.scenes.at(scene).owner, culprit);
     }
   }
   for (const std::string& scene : healthy_scenes()) {
@@ -183,7 +186,8 @@ TEST_CASE("each captured wait is followed to its culprit, and no healthy scene i
 
 TEST_CASE(
     "a captured chain crosses a socket, a mutex and a file lock, and a lock's holder says what it does") {
-  const WaitCapture capture = capture_of(GENERATE(from_range(kKernels)));
+  const std::string kernel = GENERATE(from_range(kKernels));
+  const WaitCapture capture = capture_of(kernel);
   const Waits waits = play_all(capture).back();
   const Chain* chain = chain_from(waits, capture.scenes.at("chain").victim);
   REQUIRE((chain != nullptr && chain->links.size() == 4));
@@ -191,6 +195,7 @@ TEST_CASE(
   CHECK(chain->links[2]->type == "flock");
   CHECK(chain->links[3]->condition == "stopped");
 
+  if (kernel != "6.12") return;
   const int32_t api = capture.scenes.at("mmap_lock").victim;
   chain = chain_from(waits, api);
   REQUIRE((chain != nullptr && chain->links.size() == 2));
@@ -203,7 +208,12 @@ TEST_CASE("a damaged capture of waits gives no owner that is certain and wrong")
   const WaitCapture whole = capture_of(kernel);
   auto truth = steps_of(play_all(whole), false);
   // Damage may make a healthy client look stuck, but only behind its real server.
-  for (const auto& [scene, cast] : whole.scenes) truth.emplace(cast.victim, std::to_string(cast.owner));
+  // If that server's socket is lost, the chain ends at its address, as it does for one on another machine.
+  for (const auto& [scene, cast] : whole.scenes) {
+    truth.emplace(cast.victim, std::to_string(cast.owner));
+    if (scene.starts_with("tcp") || scene.find(" server ") != std::string::npos)
+      truth.emplace(cast.victim, "endpoint");
+  }
   for (uint64_t seed = 0; seed < 16; ++seed) {
     std::mt19937_64 random(seed);
     WaitCapture damaged = whole;
