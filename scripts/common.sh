@@ -9,7 +9,7 @@ library_packages=(libbpf-dev libtracefs-dev libtraceevent-dev libtracecmd-dev li
 build_packages=(g++ clang meson ninja-build pkgconf bpftool "${library_packages[@]}")
 # What the tests run inside a guest.
 guest_packages=(python3-pytest python3-jsonschema tmux procps busybox-static kmod e2fsprogs btrfs-progs mount stress-ng
-  linux-perf trace-cmd binutils libc6-dbg bindfs fuse3 fio dmsetup zstd iproute2 nftables curl socat openssl jq mdadm lvm2)
+  linux-perf trace-cmd binutils libc6-dbg bindfs fuse3 fio dmsetup zstd iproute2 nftables curl socat mdadm)
 # The real services whose troubles the tests stage. They are not in the arm64 guests.
 service_packages=(postgresql nginx-light redis-server default-jdk-headless openssh-server openssh-client nfs-kernel-server sqlite3)
 boot_packages=(qemu-system-x86 busybox-static cpio kmod e2fsprogs xz-utils)
