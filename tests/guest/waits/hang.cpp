@@ -6,6 +6,7 @@
 #include <sys/un.h>
 
 #include <array>
+#include <fstream>
 #include <random>
 
 #include "tests/guest/waits/hang_support.hpp"
@@ -166,7 +167,11 @@ void chain(const Arguments& arguments) {
   const Connection connection =
       connect_to_child(AF_UNIX, SOCK_STREAM, (path + ".sock").c_str(), [&](int listener) {
         accept_one(listener);
-        in_thread(take_table_lock, [&] { pause_for(0.05), take_flock(path); });
+        in_thread(take_table_lock, [&] {
+          // A chain goes through the server's oldest wait, which must be the one for the mutex.
+          for (long call = 0; call != SYS_futex; pause_for(0.05)) std::ifstream("/proc/self/syscall") >> call;
+          take_flock(path);
+        });
         take_table_lock();
       });
   announce(backup);
