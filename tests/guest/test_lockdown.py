@@ -7,4 +7,4 @@ from harness import run
 @pytest.mark.lockdown
 def test_lockdown_is_named_as_the_cause():
     assert "confidentiality lockdown" in run("-b", "-n", 1, status=1).stderr
-    assert run("--check", status=1).stdout.count("confidentiality lockdown") == 9
+    assert run("--check", status=1).stdout.count("confidentiality lockdown") == 13

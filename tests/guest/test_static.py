@@ -18,7 +18,7 @@ def test_it_runs_in_an_empty_root(undo, terminal, programs, tmp_path):
 
     def inside(*arguments):
         return subprocess.run(words(["chroot", root, "/kerntop", *arguments]), capture_output=True, text=True, timeout=PATIENCE)
-    assert [line.split(None, 1)[1] for line in inside("--check").stdout.splitlines()[1:]] == ["ok"] * 9
+    assert [line.split(None, 1)[1] for line in inside("--check").stdout.splitlines()[1:]] == ["ok"] * 13
 
     hang = programs(BUILD / "tests/guest/waits/hang", "mutex", tmp_path / "unused")
     hang.next()
