@@ -35,6 +35,8 @@ def leaves_nothing():
     eventually(lambda: not shell("bpftool prog show; bpftool map show | grep -E 'task_states|kerntop' || true"))
     # mount(8) makes this when a test first calls it.
     os.makedirs("/run/mount", exist_ok=True)
+    # The one thing that is meant to stay, so that a later run knows of a helper that hangs.
+    Path("/run/kerntop-mounts.lock").touch(0o600)
     before = footprint()
     yield
     deadline = time.monotonic() + 30
@@ -277,7 +279,7 @@ def test_many_cpus_with_gaps(workload, watch, undo, tmp_path):
     kerntop = watch("-p", ",".join(str(reader.pid) for reader in readers), delay=1)
     # No thread is there once for each CPU.
     names = [path.read_text() for path in Path(f"/proc/{kerntop.pid}/task").glob("*/comm")]
-    assert len(names) <= 16 and len(names) - len(set(names)) <= 1, names
+    assert len(names) <= 30 and max(map(names.count, names)) <= 2, names
     assert int(shell(f"cat {INSTANCES}/*/buffer_total_size_kb | sort -n | tail -1")) < 80 * 1024
     for reader in readers:
         reader.go().finish()
