@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <array>
@@ -159,6 +160,18 @@ void vfork_parent(const Arguments& /*arguments*/) {
   must(clone(child, map_anonymous(kStackBytes) + kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr));
 }
 
+bool has_waiter(const std::string& path) {
+  struct stat file {};
+  must(stat(path.c_str(), &file));
+  std::ifstream locks("/proc/locks");
+  for (std::string line; std::getline(locks, line);) {
+    if (line.find("->") != std::string::npos &&
+        line.find(fmt::format(":{} ", file.st_ino)) != std::string::npos)
+      return true;
+  }
+  return false;
+}
+
 // Through a socket, a pthread mutex and a file lock, to a stopped process.
 void chain(const Arguments& arguments) {
   const std::string path = arguments.text(0);
@@ -174,6 +187,9 @@ void chain(const Arguments& arguments) {
         });
         take_table_lock();
       });
+  // A wait that begins just after a request is taken to be that request's, so both are old by then.
+  while (!has_waiter(path)) pause_for(0.02);
+  pause_for(0.3);
   announce(backup);
   ask(connection.client, false);
 }
