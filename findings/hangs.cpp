@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
-
 #include "base/text.hpp"
 
 namespace kerntop {
@@ -30,10 +28,16 @@ std::string member_condition(const Hang& hang, size_t index) {
   return index < conditions.size() ? conditions[index] : "";
 }
 
-std::string words_before_holder(const std::string& step) {
-  if (step.starts_with("on ")) return " for ";
-  return step.ends_with(" from") || step.ends_with(" its client") || step.ends_with(" child") ? " "
-                                                                                              : ", held by ";
+// Whether the next member's name completes the step's words.
+bool is_open_ended(const Hang& hang, size_t index) {
+  const auto& steps = hang.thread->field_or_empty<std::vector<int64_t>>("chain_open_ended");
+  return std::ranges::count(steps, static_cast<int64_t>(index)) != 0;
+}
+
+// One waits "on" a channel "for" somebody, and "for" a thing that is "held by" somebody.
+std::string words_before_holder(const Hang& hang, size_t index) {
+  if (is_open_ended(hang, index)) return " ";
+  return hang.steps()[index].starts_with("on ") ? " for " : ", held by ";
 }
 
 std::string remark_on_root(const Label& owner) {
@@ -119,7 +123,7 @@ std::string member_name(const Hang& hang, size_t index) {
 
 std::string whole_step(const Hang& hang, size_t index) {
   const std::string& step = hang.steps()[index];
-  if (words_before_holder(step) != " ") return step;
+  if (!is_open_ended(hang, index)) return step;
   const std::string next = member_name(hang, index + 1);
   return step + " " + (next.empty() ? "(unknown)" : next);
 }
@@ -148,7 +152,7 @@ std::string tell_chain(const Inquiry& inquiry, const Hang& hang, const std::stri
     text += (step == 0 ? "" : ", which waits ") + (has_holder ? steps[step] : whole_step(hang, step));
     if (!has_holder) continue;
     const bool is_root = step + 1 == steps.size();
-    text += words_before_holder(steps[step]) +
+    text += words_before_holder(hang, step) +
             placed_member(inquiry, hang, step + 1,
                           is_root ? remark_on_root(*hang.owner) : member_condition(hang, step + 1));
   }
@@ -163,11 +167,9 @@ uint64_t queue_key(const Hang& hang) {
   const uint64_t root = mix(hash_text(hang.owner->name), static_cast<uint64_t>(hang.owner->tid));
   const bool is_one_thing =
       hang.owner->flag("deadlock") || Culprit::of(*hang.owner).kind == Culprit::Kind::disk;
-  // Those in a listener's queue and those who find it full wait for one thing.
-  std::string step = hang.steps().back();
-  if (const size_t at = step.find("full accept queue"); at != std::string::npos)
-    step.erase(at, std::strlen("full "));
-  return is_one_thing ? root : mix(root, hash_text(step));
+  // Those who wait for one peer do so in many ways: in its queue, to get into that, or for its answer.
+  const std::string& peer = hang.thread->text("chain_peer");
+  return is_one_thing ? root : mix(root, hash_text(peer.empty() ? hang.steps().back() : peer));
 }
 
 uint64_t stall_id(Cause cause, const Party& culprit) {

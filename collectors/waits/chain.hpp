@@ -13,7 +13,9 @@ struct ChainLink {
   std::string condition;  // such as "stopped" or "waiting for a CPU"; empty for a plain sleep
   std::string type;
   LabelPtr lock;
-  std::string phrase;    // what follows "waits"
+  std::string phrase;          // what follows "waits"
+  bool is_open_ended = false;  // the next link's name completes the phrase
+  bool is_on_peer = false;
   bool is_busy = false;  // at a full CPU
   std::string name;      // the thread's, or a better one that a mechanism knows
 };

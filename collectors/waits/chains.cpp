@@ -94,6 +94,8 @@ std::shared_ptr<const ChainLink> ChainFinder::link_of(uint64_t vertex) {
     link.type = wait.type;
     link.lock = wait.lock;
     link.phrase = wait.phrase;
+    link.is_open_ended = wait.is_open_ended;
+    link.is_on_peer = wait.kind->cause == Cause::peer;
   } else if (is_stopped_or_frozen(thread.record) || (member.remark.empty() && !member.is_process)) {
     // One thread's turn on a CPU says nothing of its process.
     link.condition = condition_of(thread.record);

@@ -18,8 +18,9 @@ struct WaitIdentity {
   const WaitKind* kind = &waits::nameless;
   std::string name;  // of the lock
   std::string phrase;
-  std::string confirm;  // a read-only command that shows the same, if there is a better one than ps
-  LabelPtr lock;        // if set, it is used in place of `name` and `confirm`
+  std::string confirm;         // a read-only command that shows the same, if there is a better one than ps
+  LabelPtr lock;               // if set, it is used in place of `name` and `confirm`
+  bool is_open_ended = false;  // as in Wait
 };
 
 // Who keeps a wait from ending, at one moment.
@@ -74,7 +75,8 @@ struct Wait {
   // What follows "waits": either "for" a thing that is held, or "on" a channel with somebody at its other
   // end.
   std::string phrase;
-  std::string function;  // the kernel function that waits, where the kind has no words
+  bool is_open_ended = false;  // the holder's name completes the phrase, as in "for an answer from"
+  std::string function;        // the kernel function that waits, where the kind has no words
   bool in_fault = false;
   uint32_t device = 0;
   bool for_work = false;  // it only looks like a stall

@@ -212,6 +212,7 @@ void WaitSurvey::apply_identities() {
       wait.type = type;
       wait.lock = lock;
       wait.phrase = identity.phrase;
+      wait.is_open_ended = identity.is_open_ended;
     }
   }
 }

@@ -117,6 +117,7 @@ class ChainLabels {
     Texts names;
     Texts conditions;
     Texts waits;
+    std::vector<int64_t> open_ended;
     Texts kernel_stacks;
     Texts user_stacks;
     const size_t waiters = chain.links.size() - (chain.ends_in_task() ? 1 : 0);
@@ -127,6 +128,7 @@ class ChainLabels {
       names.push_back(link.name);
       conditions.push_back(link.condition);
       if (index < waiters) waits.push_back(link.phrase);
+      if (index < waiters && link.is_open_ended) open_ended.push_back(static_cast<int64_t>(index));
       if (index == 0 || index >= waiters) continue;
       kernel_stacks.push_back(join(frames_of(link), " < "));
       user_stacks.push_back(join(user_frames(link), " < "));
@@ -136,7 +138,7 @@ class ChainLabels {
     label->name = own.name;
     // A label holds one chain.
     if (chain.is_further_wait) label->key = mix(label->key, hash_text(own.lock->name));
-    label->fields.reserve(label->fields.size() + 11);
+    label->fields.reserve(label->fields.size() + 13);
     label->fields.push_back({"frames", frames_of(own)});
     label->fields.push_back({"chain", std::move(tids)});
     label->fields.push_back({"user_frames", user_frames(own)});
@@ -148,6 +150,10 @@ class ChainLabels {
     label->fields.push_back({"chain_conditions", std::move(conditions)});
     label->fields.push_back({"chain_pids", std::move(pids)});
     label->fields.push_back({"chain_left_out", static_cast<int64_t>(chain.left_out)});
+    label->fields.push_back({"chain_open_ended", std::move(open_ended)});
+    const ChainLink& last = *chain.links[waiters - 1];
+    label->fields.push_back(
+        {"chain_peer", text_or_null(last.is_on_peer && last.lock ? last.lock->name : "")});
     return label;
   }
 

@@ -93,6 +93,7 @@ std::optional<Wait> child_wait(Sleeper& sleeper) {
   holding.only_if_holder_is_stuck = true;
   Wait wait = peer_wait(sleeper.task(), waits::child, "");
   wait.phrase = "for its child";
+  wait.is_open_ended = true;
   wait.look = ChildLook(sleeper.memory, std::move(holding));
   return wait;
 }

@@ -37,6 +37,7 @@ std::optional<Wait> core_dump_wait(Sleeper& sleeper) {
     if (!sleeper.is_in({"do_exit"}) || dump.number("core_state.nr_threads") != 0) return std::nullopt;
     Wait wait = peer_wait(dump, waits::coredump, "");
     wait.phrase = "for a core dump from";
+    wait.is_open_ended = true;
     wait.look = [dumper](Lookups&) { return Holding{.tasks = {dumper.address()}, .certain = true}; };
     return wait;
   }

@@ -36,6 +36,7 @@ std::optional<Wait> fanotify_wait(Sleeper& sleeper) {
     Wait wait = peer_wait(group, waits::fanotify, spell(event.member("fanotify_perm_event.path")));
     // Without the path, all who wait for one listener are told of together.
     wait.phrase = "for a fanotify verdict from";
+    wait.is_open_ended = true;
     wait.look = [group](Lookups& lookups) { return held_by(lookups.openers({group.address(), 0})); };
     return wait;
   }

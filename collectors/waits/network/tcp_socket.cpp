@@ -149,6 +149,7 @@ class TcpLook {
     Holding holding = peer ? held_by(peer->openers) : owed_by_endpoint(own);
     holding.identity =
         connection_as(own, waits::answer, "for an answer from" + (peer ? "" : " " + own.remote.text()));
+    holding.identity->is_open_ended = static_cast<bool>(peer);
     holding.only_if_holder_is_stuck = true;
     if (!own.spoke_last) return holding;
     holding.is_request = true;
@@ -184,6 +185,7 @@ class TcpLook {
     Holding holding = peer ? held_by(peer->openers) : Holding();
     holding.identity =
         connection_as(own, waits::answer, "for its client" + (peer ? "" : " at " + own.remote.text()));
+    holding.identity->is_open_ended = static_cast<bool>(peer);
     return holding;
   }
 

@@ -64,7 +64,8 @@ class UnixLook {
     Holding holding =
         socket ? held_by(lookups.openers({socket.address(), inode_of_sock(sock), on_spec})) : Holding();
     if (!socket && is_unaccepted()) holding = whoever_listened();
-    holding.identity = {&kind, name_, std::move(phrase)};
+    holding.identity = {
+        .kind = &kind, .name = name_, .phrase = std::move(phrase), .is_open_ended = &kind == &waits::answer};
     if (!path_.empty() && !holding.tasks.empty()) {
       holding.identity->confirm =
           ss_beside_holder("-xanp src " + shell_word(name_.substr(name_.find(':') + 1)));

@@ -28,17 +28,36 @@ TEST_CASE("a chain is told step by step, and a long one by its ends") {
 }
 
 TEST_CASE("a request to a server that seems well is a warning, and critical once that is stopped") {
-  const Stuck request{.type = "answer", .waits = {"for an answer from"}};
+  const Stuck request{.type = "answer", .waits = {"for an answer from"}, .open_ended = {0}};
   CHECK(told(request).sentence == "app 10 has waited at least 2.0s for an answer from app 11.");
   CHECK(told(request).severity() == Severity::warning);
   CHECK(told({.type = "answer", .waits = request.waits, .stopped = true}).severity() == Severity::critical);
-  const Stuck passed_on{
-      .type = "answer", .waits = {"for an answer from", "for a lock on /db"}, .chain = {10, 11, 12}};
+  const Stuck passed_on{.type = "answer",
+                        .waits = {"for an answer from", "for a lock on /db"},
+                        .chain = {10, 11, 12},
+                        .open_ended = {0}};
   CHECK(told(passed_on).severity() == Severity::critical);
   CHECK(explanation(frame({stuck({passed_on})}), process(10, "app").process).at(2).lines.at(1) ==
         "  app 10 waits for an answer from app 11");
-  const Finding behind_client = told({.waits = {"for a row", "for its client"}, .chain = {10, 11, 12}});
+  const Finding behind_client =
+      told({.waits = {"for a row", "for its client"}, .chain = {10, 11, 12}, .open_ended = {1}});
   CHECK_THAT(behind_client.sentence, Has("for a row, held by app 11, which waits for its client app 12"));
+}
+
+TEST_CASE("a name from the system has no say in the words around it") {
+  CHECK_THAT(told({.waits = {"for a lock on /srv/my child"}}).sentence, Has("/srv/my child, held by app 11"));
+}
+
+TEST_CASE("those who wait for one peer are one finding, whichever way they wait") {
+  const auto waiting = [](int64_t pid, const char* words, const char* peer) {
+    return Stuck{.type = "socket", .waits = {words}, .chain = {pid, 99}, .peer = peer};
+  };
+  const auto found =
+      findings_in({stuck({waiting(10, "on the accept queue of tcp:[::1]:80", "tcp:[::1]:80"),
+                          waiting(11, "on the full accept queue of tcp:[::1]:80", "tcp:[::1]:80"),
+                          waiting(12, "on the accept queue of tcp:[::1]:81", "tcp:[::1]:81")})});
+  REQUIRE(found.size() == 2);
+  CHECK((found[0].victims.size() == 2 && found[1].victims.size() == 1));
 }
 
 TEST_CASE("a chain names each container as it enters it") {

@@ -54,6 +54,8 @@ struct Stuck {
   std::string name = "app";
   std::string container;
   std::string owner_container;
+  std::string peer;
+  std::vector<int64_t> open_ended;
 };
 
 inline SnapshotPtr stuck(const std::vector<Stuck>& all) {
@@ -61,10 +63,10 @@ inline SnapshotPtr stuck(const std::vector<Stuck>& all) {
   for (const Stuck& each : all) {
     Task task = process(static_cast<int32_t>(each.chain.front()), each.name, "/", each.container);
     auto thread = std::make_shared<Label>(*task.thread);
-    thread->fields = {{"chain", each.chain},
-                      {"chain_names", std::vector<std::string>(each.chain.size(), each.name)},
-                      {"chain_waits", each.waits},
-                      {"user_frames", std::vector<std::string>{"flock", "main"}}};
+    thread->fields = {
+        {"chain", each.chain},       {"chain_names", std::vector<std::string>(each.chain.size(), each.name)},
+        {"chain_waits", each.waits}, {"chain_open_ended", each.open_ended},
+        {"chain_peer", each.peer},   {"user_frames", std::vector<std::string>{"flock", "main"}}};
     task.thread = thread;
     auto owner = std::make_shared<Label>(*process(static_cast<int32_t>(each.chain.back()), each.name).thread);
     owner->fields = {{"certain", true},
