@@ -24,6 +24,9 @@ constexpr std::string_view kSubcommands =
     "start worker ";
 constexpr std::string_view kWordOptions = " -jar -cp -classpath -server -client ";
 constexpr std::string_view kTellingOptions = " --name --namespace --port --queue --queues --role --type ";
+constexpr std::string_view kTopFolders =
+    " app bin boot data dev etc home lib lib64 media mnt nix opt proc root run sbin scratch snap srv sys tmp "
+    "usr var ";
 constexpr std::string_view kFileEndings =
     " .py .js .mjs .ts .jar .war .dll .sh .rb .pl .php .lua .conf .cfg .cnf .ini .json .toml .xml .yaml .yml "
     ".properties .log .sql ";
@@ -43,13 +46,26 @@ bool is_made_of(std::string_view word, std::initializer_list<std::string_view> s
 bool is_plain(std::string_view word) { return is_made_of(word, {kLowerCase, kUpperCase, kDigits, "._-/"}); }
 
 bool is_file_name(std::string_view word) {
-  if (!is_plain(word)) return false;
+  if (!is_made_of(word, {kLowerCase, kUpperCase, kDigits, "._-/*"})) return false;
   if (word.starts_with("./") || word.starts_with("../")) return true;
-  // A key in base64 may begin with a slash too, but hardly with a folder's name.
+  // A key in base64 may begin with a slash too, and so does the path of a webhook.
   const size_t slash = word.starts_with('/') ? word.find('/', 1) : std::string::npos;
-  if (slash != std::string::npos && slash > 3 && is_made_of(word.substr(1, slash - 1), {kLowerCase}))
-    return true;
+  if (slash != std::string::npos && is_listed(word.substr(1, slash - 1), kTopFolders)) return true;
   return is_listed(word.substr(std::min(word.rfind('.'), word.size())), kFileEndings);
+}
+
+// People give files short names, or long ones of letters alone. A key is long, and has digits too.
+std::string without_keys(std::string_view path) {
+  constexpr size_t kShortestKey = 16;
+  std::string shown;
+  for (size_t at = 0; at < path.size();) {
+    const size_t end = std::min(path.find_first_of("/.-_", at), path.size());
+    const std::string_view part = path.substr(at, end - at);
+    const bool is_key = part.size() >= kShortestKey && part.find_first_of(kDigits) != std::string::npos;
+    shown.append(is_key ? kMask : part).append(path.substr(end, 1));
+    at = end + 1;
+  }
+  return shown;
 }
 
 // Such as org.apache.kafka.Kafka.
@@ -71,7 +87,7 @@ bool announces_secret(std::string_view option) {
 std::string masked_value(std::string_view option, std::string_view value) {
   if (announces_secret(option)) return std::string(kMask);
   if (is_file_name(value) || (is_listed(option, kTellingOptions) && is_plain(value)))
-    return std::string(value);
+    return without_keys(value);
   const size_t scheme = value.find("://");
   const bool is_url = scheme != std::string::npos && is_made_of(value.substr(0, scheme), {kLowerCase, "+:"});
   return std::string(value.substr(0, is_url ? scheme + 3 : 0)) + std::string(kMask);
@@ -145,7 +161,7 @@ class Arguments {
     if (program_ == "java" && is_java_class(word)) return true;
     const bool script_is_next = option_.empty() || option_ == "-m" || option_ == "-u" ||
                                 (option_ == "-c" && is_listed(program_, kShells));
-    if (awaits_script_ && script_is_next) return is_plain(word);
+    if (awaits_script_ && script_is_next) return is_plain(word) && without_keys(word) == word;
     return may_be_subcommand_ && is_listed(word, kSubcommands);
   }
 

@@ -20,6 +20,7 @@ TEST_CASE("a masked command keeps what tells processes apart") {
         "./dbdump *** --password=*** postgres://***");
   CHECK(masked_command("java -Xmx4g -Ddb.url=jdbc:mysql://x -jar a.jar --verb...") ==
         "java -X*** -Ddb.url=jdbc:mysql://*** -jar a.jar --verb...");
+  CHECK(masked_command("notify /run/hooks/4TqLm27xWp0aa91Zk/body.json") == "notify /run/hooks/***/body.json");
   CHECK(masked_command("env PGPASSWORD=x psql -h db") == "env PGPASSWORD=*** *** -h ***");
 }
 
@@ -51,8 +52,8 @@ TEST_CASE("no secret survives masking, wherever it stands, and masking twice cha
                                         "tool\t--key\n{}",
                                         "tool /password:{}"};
   for (const std::string& place : places) {
-    for (const char* secret :
-         {"hunter2", "hunter", "aHhunter2+/==", "hunter==", "/Xhunter/2", "eyJ.hunter.Sig"}) {
+    for (const char* secret : {"hunter2", "hunter", "aHhunter2+/==", "hunter==", "/Xhunter/2",
+                               "eyJ.hunter.Sig", "/secret/hunter", "/var/hooks/9hunter4TqLm27xWp0"}) {
       std::string command = place;
       for (size_t at = 0; (at = command.find("{}")) != std::string::npos;) command.replace(at, 2, secret);
       const std::string masked = masked_command(command);
