@@ -38,7 +38,8 @@ CostMeter::~CostMeter() {
 int64_t CostMeter::own_ns() {
   timespec cpu{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-  return cpu.tv_sec * kSecond + cpu.tv_nsec + kernel_.part<Helpers>().cpu_ns();
+  return cpu.tv_sec * kSecond + cpu.tv_nsec + kernel_.part<Helpers>().cpu_ns() +
+         kernel_.hooks().standing_ns();
 }
 
 int64_t CostMeter::ration() {

@@ -23,8 +23,10 @@ void merge_into(Finding& told, const Finding& other) {
   if (told.evidence.size() < kMostEvidence && other.sentence != told.sentence)
     told.evidence.push_back(other.sentence);
   std::vector<int32_t>& pids = told.lead.filter.pids;
-  if (!pids.empty() && told.lead.tab == other.lead.tab)
-    pids.insert(pids.end(), other.lead.filter.pids.begin(), other.lead.filter.pids.end());
+  if (pids.empty() || told.lead.tab != other.lead.tab) return;
+  pids.insert(pids.end(), other.lead.filter.pids.begin(), other.lead.filter.pids.end());
+  std::ranges::sort(pids);
+  pids.erase(std::unique(pids.begin(), pids.end()), pids.end());
 }
 
 void sort_by_urgency(std::vector<Finding>& findings) {

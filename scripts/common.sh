@@ -41,7 +41,7 @@ install_missing() {
 runtimes=${KERNTOP_RUNTIMES:-/var/tmp/kerntop-runtimes}
 install_runtimes() {
   local package
-  for package in postgresql={13..18} openjdk={21,25} python=3.{8..14} go-nocgo py-spy; do
+  for package in postgresql={13..18} openjdk={21,25} python=3.{8..14} go-nocgo=1.{18,{20..26}} py-spy; do
     [[ -d $runtimes/${package/=/} ]] || micromamba create -q -y -p "$runtimes/${package/=/}" -c conda-forge "$package" >&2
   done
 }

@@ -29,6 +29,11 @@ def words(arguments):
     return [str(argument) for argument in arguments]
 
 
+def inside(cgroup):
+    """The prefix that runs a command in that cgroup's folder, if there is one."""
+    return ["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs && exec "$@"', "sh"] if cgroup else []
+
+
 def skip_without_tabs(arguments):
     """Skips a test that is about to ask for a tab which this kernel cannot give."""
     given = words(arguments)
@@ -79,6 +84,11 @@ def descendants(top_rows, kind):
 
 def total(some_rows, measure):
     return sum(row[measure] for row in some_rows)
+
+
+def alarms(frame):
+    """The sentences of the findings above a note."""
+    return [finding["sentence"] for finding in frame["findings"] if finding["severity"] != "note"]
 
 
 def all_well(frame):

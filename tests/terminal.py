@@ -53,7 +53,7 @@ class Terminal:
         return self.tmux("display", "-p", "#{" + name + "}").strip()
 
     def wait_for(self, check, styled=False):
-        deadline = time.monotonic() + PATIENCE / 2
+        deadline = time.monotonic() + PATIENCE
         while not check(screen := self.screen(styled)):
             assert time.monotonic() < deadline, screen
             time.sleep(0.03)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/common/direct_loads.bpf.h"
+#include "bpf/common/gaps.h"
 
 const volatile __u32 page_shift = 0;
 

@@ -14,5 +14,6 @@ enum hook_price {
   PRICE_OF_BPF_CALL = 400,
   PRICE_OF_DISK_REQUEST = 1200,
   PRICE_OF_CONNECTION_END = 1200,  // not measured; about a disk request
+  PRICE_OF_TASK_EVENT = 1200,      // not measured; about a disk request
   PRICE_OF_GLANCE = 60,            // a program that returns after a look at the task; an empty hook's
 };

@@ -62,6 +62,7 @@ static __always_inline __u64 newly_busy(const struct pending_request* request, _
 
 static __always_inline struct disk_totals* totals_for(void* active, struct disk_key* key,
                                                       struct inode* inode) {
+  if (!knows_request_files()) inode = 0;
   // An address is soon used again for another file.
   if (inode) key->file = mix((__u64)inode, BPF_CORE_READ(inode, i_ino));
   struct disk_totals* totals = bpf_map_lookup_elem(active, key);
@@ -219,4 +220,13 @@ int on_submit(__u64* context) {
   count_lost();
   bpf_map_update_elem(&pending, &address, &request, BPF_EXIST);
   return 0;
+}
+
+// A kernel that is built without a controller has nothing to tell of it.
+SEC("raw_tp")
+int gaps(void* context) {
+  return GAP_UNLESS(REQUEST_FILES, knows_request_files()) |
+         GAP_UNLESS(REQUEST_CGROUPS, knows_request_cgroups() || !bpf_core_type_exists(struct blkcg_gq)) |
+         GAP_UNLESS(IO_LIMITS, knows_throttles() || !bpf_core_type_exists(struct throtl_grp)) |
+         GAP_UNLESS(IO_LIMITS, knows_cost_waits() || !bpf_core_type_exists(struct ioc_gq));
 }

@@ -16,8 +16,22 @@ struct {
 // The microseconds for which each cgroup has had a request waiting for io.cost.
 struct span_map cost_waits SEC(".maps");
 
+static __always_inline bool knows_policies(void) {
+  return knows_request_cgroups() && HAS(blkcg_gq, pd) && HAS(blkcg_gq, parent);
+}
+
+static __always_inline bool knows_throttles(void) {
+  return knows_policies() && knows_workers() && HAS(request_queue, td) && HAS(throtl_data, dispatch_work) &&
+         HAS(worker, current_work) && HAS(throtl_grp, td) && HAS(throtl_grp, bps) && HAS(throtl_grp, iops);
+}
+
+static __always_inline bool knows_cost_waits(void) {
+  return knows_policies() && HAS(bio, bi_iocost_cost) && HAS(ioc_gq, hweight_active) && HAS(ioc_gq, ioc) &&
+         HAS(ioc, rqos.id) && (HAS(ioc_gq, stat.wait_us) || HAS(ioc_gq___early, local_stat.wait_us));
+}
+
 static __always_inline bool releases_throttled(struct task_struct* task, struct bio* bio) {
-  if (!bpf_core_field_exists(((struct request_queue*)0)->td)) return false;
+  if (!knows_throttles()) return false;
   struct throtl_data* throttle = BPF_CORE_READ(disk_of(bio), queue, td);
   struct worker* worker = worker_of(task);
   return throttle &&
@@ -54,6 +68,7 @@ static long tightest_step(__u32 index, struct tightest* walk) {
 
 static __always_inline void note_throttle(struct bio* bio, bool is_write) {
   enum { MOST_STEPS = 128 };
+  if (!knows_throttles()) return;
   struct tightest walk = {
       BPF_CORE_READ(bio, bi_blkg), BPF_CORE_READ(disk_of(bio), queue, td), is_write, 0, {~0ULL, ~0U}};
   REPEAT(MOST_STEPS, MOST_STEPS / 3, tightest_step, &walk);
@@ -86,9 +101,7 @@ static __noinline __u64 cost_wait_us(struct blkcg_gq* group) {
 // For a bio that has completed. The wait itself is over before a request exists, and has no tracepoint.
 static __always_inline void note_cost_wait(struct bio* bio) {
   enum { LOOK_EVERY_NS = 2000000 };
-  const bool has_waits = bpf_core_field_exists(((struct ioc_gq*)0)->stat) ||
-                         bpf_core_field_exists(((struct ioc_gq___early*)0)->local_stat);
-  if (!has_waits || !bpf_core_field_exists(bio->bi_iocost_cost) || !READ(bio, bi_iocost_cost)) return;
+  if (!knows_cost_waits() || !READ(bio, bi_iocost_cost)) return;
   struct blkcg_gq* group = BPF_CORE_READ(bio, bi_blkg);
   const __u64 now = bpf_ktime_get_ns();
   __u64* looked_ns = &cost_looked_ns[mix(0, (__u64)group) % COST_SLOTS];

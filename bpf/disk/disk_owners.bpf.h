@@ -6,8 +6,7 @@
 
 static __always_inline void own_by_cgroup(struct bio* bio, struct disk_source* source) {
   source->owner_type = OWNER_CGROUP;
-  source->owner =
-      bpf_core_field_exists(bio->bi_blkg) ? name_cgroup(BPF_CORE_READ(bio, bi_blkg, blkcg, css.cgroup)) : 0;
+  source->owner = knows_request_cgroups() ? name_cgroup(BPF_CORE_READ(bio, bi_blkg, blkcg, css.cgroup)) : 0;
 }
 
 // Only a folio's first page has its mapping. Each later one has an odd link to that page: its address or, in
@@ -32,8 +31,9 @@ static __always_inline bool is_on(struct inode* inode, struct bio* bio) {
 
 // The file of a direct request through iomap, as those of ext4 and XFS are.
 static __always_inline struct inode* direct_file(struct bio* bio) {
+  if (!knows_request_files() || !HAS(iomap_dio, iocb) || !HAS(kiocb, ki_filp)) return 0;
   struct iomap_dio* direct = BPF_CORE_READ(bio, bi_private);
-  if (!direct || !bpf_core_field_exists(direct->iocb)) return 0;
+  if (!direct) return 0;
   struct inode* inode = BPF_CORE_READ(direct, iocb, ki_filp, f_inode);
   return is_on(inode, bio) ? inode : 0;
 }
@@ -42,6 +42,7 @@ static __always_inline struct inode* direct_file(struct bio* bio) {
 // task is waiting for it, it went to sleep just then.
 static __always_inline void own_by_waiter(struct task_struct* worker, struct bio* bio,
                                           struct pending_request* request) {
+  if (!HAS(iomap_dio, submit.waiter)) return;
   struct iomap_dio* direct = BPF_CORE_READ(bio, bi_private);
   struct task_struct* waiter = BPF_CORE_READ(direct, submit.waiter);
   request->source.owner = probed_key_of(waiter);
@@ -61,7 +62,7 @@ static __always_inline void own_by_waiter(struct task_struct* worker, struct bio
 // Finds the file whose cached pages the bio carries. Returns whether it knows who dirtied them, as the owner.
 static __always_inline bool own_by_dirtier(struct bio* bio, struct pending_request* request) {
   enum { NOT_A_FILE = 3, BLOCK_DEVICE_MAGIC = 0x62646576 };
-  if (request->source.operation > DISK_WRITE) return false;
+  if (!knows_request_files() || request->source.operation > DISK_WRITE) return false;
   struct address_space* mapping = mapping_of(BPF_CORE_READ(bio, bi_io_vec, bv_page));
   struct inode* inode = mapping && !((__u64)mapping & NOT_A_FILE) ? BPF_CORE_READ(mapping, host) : 0;
   if (!inode) return false;
@@ -127,12 +128,12 @@ static __always_inline __u64 name_by_inode(struct inode* inode) {
                               : (void*)CONTAINER_OF(alias, struct dentry___plain, d_alias);
   // Other tabs have the path that a task sees, under a key of their own.
   const __u64 key = mix(key_of_inode(inode), 1);
-  const __u64 version = mix((__u64)BPF_CORE_READ(dentry, d_parent), BPF_CORE_READ(dentry, d_name.hash_len));
+  const __u64 version = mix((__u64)BPF_CORE_READ(dentry, d_parent), READ_IF_THERE(dentry, d_name.hash_len));
   struct spelling* spelling = begin_name(ANNOUNCE_FILE, key, version);
   if (!spelling) return key;
   spelling->record.inode = BPF_CORE_READ(inode, i_ino);
   spelling->record.device = device_of(inode);
-  spelling->record.flags |= BPF_CORE_READ(inode, i_nlink) ? 0 : NAME_DELETED;
+  spelling->record.flags |= HAS(inode, i_nlink) && !BPF_CORE_READ(inode, i_nlink) ? NAME_DELETED : 0;
   void* super = BPF_CORE_READ(inode, i_sb);
   struct walk walk = {spelling, dentry, 0};
   if (bpf_core_field_exists(((struct mount___list*)0)->mnt_instance)) {

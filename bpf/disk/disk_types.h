@@ -1,7 +1,7 @@
 // The block layer's types, in the manner of kernel_types.h.
 #pragma once
 
-#include "bpf/common/portable.bpf.h"
+#include "bpf/tasks/names.bpf.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -86,6 +86,28 @@ static __always_inline __u32 number_of_disk(struct gendisk* disk) {
   struct gendisk___early* early = (void*)disk;
   if (bpf_core_type_exists(struct hd_struct)) return READ(early, part0.__dev.devt);
   return READ(disk, part0, bd_dev);
+}
+
+static __always_inline bool knows_workers(void) {
+  return HAS(kthread, data) &&
+         (HAS(task_struct___disk, worker_private) || HAS(task_struct___disk, set_child_tid));
+}
+
+static __always_inline bool knows_request_cgroups(void) {
+  return HAS(bio, bi_blkg) && HAS(blkcg_gq, blkcg) && HAS(blkcg, css);
+}
+
+static __always_inline bool knows_request_files(void) {
+  return can_walk_paths() && HAS(bio, bi_io_vec) && HAS(bio_vec, bv_page) && HAS(page, mapping) &&
+         (HAS(page___head, compound_head) || HAS(page___info, compound_info)) && HAS(address_space, host) &&
+         HAS(super_block, s_magic) && HAS(super_block___disk, s_bdev) && HAS(bdev_inode, vfs_inode) &&
+         HAS(bdev_inode, bdev.bd_holder) && HAS(file, f_inode) && HAS(file, f_mapping) &&
+         HAS(file___disk, f_mode) && HAS(inode, i_mode) && HAS(inode___disk, i_rdev) &&
+         HAS(inode___disk, i_dentry.first) && HAS(address_space___disk, nrpages) &&
+         (HAS(dentry___union, d_u.d_alias) || HAS(dentry___plain, d_alias)) &&
+         (HAS(mount___list, mnt_instance)
+              ? HAS(super_block___disk, s_mounts.next)
+              : HAS(super_block___chain, s_mounts) && HAS(mount___chain, mnt_next_for_sb));
 }
 
 // Of a thread that serves a workqueue. It had no field of its own before Linux 5.17.

@@ -58,7 +58,7 @@ static __always_inline __u64 loop_served_by(struct task_struct* task, __u32 flag
   __u64 digits = 0;
   if (!(flags & PROCESS_WORKQUEUE)) {
     bpf_probe_read_kernel_str(&digits, sizeof digits, task->comm + LETTERS);
-  } else if (bpf_core_field_exists(((struct worker*)0)->desc)) {
+  } else if (knows_workers() && HAS(worker, desc)) {
     struct worker* worker = worker_of(task);
     bpf_probe_read_kernel_str(&digits, sizeof digits,
                               (char*)__builtin_preserve_access_index(&worker->desc) + LETTERS);
@@ -77,6 +77,7 @@ static __always_inline __u32 disk_under(struct inode* inode) {
 static __always_inline int note_dirtier(struct address_space* mapping) {
   enum { NOTE_EVERY_BYTES = 256 << 10 };
   charge(PRICE_OF_GLANCE);
+  if (!knows_request_files()) return 0;
   struct task_struct* task = current_task();
   const __u32 flags = READ(task, flags);
   const bool for_loop = is_loop_worker(flags);
@@ -116,7 +117,7 @@ int list_open_writers(struct bpf_iter__task_file___disk* context) {
   enum { WRITABLE = 2, TYPE_BITS = 0170000, REGULAR = 0100000, BLOCK_DEVICE = 0060000 };
   struct task_struct* task = context->task;
   struct file* file = context->file;
-  if (!task || !file || !(((struct file___disk*)file)->f_mode & WRITABLE)) return 0;
+  if (!knows_request_files() || !task || !file || !(((struct file___disk*)file)->f_mode & WRITABLE)) return 0;
   struct address_space* mapping = file->f_mapping;
   struct inode* inode = mapping->host;
   const __u32 type = inode->i_mode & TYPE_BITS;

@@ -90,7 +90,7 @@ static __always_inline void read_common(struct sock___net* sock, struct socket_r
   COPY(record->flags, sock->__sk_common.skc_flags);
   COPY(record->protocol, sock->sk_protocol);
   COPY(record->max_ack_backlog, sock->sk_max_ack_backlog);
-  if (bpf_core_field_exists(sock->__sk_common.skc_net.net))
+  if (HAS(sock___net, __sk_common.skc_net.net) && HAS(net___net, ns.inum))
     record->netns = BPF_CORE_READ(sock, __sk_common.skc_net.net, ns.inum);
 }
 

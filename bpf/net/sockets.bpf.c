@@ -37,6 +37,28 @@ struct socket_path path = {};
 struct epoll_watcher watchers[MOST_EPOLL_WATCHERS] = {};
 __u32 watcher_count = 0;
 
+static __always_inline bool knows_accept_queues(void) {
+  return HAS(inet_connection_sock___net, icsk_accept_queue.rskq_accept_head) && HAS(request_sock___net, sk);
+}
+
+static __always_inline bool knows_unix_sockets(void) {
+  return HAS(unix_sock___net, addr) && HAS(unix_sock___net, peer) && HAS(unix_address___net, len) &&
+         HAS(sk_buff_head___net, qlen) && HAS(sk_buff_head___net, next) && HAS(sk_buff___net, sk);
+}
+
+static __always_inline bool knows_epoll_sets(void) {
+  return ((HAS(file___net, f_ep) && HAS(hlist_head___net, first)) || HAS(file___early_epoll, f_ep_links)) &&
+         HAS(epitem___net, fllink) && HAS(epitem___net, ep) && HAS(epitem___net, event.events) &&
+         HAS(eventpoll___net, file);
+}
+
+// A kernel may have unix sockets as a module, or not at all.
+SEC("raw_tp")
+int gaps(void* context) {
+  return GAP_UNLESS(ACCEPT_QUEUES, knows_accept_queues()) | GAP_UNLESS(EPOLL_SETS, knows_epoll_sets()) |
+         GAP_UNLESS(UNIX_SOCKETS, knows_unix_sockets() || !bpf_core_type_exists(struct unix_sock___net));
+}
+
 // A socket and its inode are allocated as one.
 static __always_inline struct inode* inode_of_socket(struct socket___net* socket) {
   return __builtin_preserve_access_index(&((struct socket_alloc___net*)socket)->vfs_inode);
@@ -77,7 +99,7 @@ static __always_inline enum socket_sign sign_of_tcp(struct sock___net* sock, __u
 static __always_inline bool has_unread_request(struct sock___net* sock) {
   enum { STREAM = 1 };
   struct unix_sock___net* own = (void*)sock;
-  if (!bpf_core_field_exists(own->addr)) return false;
+  if (!knows_unix_sockets()) return false;
   return (__u32)load_word(&sock->sk_wmem_alloc) > 1 && !LOAD(own, addr) && LOAD(sock, sk_type) == STREAM;
 }
 
@@ -149,6 +171,7 @@ int find_sockets(struct bpf_iter__task* context) {
 static __always_inline void read_tcp_queue(struct sock___net* sock) {
   COPY(record.queue_length, sock->sk_ack_backlog);
   COPY_IF_THERE(record.drops, sock->sk_drops);
+  if (!knows_accept_queues()) return;
   struct request_sock___net* head =
       BPF_CORE_READ((struct inet_connection_sock___net*)sock, icsk_accept_queue.rskq_accept_head);
   struct sock___net* waiting = BPF_CORE_READ(head, sk);
@@ -164,7 +187,7 @@ static __always_inline void read_tcp_queue(struct sock___net* sock) {
 
 static __always_inline void read_unix_socket(struct sock___net* sock) {
   struct unix_sock___net* own = (void*)sock;
-  if (!bpf_core_field_exists(own->addr)) return;
+  if (!knows_unix_sockets()) return;
   struct unix_sock___net* peer = (void*)BPF_CORE_READ(own, peer);
   record.unix_peer = (__u64)peer;
   COPY(record.queue_length, sock->sk_receive_queue.qlen);
@@ -236,14 +259,13 @@ int read_watchers(void* context) {
   struct file___early_epoll* early = (void*)file;
   struct watcher_list list = {0, 0};
   watcher_count = 0;
+  if (!knows_epoll_sets()) return false;
   // Before Linux 5.11 the list was a ring, with its head in the file.
   if (bpf_core_field_exists(file->f_ep)) {
     list.next = BPF_CORE_READ(file, f_ep, first);
-  } else if (bpf_core_field_exists(early->f_ep_links)) {
+  } else {
     list.end = __builtin_preserve_access_index(&early->f_ep_links);
     list.next = (void*)read_word(list.end);
-  } else {
-    return false;
   }
   REPEAT(MOST_EPOLL_WATCHERS, MOST_EPOLL_WATCHERS, read_watcher, &list);
   return true;

@@ -4,11 +4,29 @@
 #include "bpf/resources/resources.h"
 #include "bpf/resources/types.h"
 #include "bpf/tasks/names.bpf.h"
+#include "bpf/tasks/process_sizes.bpf.h"
 
 enum { MOST_LIMIT_LEVELS = 32, MOST_BASIC_LIMIT_LEVELS = 6 };
 
 // The clock of the kernel's log, which drifts away from the monotonic one.
 __u64 log_clock_ns;
+
+static __always_inline bool knows_pids_limits(void) {
+  return HAS(css_set, subsys) && HAS(pids_cgroup, counter) && HAS(pids_cgroup, limit);
+}
+
+static __always_inline bool knows_memory_limits(void) {
+  return HAS(css_set, subsys) && HAS(mem_cgroup___limit, memory.usage) && HAS(mem_cgroup___limit, memory.max);
+}
+
+static __always_inline bool knows_own_limits(void) {
+  return HAS(signal_struct___limits, rlim[0].rlim_cur) && HAS(task_struct___resources, real_cred) &&
+         HAS(cred, uid.val);
+}
+
+static __always_inline bool knows_namespaces(void) {
+  return HAS(task_struct___resources, nsproxy) && HAS(nsproxy, net_ns) && HAS(nsproxy, mnt_ns);
+}
 
 struct bit_count {
   const __u64* words;
@@ -85,7 +103,8 @@ static __always_inline struct nearest_limit found_limit(const struct limit_searc
 
 static __always_inline void measure_pids(struct css_set* set, struct census_process* record) {
   enum { FORK_FAILED = 1, NO_LIMIT = 4 << 20 };
-  if (!bpf_core_enum_value_exists(enum cgroup_subsys_id___pids, pids_cgrp_id___pids)) return;
+  if (!knows_pids_limits() || !bpf_core_enum_value_exists(enum cgroup_subsys_id___pids, pids_cgrp_id___pids))
+    return;
   struct pids_cgroup* group =
       (void*)read_word((__u64*)FIELD_ADDRESS(set->subsys) +
                        bpf_core_enum_value(enum cgroup_subsys_id___pids, pids_cgrp_id___pids));
@@ -106,28 +125,18 @@ static __always_inline void measure_pids(struct css_set* set, struct census_proc
 
 static __always_inline void measure_memory_limit(struct css_set* set, struct census_process* record) {
   const __u64 no_limit = 1ULL << 40;
+  if (!knows_memory_limits()) return;
   struct limit_search search = {memory_controller(FIELD_ADDRESS(set->subsys))};
-  if (!search.state || !bpf_core_field_exists(((struct mem_cgroup___limit*)0)->memory)) return;
+  if (!search.state) return;
   REPEAT(MOST_LIMIT_LEVELS, MOST_BASIC_LIMIT_LEVELS, memory_step, &search);
   if (search.nearest && search.limit < no_limit) record->memory = found_limit(&search);
 }
 
-// The counters became per-CPU in Linux 6.2, and can be a little below 0.
-#define PAGES_OF(mm, index)                                                     \
-  ({                                                                            \
-    struct mm_struct___atomic* old = (void*)(mm);                               \
-    const __s64 pages = bpf_core_field_exists(old->rss_stat.count)              \
-                            ? BPF_CORE_READ(old, rss_stat.count[index].counter) \
-                            : BPF_CORE_READ(mm, rss_stat[index].count);         \
-    pages > 0 ? pages : 0;                                                      \
-  })
-
 static __always_inline void measure_address_space(struct mm_struct* mm, struct census_process* record) {
-  enum { ANONYMOUS = 1, SWAPPED = 2, SHARED = 3 };
   struct mm_struct___sizes* sizes = (void*)mm;
-  record->shared_pages = PAGES_OF(mm, SHARED);
-  record->swapped_pages = PAGES_OF(mm, SWAPPED);
-  record->heap_pages = PAGES_OF(mm, ANONYMOUS) + record->swapped_pages;
+  record->shared_pages = COUNTED_PAGES(mm, PAGES_OF_SHMEM);
+  record->swapped_pages = COUNTED_PAGES(mm, PAGES_SWAPPED);
+  record->heap_pages = COUNTED_PAGES(mm, PAGES_ANONYMOUS) + record->swapped_pages;
   record->mappings = FIELD_OR(sizes, map_count, 0);
   record->table_bytes = FIELD_OR(sizes, pgtables_bytes.counter, 0);
   record->huge_pages = FIELD_OR(sizes, hugetlb_usage.counter, 0);
@@ -135,7 +144,7 @@ static __always_inline void measure_address_space(struct mm_struct* mm, struct c
 
 static __always_inline void measure_user(struct cred* cred, struct census_process* record) {
   record->uid = READ(cred, uid.val);
-  if (!bpf_core_field_exists(cred->ucounts) ||
+  if (!HAS(cred, ucounts) || !HAS(ucounts, ucount) ||
       !bpf_core_enum_value_exists(enum ucount_type, UCOUNT_INOTIFY_WATCHES))
     return;
   struct ucounts* counts = BPF_CORE_READ(cred, ucounts);
@@ -154,19 +163,23 @@ static __always_inline void list_process(struct seq_file* output, struct task_st
                                   .key = key_of(task),
                                   .parent = key_of(parent),
                                   .start_ns = task->start_time,
-                                  .task_limit = READ(more, signal, rlim[LIMIT_ON_TASKS].rlim_cur),
-                                  .descriptor_limit = READ(more, signal, rlim[LIMIT_ON_DESCRIPTORS].rlim_cur),
                                   .pid = task->pid};
   record.zombie = task->exit_state && record.threads == 1;
   bpf_core_read_str(record.comm, COMM_BYTES, &task->comm);
-  measure_user(READ(more, real_cred), &record);
+  if (knows_own_limits()) {
+    record.task_limit = READ(more, signal, rlim[LIMIT_ON_TASKS].rlim_cur);
+    record.descriptor_limit = READ(more, signal, rlim[LIMIT_ON_DESCRIPTORS].rlim_cur);
+    measure_user(READ(more, real_cred), &record);
+  }
   struct css_set* set = BPF_CORE_READ(task, cgroups);
   measure_pids(set, &record);
-  if (task->mm) {
+  if (task->mm && knows_namespaces()) {
     struct nsproxy* spaces = BPF_CORE_READ(more, nsproxy);
     record.network = (__u64)BPF_CORE_READ(spaces, net_ns);
     record.port_range = port_range_of((void*)record.network);
     record.mounts = (__u64)BPF_CORE_READ(spaces, mnt_ns);
+  }
+  if (task->mm) {
     record.descriptors = descriptors_below(task, record.descriptor_limit);
     measure_address_space(task->mm, &record);
     measure_memory_limit(set, &record);
@@ -179,7 +192,8 @@ int census(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task) {
     struct task_struct* reader = current_task();
-    if (bpf_core_field_exists(reader->se.cfs_rq)) log_clock_ns = BPF_CORE_READ(reader, se.cfs_rq, rq, clock);
+    if (HAS(task_struct, se.cfs_rq) && HAS(cfs_rq, rq) && HAS(rq, clock))
+      log_clock_ns = BPF_CORE_READ(reader, se.cfs_rq, rq, clock);
     return 0;
   }
   const bool kernel_thread = (task->flags & PROCESS_KERNEL_THREAD) != 0;
@@ -189,8 +203,8 @@ int census(struct bpf_iter__task* context) {
                                          key_of(task),
                                          key_of(READ(task, group_leader)),
                                          READ((struct task_struct___resources*)task, se.sum_exec_runtime),
-                                         task->utime,
-                                         task->stime};
+                                         FIELD_OR(task, utime, 0),
+                                         FIELD_OR(task, stime, 0)};
     bpf_seq_write(context->meta->seq, &record, sizeof record);
   }
   if (!kernel_thread && task->pid == task->tgid) list_process(context->meta->seq, task);

@@ -5,6 +5,15 @@
 #include "bpf/resources/types.h"
 #include "bpf/tasks/names.bpf.h"
 
+static __always_inline bool knows_open_files(void) {
+  return HAS(file, f_inode) && HAS(file___open, f_mode) && HAS(file, f_path.dentry) &&
+         HAS(dentry, d_name.name) && HAS(inode, i_mode) && HAS(inode, i_nlink) && HAS(inode, i_sb) &&
+         HAS(inode, i_mapping) && HAS(inode___size, i_blocks) && HAS(address_space___size, nrpages) &&
+         HAS(super_block, s_dev) && HAS(super_block, s_magic) && HAS(pipe_inode_info, head) &&
+         HAS(pipe_inode_info, tail) && HAS(sock, sk_wmem_alloc.refs.counter) && HAS(sock, sk_wmem_queued) &&
+         HAS(sock, sk_backlog.rmem_alloc.counter);
+}
+
 static __always_inline void describe_socket(struct socket* socket, struct descriptor_record* record) {
   enum { INET = 2, INET6 = 10, CLOSE_WAIT = 8 };
   struct sock* sock = BPF_CORE_READ(socket, sk);
@@ -51,7 +60,7 @@ int descriptors(struct bpf_iter__task_file* context) {
   enum { MODE_WRITE = 2, MODE_PATH_ONLY = 0x4000 };
   struct task_struct* task = context->task;
   struct file* file = context->file;
-  if (!task || !file) return 0;
+  if (!knows_open_files() || !task || !file) return 0;
   struct file___open* open = (void*)file;
   struct inode* inode = file->f_inode;
   const __u32 type = open->f_mode & MODE_PATH_ONLY ? 0 : inode->i_mode & FILE_TYPE_BITS;

@@ -30,10 +30,16 @@ static __always_inline struct task_struct* starter_of(struct task_struct* parent
   return parent;
 }
 
+static __always_inline bool knows_exit_statuses(void) {
+  return HAS(signal_struct___limits, group_exit_code) && HAS(task_struct___resources, exit_code) &&
+         HAS(css_set, dfl_cgrp);
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_process_end, struct task_struct* task) {
   enum { ONLY_FORKED = 0x40 };
-  if (task->signal->live.counter != 0 || (task->flags & PROCESS_KERNEL_THREAD) || !watched_state(task))
+  if (!knows_exit_statuses() || task->signal->live.counter != 0 || (task->flags & PROCESS_KERNEL_THREAD) ||
+      !watched_state(task))
     return 0;
   struct task_struct___resources* more = (void*)task;
   struct task_struct* leader = READ(task, group_leader);
@@ -64,13 +70,13 @@ int BPF_PROG(on_process_end, struct task_struct* task) {
 }
 
 // EAGAIN means a limit only from the first of these, and ENOMEM only from the second. User space sets them.
-const volatile __u32 starting_calls[5] = {};
+const volatile __u32 starting_calls[6] = {};
 const volatile __u32 mapping_calls[4] = {};
 
 static __always_inline bool is_a_refusal(long error, __u32 call) {
   enum { AGAIN = 11, NO_MEMORY = 12, NO_FILES = 23, NO_DESCRIPTORS = 24, NO_SPACE = 28, NO_ADDRESS = 99 };
   enum { ADDRESS_IN_USE = 98 };
-  for (int index = 0; index < 5; ++index) {
+  for (int index = 0; index < 6; ++index) {
     if (error == AGAIN && call == starting_calls[index]) return true;
   }
   for (int index = 0; index < 4; ++index) {
@@ -82,7 +88,7 @@ static __always_inline bool is_a_refusal(long error, __u32 call) {
 
 static __always_inline __u32 device_of_descriptor(struct task_struct* task, __u64 number) {
   struct fdtable* table = BPF_CORE_READ(task, files, fdt);
-  if (number >= BPF_CORE_READ(table, max_fds)) return 0;
+  if (!knows_open_files() || number >= BPF_CORE_READ(table, max_fds)) return 0;
   struct file* file = (void*)read_word(BPF_CORE_READ(table, fd) + number);
   return BPF_CORE_READ(file, f_inode, i_sb, s_dev);
 }
@@ -91,6 +97,7 @@ static __always_inline __u32 device_of_descriptor(struct task_struct* task, __u6
 SEC("raw_tp")
 int on_call_end(struct bpf_raw_tracepoint_args* context) {
   enum { NO_SPACE = 28, LARGEST_ERROR = 99 };
+  charge(PRICE_OF_GLANCE);
   const long result = context->args[1];
   if (result >= 0 || result < -LARGEST_ERROR) return 0;
 #if defined(__TARGET_ARCH_arm64)
@@ -110,4 +117,15 @@ int on_call_end(struct bpf_raw_tracepoint_args* context) {
   __u64* count = bpf_map_lookup_elem(&refusal_tallies, &key);
   if (count) __sync_fetch_and_add(count, 1);
   return 0;
+}
+
+// A kernel that is built without a controller has nothing to tell of it.
+SEC("raw_tp")
+int gaps(void* context) {
+  return GAP_UNLESS(TASK_LIMITS, knows_own_limits() &&
+                                     (knows_pids_limits() || !bpf_core_type_exists(struct pids_cgroup))) |
+         GAP_UNLESS(MEMORY_LIMITS,
+                    knows_memory_limits() || !bpf_core_type_exists(struct mem_cgroup___limit)) |
+         GAP_UNLESS(PROCESS_SIZES, knows_process_sizes()) | GAP_UNLESS(NAMESPACES, knows_namespaces()) |
+         GAP_UNLESS(OPEN_FILES, knows_open_files()) | GAP_UNLESS(EXIT_STATUSES, knows_exit_statuses());
 }

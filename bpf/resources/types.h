@@ -65,7 +65,7 @@ static __always_inline __u32 port_range_of(struct net* net) {
   if (!bpf_core_field_exists(net->ipv4.ip_local_ports)) return 0;
   struct local_ports* ports = FIELD_ADDRESS(net->ipv4.ip_local_ports);
   struct local_ports___early* early = (void*)ports;
-  if (!bpf_core_field_exists(early->range)) return BPF_CORE_READ(ports, range);
+  if (!bpf_core_field_exists(early->range)) return READ_IF_THERE(ports, range);
   const __u64 both = read_word(FIELD_ADDRESS(early->range));
   return (__u16)both | both >> 32 << 16;
 }

@@ -12,13 +12,15 @@ struct turn {
   __u64 end_ns;
   __u64 key;
   __u32 interrupted;
-  __u32 stolen;
+  __u32 stolen : 31;
+  __u32 by_proxy : 1;
 };
 
 struct cpu {
   // The present turn.
   __u64 since_ns;  // 0 until the CPU is first seen
   __u64 key;
+  __u64 by_proxy;  // as in a runner
   __u64 interrupted_ns;
   __u64 stolen_ns;
   __u64 steal_clock_ns;  // when it began
@@ -30,6 +32,9 @@ struct cpu {
   __u64 raiser;
   __u32 raised_by_task;
   __u32 raised_by_interrupts;
+  // The last task to hand a packet to this CPU, and how far such packets explain those that it has polled.
+  __u64 sender_key;
+  __s64 sent_credit;
   struct turn turns[TURNS];
 };
 
@@ -78,11 +83,13 @@ static __always_inline void measure_turn(struct task_state* state, __u64 steal, 
 static __always_inline void begin_turn(struct cpu* cpu, __u64 key, __u64 now) {
   const __u64 length = now - cpu->since_ns;
   if (now >> GRID_SHIFT != cpu->since_ns >> GRID_SHIFT) {
-    cpu->turns[cpu->next_turn++ % TURNS] = (struct turn){
-        now, cpu->key, part_of_turn(cpu->interrupted_ns, length), part_of_turn(cpu->stolen_ns, length)};
+    cpu->turns[cpu->next_turn++ % TURNS] =
+        (struct turn){now, cpu->key, part_of_turn(cpu->interrupted_ns, length),
+                      part_of_turn(cpu->stolen_ns, length), cpu->by_proxy};
   }
   cpu->since_ns = now;
   cpu->key = key;
+  cpu->by_proxy = false;
   // No interrupt outlasts a turn, so this also heals a missed exit.
   cpu->interrupted_ns = cpu->stolen_ns = cpu->interrupt_depth = 0;
 }
@@ -171,14 +178,47 @@ int on_softirq_raise(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
+static __always_inline bool in_softirq_thread(void) {
+  char name[4] = {};
+  if (!(READ(current_task(), flags) & PROCESS_KERNEL_THREAD)) return false;
+  bpf_get_current_comm(name, sizeof name);
+  return name[0] == 'k' && name[1] == 's' && name[2] == 'o';
+}
+
+// A packet that a task sends is polled again at each virtual link, and so is its acknowledgement.
+enum { POLLS_FOR_A_PACKET = 4, MOST_SENT_CREDIT = 4096 };
+
+SEC("raw_tp")
+int on_packet_queued(void* context) {
+  struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
+  if (!cpu || cpu->interrupt_depth || READ(current_task(), flags) & PROCESS_KERNEL_THREAD) return 0;
+  cpu->sender_key = cpu->key;
+  if (cpu->sent_credit < MOST_SENT_CREDIT) cpu->sent_credit += POLLS_FOR_A_PACKET;
+  return 0;
+}
+
+SEC("raw_tp")
+int on_packets_polled(struct bpf_raw_tracepoint_args* context) {
+  struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
+  if (cpu && cpu->sent_credit > -MOST_SENT_CREDIT / 8) cpu->sent_credit -= (int)context->args[1];
+  return 0;
+}
+
 // A softirq that a task raised itself, as to deliver what it sends over loopback, is a part of its own work.
+// So is the turn of a ksoftirqd to which the kernel has put that delivery off.
 SEC("raw_tp")
 int on_softirq_entry(struct bpf_raw_tracepoint_args* context) {
+  enum { RECEIVES_PACKETS = 3 };
   struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
   if (!cpu) return 0;
   const __u32 bit = softirq_bit(context);
-  const bool own =
+  bool own =
       cpu->raised_by_task & ~cpu->raised_by_interrupts & bit && cpu->raiser == bpf_get_current_pid_tgid();
+  if (in_softirq_thread()) {
+    own = bit == 1U << RECEIVES_PACKETS && cpu->sent_credit > 0 && !surveying;
+    if (own) cpu->key = cpu->sender_key;
+    cpu->by_proxy |= own;
+  }
   cpu->raised_by_task &= ~bit;
   cpu->raised_by_interrupts &= ~bit;
   return own ? 0 : enter_interrupt();

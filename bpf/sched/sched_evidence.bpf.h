@@ -53,7 +53,7 @@ VERIFIED_ONCE int report_cpu_wait(__u64 victim, __u32 number, __u64 begin, __u64
   const __u64 earlier_weight = (earlier << 16) / ((end - begin) | 1) * weight >> 16;
   record->runners[0] = (struct runner){cpu->key, weight - at_most(earlier_weight, weight),
                                        part_of_turn(cpu->interrupted_ns, end - since),
-                                       part_of_turn(cpu->stolen_ns, end - since)};
+                                       part_of_turn(cpu->stolen_ns, end - since), cpu->by_proxy};
 
   // Of a wait that is older than the ring, the rest stands for the whole.
   const __u64 oldest = cpu->turns[cpu->next_turn % TURNS].end_ns;
@@ -65,7 +65,8 @@ VERIFIED_ONCE int report_cpu_wait(__u64 victim, __u32 number, __u64 begin, __u64
   for (int index = 1; index < WAIT_RUNNERS; ++index) {
     const __u64 instant = first + ((index - 1) * instants + offset) / (WAIT_RUNNERS - 1);
     const struct turn* turn = &cpu->turns[turn_at(cpu, instant << GRID_SHIFT) % TURNS];
-    record->runners[index] = (struct runner){turn->key, share, turn->interrupted, turn->stolen};
+    record->runners[index] =
+        (struct runner){turn->key, share, turn->interrupted, turn->stolen, turn->by_proxy};
   }
   submit_evidence(record);
   return 0;

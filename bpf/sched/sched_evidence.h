@@ -25,7 +25,8 @@ struct runner {
   __u64 key;
   __u64 weight_ns;  // the waiting that it stands for, that of waits which were not sampled included
   __u32 interrupted;
-  __u32 stolen;
+  __u32 stolen : 31;
+  __u32 by_proxy : 1;  // it was ksoftirqd that ran, to deliver this task's packets
 };
 
 // The task that ran last in the wait, and those that ran at a few random instants before.

@@ -74,7 +74,7 @@ static __always_inline struct kernel_counts counts_of(struct task_struct* task, 
   const __u64 queued_at = FIELD_OR(task, sched_info.last_queued, 0);
   const __u64 so_far = queued_at && queued_at < queue_clock ? queue_clock - queued_at : 0;
   return (struct kernel_counts){task->se.sum_exec_runtime, FIELD_OR(task, sched_info.run_delay, 0) + so_far,
-                                task->nvcsw, task->nivcsw};
+                                task->nvcsw, task->nivcsw, task->maj_flt, FIELD_OR(task, stime, 0) / 1000};
 }
 
 static __noinline __u32 present_kind(struct task_struct* task, struct task_state* state) {
@@ -136,7 +136,7 @@ VERIFIED_ONCE int book_counts(struct task_state* state, const struct kernel_coun
   clock->kind = kind;
   clock->surveyed = true;
   *counted = (struct kernel_counts){at_most(counted->run_ns + ran, counts->run_ns + LONGEST_LAG_NS),
-                                    counted->queued_ns + queued, counts->sleeps, counts->preemptions};
+                                    counted->queued_ns + queued, counts->sleeps, counts->preemptions, counts->major_faults, counts->system_us};
   return 0;
 }
 
@@ -157,14 +157,20 @@ static __noinline void catch_up(struct task_struct* task, struct task_state* sta
   const __u64 queued_before = clock->time_ns[TIME_RUNNABLE];
   const __u64 begin = clock->since_ns > survey_ns ? clock->since_ns : survey_ns;
   const __u64 throttled_before = clock->time_ns[TIME_THROTTLED];
+  // The kernel's time for a thread that takes major faults, and is in no system call, is that of the faults.
+  const bool is_faulting = counts->major_faults != state->counted.major_faults && is_outside_system_call(task);
+  const __u64 fault_ns = is_faulting * 1000ULL * (counts->system_us - state->counted.system_us);
   book_counts(state, counts, kind, now);
   note_queue(state, task);
   const __u64 ran = clock->time_ns[TIME_RUN] - ran_before;
   const __u64 queued = clock->time_ns[TIME_RUNNABLE] - queued_before;
   const __u64 awake = ran + queued + clock->time_ns[TIME_THROTTLED] - throttled_before;
   if (kind < TIME_STOPPED) state->surveyed_stall = present_stall(task, state);
-  if (state->surveyed_stall)
+  if (state->surveyed_stall) {
     state->cpu_stall_ns[state->surveyed_stall == CPU_LOCK + 1 ? CPU_LOCK : CPU_RECLAIM] += ran;
+  } else {
+    state->cpu_stall_ns[CPU_FAULT] += at_most(fault_ns, ran);
+  }
   state->sampled_until_ns = now;
   if (!blaming) return;
   const __u64 queue_weight = draw(state, WAITS_FOR_CPU, queued, now);

@@ -4,6 +4,7 @@
 
 #include "bpf/tasks/cgroup_limits.h"
 #include "bpf/tasks/names.bpf.h"
+#include "bpf/tasks/process_sizes.bpf.h"
 
 enum memcg_memory_event { MEMCG_HIGH, MEMCG_MAX };
 
@@ -18,22 +19,24 @@ struct task_struct___limits { struct task_group *sched_task_group; };
 #pragma clang attribute pop
 
 enum { MOST_CGROUP_LEVELS = 32, MOST_BASIC_CGROUP_LEVELS = 8 };
-enum mm_counter { PAGES_OF_FILES, PAGES_ANONYMOUS, PAGES_SWAPPED, PAGES_OF_SHMEM };
 // Anything above this stands for no limit.
 #define MOST_LIMITED_PAGES (1ULL << 40)
 
-// The counters became per-CPU in Linux 6.2, and can be a little below 0.
-#define COUNTED_PAGES(mm, index)                                                        \
-  (bpf_core_field_exists(((struct mm_struct___atomic*)0)->rss_stat.count)               \
-       ? BPF_CORE_READ((struct mm_struct___atomic*)(mm), rss_stat.count[index].counter) \
-       : BPF_CORE_READ(mm, rss_stat[index].count))
-
 static __always_inline bool has_memory_limits(void) {
-  return bpf_core_field_exists(((struct mem_cgroup___limits*)0)->memory);
+  return HAS(css_set, subsys) && HAS(mem_cgroup___limits, memory.max) &&
+         HAS(mem_cgroup___limits, memory.high) && HAS(mem_cgroup___limits, memory.usage.counter) &&
+         HAS(mem_cgroup___limits, memory_events_local);
+}
+
+static __always_inline bool has_cpu_limits(void) {
+  return HAS(task_struct___limits, sched_task_group) && HAS(task_group, css) && HAS(task_group, parent) &&
+         HAS(task_group, cfs_bandwidth.quota) && HAS(task_group, cfs_bandwidth.period) &&
+         HAS(task_group, cfs_bandwidth.nr_throttled);
 }
 
 // A controller's state comes first in its structure.
 static __always_inline struct cgroup_subsys_state* memory_state_of(struct task_struct* task) {
+  if (!has_memory_limits()) return 0;
   struct css_set* set = BPF_CORE_READ(task, cgroups);
   return memory_controller(__builtin_preserve_access_index(&set->subsys));
 }
@@ -107,7 +110,7 @@ int list_limits(struct bpf_iter__task* context) {
   if (listed || !state->watched) return 0;
   listed_cgroups = cgroups;
   listed_task = task->pid;
-  if (bpf_core_field_exists(((struct task_group*)0)->cfs_bandwidth.quota)) {
+  if (has_cpu_limits()) {
     walk.record.type = LIMIT_CPU_MAX;
     walk.group = BPF_CORE_READ((struct task_struct___limits*)task, sched_task_group);
     REPEAT(MOST_CGROUP_LEVELS, MOST_BASIC_CGROUP_LEVELS, cpu_limit_step, &walk);

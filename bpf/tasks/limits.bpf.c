@@ -46,6 +46,7 @@ static __always_inline struct kernel_kill* latest_kill(void) {
 SEC("tp_btf/signal_generate")
 int BPF_PROG(on_signal_sent, int signal, void* information, struct task_struct* task) {
   enum { KILL = 9, SENT_BY_KERNEL = 1 };
+  charge(PRICE_OF_GLANCE);
   if (signal != KILL || read_word(&(__u64){(__u64)information}) != SENT_BY_KERNEL) return 0;
   struct kernel_kill* kill = latest_kill();
   const struct task_state* victim = state_of(task);
@@ -56,8 +57,8 @@ int BPF_PROG(on_signal_sent, int signal, void* information, struct task_struct* 
                       COUNTED_PAGES(mm, PAGES_OF_SHMEM);
   kill->victim = (__u64)task;
   kill->sender = bpf_get_current_pid_tgid();
-  kill->record = (struct oom_record){bpf_ktime_get_ns(), victim->key, sender ? sender->key : 0,
-                                     pages > 0 ? pages << page_shift : 0};
+  kill->record =
+      (struct oom_record){bpf_ktime_get_ns(), victim->key, sender ? sender->key : 0, pages << page_shift};
   return 0;
 }
 
@@ -82,7 +83,7 @@ static long fullest_step(__u32 level, struct fullest* walk) {
 static __always_inline void note_nodes(struct task_struct* trigger, struct oom_record* record) {
   enum { BOUND = 2 };
   struct task_struct___nodes* task = (void*)trigger;
-  if (bpf_core_field_exists(task->mems_allowed.bits) &&
+  if (bpf_core_field_exists(task->mems_allowed.bits) && HAS(css_set, subsys) &&
       bpf_core_enum_value_exists(enum cgroup_subsys_id___cpuset, cpuset_cgrp_id___cpuset)) {
     struct css_set* set = BPF_CORE_READ(trigger, cgroups);
     struct cgroup_subsys_state* cpuset =
@@ -91,8 +92,7 @@ static __always_inline void note_nodes(struct task_struct* trigger, struct oom_r
     record->cpuset_nodes = BPF_CORE_READ(task, mems_allowed.bits[0]);
     record->cpuset_cgroup = name_cgroup(BPF_CORE_READ(cpuset, cgroup));
   }
-  if (!bpf_core_field_exists(task->mempolicy) || !bpf_core_field_exists(((struct mempolicy*)0)->nodes.bits))
-    return;
+  if (!bpf_core_field_exists(task->mempolicy) || !HAS(mempolicy, mode) || !HAS(mempolicy, nodes.bits)) return;
   struct mempolicy* policy = BPF_CORE_READ(task, mempolicy);
   if (policy && BPF_CORE_READ(policy, mode) == BOUND)
     record->policy_nodes = BPF_CORE_READ(policy, nodes.bits[0]);
@@ -116,4 +116,12 @@ int on_oom_victim(void* context) {
   kill->record.stack = bpf_get_stackid(context, &oom_stacks, BPF_F_REUSE_STACKID);
   if (bpf_ringbuf_output(&oom_kills, &kill->record, sizeof kill->record, 0) != 0) count_lost();
   return 0;
+}
+
+// A kernel that is built without a controller has nothing to tell of it.
+SEC("raw_tp")
+int gaps(void* context) {
+  return GAP_UNLESS(CPU_LIMITS, has_cpu_limits() || !HAS(task_group, cfs_bandwidth.quota)) |
+         GAP_UNLESS(MEMORY_LIMITS, has_memory_limits() || !bpf_core_type_exists(struct mem_cgroup___limits)) |
+         GAP_UNLESS(PROCESS_SIZES, knows_process_sizes());
 }

@@ -33,6 +33,8 @@ struct kernel_counts {
   __u64 queued_ns;
   __u32 sleeps;
   __u32 preemptions;
+  __u32 major_faults;
+  __u32 system_us;
 };
 
 struct task_state {

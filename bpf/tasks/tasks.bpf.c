@@ -195,6 +195,7 @@ static __always_inline int announce(struct task_struct* task, struct task_state*
 // Unlike sched_process_fork, this also fires for io_uring's workers.
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_fork, struct task_struct* child) {
+  charge(PRICE_OF_TASK_EVENT);
   drop_state(child);
   struct task_state* state = adopt(child);
   const struct task_state* parent = state_of(current_task());
@@ -204,6 +205,7 @@ int BPF_PROG(on_fork, struct task_struct* child) {
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct* task) {
+  charge(PRICE_OF_TASK_EVENT);
   struct task_state* state = adopt(task);
   if (state && command_pid && local_id(task) == command_pid) state->from_command = true;
   return announce(task, state, 0, TASK_FLAG_EXECED);
@@ -211,18 +213,22 @@ int BPF_PROG(on_exec, struct task_struct* task) {
 
 SEC("tp_btf/task_rename")
 int BPF_PROG(on_rename, struct task_struct* task, const char* comm) {
+  charge(PRICE_OF_TASK_EVENT);
   const bool judged_by_name = comm_prefix[0] && task->pid == task->tgid && task->signal->nr_threads > 1;
   return announce(task, state_of(task), comm, judged_by_name * TASK_FLAG_SIBLINGS_CHANGED);
 }
 
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, struct cgroup* cgroup, const char* path, struct task_struct* task, bool whole_process) {
+  charge(PRICE_OF_TASK_EVENT);
   return announce(task, state_of(task), 0,
                   (whole_process && task->signal->nr_threads > 1) * TASK_FLAG_SIBLINGS_CHANGED);
 }
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct* task) {
+  // Once more for the hook below, and the one that counts how processes end.
+  charge(2 * PRICE_OF_TASK_EVENT);
   const bool last = task->signal->live.counter == 0;
   return announce(task, state_of(task), 0, TASK_FLAG_EXITED | last * TASK_FLAG_PROCESS_EXITED);
 }

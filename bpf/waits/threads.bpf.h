@@ -67,10 +67,15 @@ static __always_inline bool may_be_owed(const struct thread_record* record) {
 static __always_inline __u64 time_off_cpu(struct task_struct* task) {
   enum { CLOCK_SKEW_NS = 20000000 };
   if (!HAS(task_struct, se.cfs_rq) || !HAS(cfs_rq, rq) || !HAS(rq, clock) || !HAS(rq, clock_task)) return 0;
-  if (!HAS(task_struct, se.exec_start) || !task->se.exec_start) return 0;
+  const __u64 last_ran = FIELD_OR(task, se.exec_start, 0);
+  if (!last_ran) return 0;
+  // In this order, a clock that goes on meanwhile makes the time seem shorter, never longer.
   struct rq* queue = task->se.cfs_rq->rq;
-  const __s64 behind = READ(current_task(), se.cfs_rq, rq, clock) - queue->clock - CLOCK_SKEW_NS;
-  const __s64 off = queue->clock_task - task->se.exec_start + (behind > 0 ? behind : 0);
+  const __u64 here = KEEP_IN_BRANCH(READ(current_task(), se.cfs_rq, rq, clock));
+  const __u64 task_clock = KEEP_IN_BRANCH(queue->clock_task);
+  asm volatile("" ::: "memory");
+  const __s64 behind = here - queue->clock - CLOCK_SKEW_NS;
+  const __s64 off = task_clock - last_ran + (behind > 0 ? behind : 0);
   return off > 0 ? off : 0;
 }
 
@@ -139,14 +144,15 @@ int threads(struct bpf_iter__task* context) {
   judge_thread(&record);
   if (wish != WISH_ALWAYS && !(record.flags & THREAD_MAY_WAIT)) return 0;
 
+  __u64 asleep = record.flags & THREAD_ASLEEP ? time_off_cpu(task) : 0;
   const __u64 now = bpf_ktime_get_ns();
   const __u64 hooked = record.lock && (state->watched || state->lock.address) ? blocked_for(state, now) : 0;
-  __u64 asleep = record.flags & THREAD_ASLEEP ? time_off_cpu(task) : 0;
   // Since Linux 6.12 a sleeper can be moved to another CPU, which wipes the scheduler's note.
   const __u64 followed_since = state->watched && state->clock.kind >= TIME_SLEEP ? state->clock.since_ns : 0;
   if (record.flags & THREAD_ASLEEP && !asleep && followed_since && followed_since < now)
     asleep = now - followed_since;
   record.since_ns = now - (hooked > asleep ? hooked : asleep);
+  if (record.since_ns < task->start_time) record.since_ns = task->start_time;
   record.state = state_letter(task, bits);
   // The stack of a running task changes as it is read.
   if (!task->on_cpu) bpf_get_task_stack(task, &record.stack, sizeof record.stack, 0);

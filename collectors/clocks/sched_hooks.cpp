@@ -1,6 +1,9 @@
 #include "collectors/clocks/sched_hooks.hpp"
 
+#include <sys/utsname.h>
+
 #include <bpf/bpf.h>
+#include <cstring>
 
 #include <random>
 
@@ -133,6 +136,11 @@ void SchedHooks::attach_interrupts() {
   for (const std::string source : {"irq_handler", "local_timer", "call_function", "call_function_single"}) {
     attach(bpf_->progs.on_irq_exit, source + "_exit");
     attach(bpf_->progs.on_irq_entry, source + "_entry");
+  }
+  // Before Linux 6.5, a busy ksoftirqd takes over all softirqs, so that a sender raises none.
+  if (utsname kernel{}; uname(&kernel) == 0 && strverscmp(kernel.release, "6.5") < 0) {
+    attach(bpf_->progs.on_packet_queued, "netif_rx");
+    attach(bpf_->progs.on_packets_polled, "napi_poll");
   }
   attach(bpf_->progs.on_softirq_raise, "softirq_raise");
   attach(bpf_->progs.on_softirq_exit, "softirq_exit");

@@ -43,6 +43,7 @@ BpfTasks& Kernel::bpf_tasks() {
     if (const std::string missing = missing_bpf_privileges(); !missing.empty()) throw Failure(missing);
     auto tasks = std::make_unique<BpfTasks>(capture_, cgroups_.uses_v1(), interval_ns_);
     btf_ = &tasks->btf();
+    hooks().add_standing([made = tasks.get()] { return made->spent_ns(); });
     return tasks;
   });
 }

@@ -9,6 +9,8 @@
 #include <bit>
 #include <numeric>
 
+#include "base/text.hpp"
+#include "bpf/common/gaps.h"
 #include "bpf/tasks/tasks.h"
 #include "collectors/loading/hook_costs.hpp"
 #include "collectors/loading/hook_sections.hpp"
@@ -129,6 +131,21 @@ uint64_t BpfObject::tally(uint32_t which) const {
 }
 
 int64_t BpfObject::spent_ns() const { return hook_cost::of_sum(static_cast<int64_t>(tally(TALLY_PRICES))); }
+
+std::string BpfObject::gaps() const {
+#define GAP_WORDS(name, words) words,
+  constexpr std::array kWords{KERNEL_GAPS(GAP_WORDS)};
+#undef GAP_WORDS
+  bpf_test_run_opts run;
+  clear_options(run);
+  if (bpf_prog_test_run_opts(bpf_program__fd(bpf_object__find_program_by_name(object_, "gaps")), &run) != 0)
+    fail_to("run", errno);
+  std::vector<std::string> missing;
+  for (size_t gap = 0; gap < kWords.size(); ++gap) {
+    if ((run.retval >> gap & 1U) != 0) missing.emplace_back(kWords.at(gap));
+  }
+  return missing.empty() ? "" : "this kernel lacks the fields that tell " + join(missing, ", and ");
+}
 
 int64_t BpfObject::take_lost() {
   uint64_t total = tally(TALLY_LOST);

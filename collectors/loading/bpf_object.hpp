@@ -39,6 +39,8 @@ class BpfObject {
   Hook::Terms hook_terms(std::string events, std::function<void()> forget = nullptr);
   // What the programs have charged so far, at this machine's prices.
   [[nodiscard]] int64_t spent_ns() const;
+  // What the programs cannot tell on this kernel, as a reason to degrade a tab; see bpf/common/gaps.h.
+  [[nodiscard]] std::string gaps() const;
   static Link attach(const bpf_program* program);
   // Events dropped since the last call: by the programs, and by the kernel when a program interrupts itself.
   int64_t take_lost();

@@ -156,4 +156,16 @@ int64_t Hooks::spent_ns() {
   return spent_ns_;
 }
 
+void Hooks::add_standing(std::function<int64_t()> spent_ns) {
+  const std::lock_guard lock(mutex_);
+  standing_.push_back(std::move(spent_ns));
+}
+
+int64_t Hooks::standing_ns() {
+  const std::lock_guard lock(mutex_);
+  int64_t total_ns = 0;
+  for (const auto& spent_ns : standing_) total_ns += spent_ns();
+  return total_ns;
+}
+
 }  // namespace kerntop

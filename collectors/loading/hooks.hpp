@@ -121,14 +121,19 @@ class Hooks {
   HookPtr add(Hook::Terms terms);
   std::vector<HookPtr> leased();
   [[nodiscard]] bool is_leased(std::string_view events);
-  // What all hooks have cost so far.
+  // What those hooks have cost so far.
   int64_t spent_ns();
+  // Counts a hook that stays on whatever it costs, since nothing could make up for an event that it missed.
+  // `spent_ns` is its running total, and must work for as long as this lives.
+  void add_standing(std::function<int64_t()> spent_ns);
+  int64_t standing_ns();
 
  private:
   friend class Hook;
 
   std::mutex mutex_;
   std::vector<std::weak_ptr<Hook>> hooks_;
+  std::vector<std::function<int64_t()>> standing_;
   std::atomic<int64_t> spent_ns_{0};
 };
 

@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'disks.cpp',
   'figures.cpp',
   'kernel_holders.cpp',
   'memory_budget.cpp',

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bpf/disk/disk.h"
-#include "collectors/probes/disks.hpp"
+#include "collectors/machine/disks.hpp"
 #include "model/culprit.hpp"
 #include "model/histogram.hpp"
 #include "model/spec.hpp"

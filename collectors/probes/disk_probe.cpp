@@ -39,7 +39,7 @@ DiskProbe::DiskProbe(Kernel& kernel) : kernel_(kernel), tasks_(kernel.bpf_tasks(
   bpf->rodata->bio_follows_queue = tasks_.btf().arguments_of("block_bio_queue") == 2;
   const size_t entries = kernel.table_entries();
   bpf_map__set_max_entries(bpf->maps.pending, static_cast<uint32_t>(std::max<size_t>(entries * 4, 4096)));
-  bpf_map__set_max_entries(bpf->maps.dirtiers, static_cast<uint32_t>(std::max<size_t>(entries * 4, 4096)));
+  bpf_map__set_max_entries(bpf->maps.dirtiers, static_cast<uint32_t>(std::max<size_t>(entries * 2, 4096)));
   tasks_.load_beside(bpf);
   hook_ = kernel.hooks().add(bpf.hook_terms("block requests", [&bpf] {
     drain_map(bpf_map__fd(bpf->maps.pending), sizeof(uint64_t), sizeof(pending_request), [](auto...) {});
@@ -54,6 +54,8 @@ DiskProbe::DiskProbe(Kernel& kernel) : kernel_(kernel), tasks_(kernel.bpf_tasks(
 }
 
 DiskProbe::~DiskProbe() = default;
+
+std::string DiskProbe::gaps() const { return bpf_->gaps(); }
 
 std::shared_ptr<DiskBatches> DiskProbe::subscribe() {
   const std::lock_guard lock(mutex_);

@@ -27,6 +27,8 @@ class DiskProbe {
   void poll();
   // For moments_between().
   [[nodiscard]] uint32_t moment_shift() const { return moment_shift_; }
+  // See BpfObject.
+  [[nodiscard]] std::string gaps() const;
   // Its readers need a lease on this.
   [[nodiscard]] const HookPtr& hook() const { return hook_; }
 

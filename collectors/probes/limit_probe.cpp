@@ -18,9 +18,12 @@ LimitProbe::LimitProbe(Kernel& kernel)
   list_.emplace((*bpf_)->progs.list_limits);
   ring_.emplace((*bpf_)->maps.oom_kills,
                 [this](std::string_view record) { kills_.push_back(load<oom_record>(record.data())); });
+  kernel.hooks().add_standing([this] { return bpf_->spent_ns(); });
 }
 
 LimitProbe::~LimitProbe() = default;
+
+std::string LimitProbe::gaps() const { return bpf_->gaps(); }
 
 std::vector<limit_record> LimitProbe::list() {
   const std::lock_guard lock(mutex_);

@@ -21,6 +21,9 @@ class LimitProbe {
 
   std::vector<limit_record> list();
 
+  // See BpfObject.
+  [[nodiscard]] std::string gaps() const;
+
   // Adds the kills up to the tick as events. Each goes to the first tab that asks.
   void report_kills(int64_t tick_ns, SnapshotBuilder& into);
 

@@ -1,7 +1,6 @@
 collectors_sources += files(
   'counter_growth.cpp',
   'disk_probe.cpp',
-  'disks.cpp',
   'earlier_writes.cpp',
   'fault_probe.cpp',
   'limit_probe.cpp',

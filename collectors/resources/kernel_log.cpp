@@ -5,6 +5,7 @@
 #include <map>
 
 #include "collectors/kernel/kernel.hpp"
+#include "collectors/machine/disks.hpp"
 #include "collectors/resources/round.hpp"
 #include "collectors/tasks/bpf_tasks.hpp"
 #include "collectors/tasks/containers.hpp"
@@ -19,6 +20,7 @@ constexpr size_t kMostTimes = 1000;
 
 // Like events, told as one.
 struct LogSeries {
+  std::string alias;  // of a device, such as vg0/data
   LogEvent latest;
   std::deque<int64_t> times_ns;
   std::optional<Someone> who;
@@ -151,6 +153,8 @@ class KernelLog : public Watch {
     std::optional<Someone> who = subject_of(round, event);
     if (!capture_.watches_all() && event.kind != logged::kTableFull && !(who && who->watched)) return;
     LogSeries& series = series_[key_of(event)];
+    if (series.times_ns.empty() && event.pid <= 0 && event.subject.starts_with("dm-"))
+      series.alias = Disks::label_at(event.subject, "/sys/class/block/" + event.subject)->text("alias");
     if (series.times_ns.size() == kMostTimes) series.times_ns.pop_front();
     series.times_ns.push_back(event.time_ns);
     series.who = std::move(who);
@@ -179,6 +183,7 @@ class KernelLog : public Watch {
         .set("detail", event.detail);
     if (series.times_ns.size() >= 3)
       concern.set("third_last_ns", series.times_ns.end()[-3] + wall_offset_ns_);
+    if (!series.alias.empty()) concern.set("alias", series.alias);
     if (event.amount != kUnknown) concern.set("amount", event.amount);
     if (!event.limit_cgroup.empty()) concern.set("limit_cgroup", event.limit_cgroup);
     if (event.limit_bytes != kUnknown) concern.set("limit_bytes", event.limit_bytes);

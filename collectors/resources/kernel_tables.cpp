@@ -17,7 +17,8 @@ constexpr int64_t kTableRefusalNs = 15 * kSecond;
 struct TableReading {
   Value used = 0;
   Value limit = 0;
-  Value refusals = 0;  // since boot
+  Value refusals = 0;              // since boot
+  bool refuses_when_full = false;  // without counting that
 };
 
 // The files of /proc/net/stat have a line of titles, and then one of hexadecimal numbers for each CPU.
@@ -65,10 +66,12 @@ class KernelTables : public Watch {
     measure_files(round);
     measure_network(round);
     measure(round, resource::kAsyncRequests,
-            {number_in("/proc/sys/fs/aio-nr"), number_in("/proc/sys/fs/aio-max-nr")});
+            {number_in("/proc/sys/fs/aio-nr"), number_in("/proc/sys/fs/aio-max-nr")},
+            [](const Refusal& refusal) { return refusal.key.call == SYS_io_setup; });
+    // The kernel refuses the terminal that would reach the limit.
     measure(
         round, resource::kTerminals,
-        {number_in("/proc/sys/kernel/pty/nr"), number_in("/proc/sys/kernel/pty/max")},
+        {number_in("/proc/sys/kernel/pty/nr"), number_in("/proc/sys/kernel/pty/max") - 1},
         [](const Refusal& refusal) { return refusal.key.error == ENOSPC && refusal.key.call == SYS_openat; });
   }
 
@@ -89,6 +92,7 @@ class KernelTables : public Watch {
     bool refusing = std::ranges::any_of(
         round.logged, [&](const LogEvent& each) { return is_fresh(round, each) && each.subject == what; });
     if (near) {
+      refusing = refusing || (table.refuses_when_full && table.used >= table.limit);
       const auto [counted, is_new] = counted_.insert(hash_text(what));
       if (std::exchange(counted->refusals, table.refusals) < table.refusals && !is_new)
         counted->rose_ns = read_ns_;
@@ -128,11 +132,12 @@ class KernelTables : public Watch {
     const std::string sockstat = read_file("/proc/net/sockstat").value_or("");
     measure(round, resource::kOrphans,
             {socket_figure(sockstat, "TCP:", "orphan "), number_in("/proc/sys/net/ipv4/tcp_max_orphans")});
-    for (const auto& [what, protocol, setting] :
-         {std::tuple{resource::kTcpMemory, "TCP:", "/proc/sys/net/ipv4/tcp_mem"},
-          {resource::kUdpMemory, "UDP:", "/proc/sys/net/ipv4/udp_mem"}}) {
+    // Of the three numbers of each setting, the limit is TCP's last and UDP's first.
+    for (const auto& [what, protocol, setting, place] :
+         {std::tuple{resource::kTcpMemory, "TCP:", "/proc/sys/net/ipv4/tcp_mem", 2U},
+          {resource::kUdpMemory, "UDP:", "/proc/sys/net/ipv4/udp_mem", 0U}}) {
       const TableReading memory{socket_figure(sockstat, protocol, "mem ") * page_bytes(),
-                                number_in(setting, 2) * page_bytes()};
+                                number_in(setting, place) * page_bytes(), 0, true};
       involve_openers(round, measure(round, what, memory),
                       [](const OpenFiles::OfProcess& open) { return open.socket_bytes; });
     }

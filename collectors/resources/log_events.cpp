@@ -210,6 +210,8 @@ std::optional<LogEvent> LogEvents::read_oom_line(const LogRecord& record) {
                .cgroup = std::string(between(text, ",task_memcg=", ",task=")),
                .limit_cgroup = of_cgroup ? std::string(between(text, ",oom_memcg=", ",task_memcg=")) : "",
                .limit_bytes = of_cgroup ? report_.limit_bytes : kUnknown};
+    if (text.starts_with("CONSTRAINT_CPUSET")) report_.detail = "cpuset";
+    if (text.starts_with("CONSTRAINT_MEMORY_POLICY")) report_.detail = "mempolicy";
     kills_group_ = false;
   } else if (text.starts_with("Tasks in /") && text.ends_with("memory.oom.group set")) {
     kills_group_ = true;
@@ -230,7 +232,7 @@ std::optional<LogEvent> LogEvents::read_oom_line(const LogRecord& record) {
   kill.subject = text.substr(open + 1, close - open - 1);
   kill.pid = pid;
   kill.leader_pid = kills_group_ ? report_.pid : 0;
-  kill.detail = by_cgroup ? "cgroup" : "machine";
+  if (kill.detail.empty()) kill.detail = by_cgroup ? "memory.max" : "machine";
   kill.amount = 0;
   for (const char* lead : {"anon-rss:", "file-rss:", "shmem-rss:"})
     kill.amount += leading_number(between(text.substr(close), lead, "kB")) * 1024;

@@ -32,18 +32,24 @@ ResourcePrograms::ResourcePrograms(Kernel& kernel) {
   bpf_ = std::make_unique<Bpf<resources_bpf>>(tasks.btf());
   auto& settings = *(*bpf_)->rodata;
 #ifdef SYS_vfork
-  std::ranges::copy(std::array{SYS_clone, SYS_clone3, SYS_execve, SYS_fork, SYS_vfork},
+  std::ranges::copy(std::array{SYS_clone, SYS_clone3, SYS_execve, SYS_io_setup, SYS_fork, SYS_vfork},
                     settings.starting_calls);
 #else
-  std::ranges::copy(std::array{SYS_clone, SYS_clone3, SYS_execve, -1, -1}, settings.starting_calls);
+  std::ranges::copy(std::array{SYS_clone, SYS_clone3, SYS_execve, SYS_io_setup, -1, -1},
+                    settings.starting_calls);
 #endif
   std::ranges::copy(std::array{SYS_mmap, SYS_mprotect, SYS_mremap, SYS_munmap}, settings.mapping_calls);
   tasks.launch(*bpf_);
   census_.emplace((*bpf_)->progs.census);
   descriptors_.emplace((*bpf_)->progs.descriptors);
+  refusal_hook_ = kernel.hooks().add(
+      {"system calls", [this] { refusal_link_ = bpf_->attach_to((*bpf_)->progs.on_call_end, "sys_exit"); },
+       [this] { refusal_link_.reset(); }, [this] { return bpf_->spent_ns(); }});
 }
 
 ResourcePrograms::~ResourcePrograms() = default;
+
+std::string ResourcePrograms::gaps() const { return bpf_->gaps(); }
 
 Census ResourcePrograms::take_census() {
   Census census;
@@ -81,8 +87,6 @@ std::vector<std::pair<exit_key, exit_tally>> ResourcePrograms::exit_tallies() {
 void ResourcePrograms::forget(const exit_key& key) {
   bpf_map_delete_elem(bpf_map__fd((*bpf_)->maps.exit_tallies), &key);
 }
-
-Link ResourcePrograms::watch_refusals() { return bpf_->attach_to((*bpf_)->progs.on_call_end, "sys_exit"); }
 
 std::vector<std::pair<refusal_key, uint64_t>> ResourcePrograms::take_refusals() {
   const bpf_map* map = (*bpf_)->maps.refusal_tallies;

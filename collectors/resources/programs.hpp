@@ -36,18 +36,23 @@ class ResourcePrograms {
   // A process's descriptors come together.
   void each_descriptor(const std::function<void(const descriptor_record&)>& visit);
 
+  // See BpfObject.
+  [[nodiscard]] std::string gaps() const;
+
   // Running totals. One that is forgotten starts again from 0.
   std::vector<std::pair<exit_key, exit_tally>> exit_tallies();
   void forget(const exit_key& key);
 
-  // Refused calls are counted for as long as the link lives. It is null if the kernel cannot tell of them.
-  Link watch_refusals();
+  // It counts refused calls, if the kernel can tell of them.
+  [[nodiscard]] const HookPtr& refusal_hook() const { return refusal_hook_; }
   std::vector<std::pair<refusal_key, uint64_t>> take_refusals();
 
  private:
   std::unique_ptr<Bpf<resources_bpf>> bpf_;
   std::optional<TaskIterator> census_;
   std::optional<TaskIterator> descriptors_;
+  Link refusal_link_;
+  HookPtr refusal_hook_;
 };
 
 inline std::string comm_of(const char* comm) { return {comm, strnlen(comm, COMM_BYTES)}; }

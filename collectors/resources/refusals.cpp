@@ -53,7 +53,7 @@ void RefusedCalls::plan(const std::vector<uint64_t>& suspects, bool found_some) 
     pause_ns_ = any_new ? kShortestPauseNs : std::min(2 * pause_ns_, kLongestPauseNs);
     const int64_t length_ns = look_ends_ns_ == 0 ? kFirstLookNs : kLookNs;
     look_ends_ns_ = now_ns + length_ns;
-    hook_ = programs_.watch_refusals();
+    hook_.emplace(programs_.refusal_hook());
   }
   // A suspect stays new until a look has covered it.
   for (const uint64_t key : suspects) {

@@ -36,7 +36,7 @@ class RefusedCalls {
   int64_t pause_ns_ = 0;
 
   std::mutex mutex_;  // for the next two
-  Link hook_;
+  std::optional<HookLease> hook_;
   int64_t look_ends_ns_ = 0;
 };
 

@@ -7,14 +7,17 @@ namespace kerntop {
 
 namespace {
 
-// A round costs a few microseconds a process, so they come more rarely where there are many. The first few do
-// not, since they are what tells a rate in the first frames.
+// A round costs a few microseconds a process, and a sixth of that for each further thread, so they come more
+// rarely where there are many. The first few do not, since they are what tells a rate in the first frames.
 int64_t pause_after(int64_t rounds, const Census& census) {
   constexpr int64_t kEarlyRounds = 6;
   constexpr int64_t kPauseForEachProcessNs = 2'400'000;
   constexpr int64_t kLongestRestNs = 4500 * kMillisecond;
   if (rounds < kEarlyRounds) return 0;
-  return std::min(static_cast<int64_t>(census.processes.size()) * kPauseForEachProcessNs, kLongestRestNs);
+  int64_t pause_ns = 0;
+  for (const census_process& process : census.processes)
+    pause_ns += kPauseForEachProcessNs + (process.threads - int64_t{1}) * kPauseForEachProcessNs / 6;
+  return std::min(pause_ns, kLongestRestNs);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // The limits on the number of tasks: a cgroup's, a user's and the machine's.
+#include <sys/syscall.h>
+
 #include <map>
 
 #include "collectors/kernel/kernel.hpp"
@@ -16,7 +18,9 @@ constexpr int64_t kRefusedForkNs = 20 * kSecond;
 
 using Belongs = std::function<bool(const census_process&)>;
 
-bool is_refused_fork(const Refusal& refusal) { return refusal.key.error == EAGAIN; }
+bool is_refused_fork(const Refusal& refusal) {
+  return refusal.key.error == EAGAIN && refusal.key.call != SYS_io_setup;
+}
 
 // A process answers for its threads, and for its children, the dead ones too.
 void involve_task_users(Round& round, Concern& concern, const Belongs& belongs) {

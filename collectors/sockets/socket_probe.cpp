@@ -21,6 +21,8 @@ SocketProbe::SocketProbe(Kernel& kernel) {
 
 SocketProbe::~SocketProbe() = default;
 
+std::string SocketProbe::gaps() const { return bpf_->gaps(); }
+
 SocketProbe::Walk SocketProbe::begin_walk() {
   Walk walk{Fd(bpf_iter_create(bpf_link__fd(link_.get())))};
   if (!walk.iterator) fail("cannot list sockets: {}", error_text(errno));

@@ -39,6 +39,9 @@ class SocketProbe {
   // The epoll sets that watch a file of any kind. Nothing if this kernel cannot tell.
   std::optional<std::vector<epoll_watcher>> watchers(const socket_handle& handle);
 
+  // See BpfObject.
+  [[nodiscard]] std::string gaps() const;
+
  private:
   bool run_on(const bpf_program* program, const socket_handle& handle);
 

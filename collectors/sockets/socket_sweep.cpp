@@ -22,6 +22,9 @@ constexpr int64_t kLargestReserveNs = 300 * kMillisecond;
 constexpr int64_t kSavedForNs = 2 * kSecond;
 // Under a second, so that each tick of the usual interval begins a lap.
 constexpr int64_t kShortestLapNs = 800 * kMillisecond;
+// While nothing is amiss, costly laps are this far apart: by their cost, and at most.
+constexpr int64_t kRestForCost = 800;
+constexpr int64_t kLongestRestNs = 3 * kSecond;
 // With longer laps, an all-clear says how old it may be.
 constexpr int64_t kSlowLapNs = 30 * kSecond;
 // These bound a lap's memory.
@@ -50,7 +53,7 @@ void SocketSweep::accrue(int64_t now_ns) {
 // Where laps take several ticks, an alarm buys a whole one at once. Half of the reserve is left for seek().
 void SocketSweep::hurry_on_alarm(int64_t now_ns) {
   const Lap& whole = walk_ && laps_ > 1 ? previous_ : current_;
-  if (whole.cpu_ns < share_of(kShortestLapNs, kLapShare) || now_ns - alarms_read_ns_ < kShortestLapNs) return;
+  if (whole.cpu_ns * kRestForCost < kShortestLapNs || now_ns - alarms_read_ns_ < kShortestLapNs) return;
   alarms_read_ns_ = now_ns;
   auto crowds = whole.crowds;
   std::ranges::sort(crowds, std::greater());
@@ -59,6 +62,7 @@ void SocketSweep::hurry_on_alarm(int64_t now_ns) {
     if (const std::optional<Task> task = owners_.any(process)) pids.push_back(task->process->pid);
   }
   if (!alarms_.have_gone_off(pids)) return;
+  is_alarmed_ = true;
   const int64_t grant_ns = std::clamp<int64_t>(reserve_ns_ - kLargestReserveNs / 2, 0, whole.cpu_ns);
   reserve_ns_ -= grant_ns;
   allowance_ns_ += grant_ns;
@@ -78,7 +82,9 @@ void SocketSweep::advance() {
   hurry_on_alarm(now_ns);
   for (int64_t cpu_ns = thread_cpu_ns(); allowance_ns_ > 0;) {
     if (!walk_) {
-      if (laps_ != 0 && now_ns - current_.began_ns < kShortestLapNs) break;
+      const int64_t rest_ns = is_alarmed_ ? 0 : std::min(current_.cpu_ns * kRestForCost, kLongestRestNs);
+      if (laps_ != 0 && now_ns - current_.began_ns < std::max(rest_ns, kShortestLapNs)) break;
+      is_alarmed_ = false;
       walk_ = probe_.begin_walk();
       previous_ = std::exchange(current_, Lap{.began_ns = now_ns});
       ++laps_;

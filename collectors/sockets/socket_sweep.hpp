@@ -50,6 +50,7 @@ class SocketSweep {
   std::mutex mutex_;
   TcpAlarms alarms_;
   int64_t alarms_read_ns_ = 0;
+  bool is_alarmed_ = false;  // since the last lap began
   std::optional<SocketProbe::Walk> walk_;
   Lap current_;
   Lap previous_;

@@ -68,6 +68,8 @@ BpfTasks::BpfTasks(const Capture& capture, bool cgroup_v1, const std::atomic<int
   thread_ = start_thread("tasks", [this] { keep_up(); });
 }
 
+int64_t BpfTasks::spent_ns() const { return bpf_->spent_ns(); }
+
 BpfTasks::~BpfTasks() {
   stop_.signal();
   thread_.join();
@@ -158,14 +160,18 @@ void BpfTasks::sync() {
   table().look_up_names();
 }
 
-// A daemon gives up root soon after it starts, so that is when to look often.
+// A daemon gives up root soon after it starts, so that is when to look often, unless threads are very many.
 void BpfTasks::check_users(int64_t now_ns) {
-  const int64_t pause_ns = std::clamp(users_checked_ns_ - root_started_ns_, kSecond, 10 * kSecond);
+  constexpr int64_t kPauseForCost = 2000;
+  const int64_t wanted_ns = std::max(users_checked_ns_ - root_started_ns_, users_cost_ns_ * kPauseForCost);
+  const int64_t pause_ns = std::clamp(wanted_ns, kSecond, 10 * kSecond);
   if (now_ns - users_checked_ns_ < pause_ns) return;
   users_checked_ns_ = now_ns;
+  const int64_t began_ns = thread_cpu_ns();
   users_->each<user_record>([this](const user_record& record) {
     table().set_user(record.process_key, static_cast<uint32_t>(record.uid));
   });
+  users_cost_ns_ = thread_cpu_ns() - began_ns;
 }
 
 void BpfTasks::keep_up() {

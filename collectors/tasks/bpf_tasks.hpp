@@ -45,6 +45,8 @@ class BpfTasks : public TaskSource {
     load_beside(other);
     other.attach_hooks();
   }
+  // What the hooks on tasks' lives have cost so far.
+  [[nodiscard]] int64_t spent_ns() const;
   // Drops from each task's state what a hook that has come off left open.
   void forget(loose_end what);
   // For each watched thread.
@@ -83,6 +85,7 @@ class BpfTasks : public TaskSource {
   bool stale_ = false;
   int64_t root_started_ns_ = 0;  // when a process of root's last began or called exec
   int64_t users_checked_ns_ = 0;
+  int64_t users_cost_ns_ = 0;
   std::atomic<int64_t> lost_{0};
   Wakeup stop_;
   std::thread thread_;

@@ -2,13 +2,11 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "findings/kills.hpp"
 #include "findings/rules.hpp"
 
 namespace kerntop {
 namespace {
-
-// A kill that only follows another ranks below it.
-constexpr double kMemberSize = 0.5;
 
 // The tab has announced the victim, unless the frame is damaged or has been trimmed.
 Task victim_of(const Snapshot& tab, const Event& kill) {
@@ -31,11 +29,7 @@ Party what_ran_out(const Event& kill) {
   const auto* given = find_field<std::string>(kill.fields, "constraint");
   // Earlier releases told only these two apart.
   const std::string constraint = given != nullptr ? *given : limiter != nullptr ? "memory.max" : "machine";
-  const std::string cgroup = limiter != nullptr ? *limiter : "";
-  if (constraint == "memory.max") return Party::of({Culprit::Kind::memory_max}, cgroup);
-  if (constraint == "cpuset") return Party::thing(CulpritType::limit, "cpuset.mems", cgroup);
-  if (constraint == "mempolicy") return Party::thing(CulpritType::limit, "a NUMA memory policy");
-  return constraint == "machine" ? Party::thing(CulpritType::limit, "the machine's memory") : Party();
+  return kills::what_ran_out(constraint, limiter != nullptr ? *limiter : "");
 }
 
 Finding kill_finding(const Inquiry& inquiry, const Event& kill, const Task& victim) {
@@ -44,24 +38,24 @@ Finding kill_finding(const Inquiry& inquiry, const Event& kill, const Task& vict
   const auto* pid = leader != nullptr ? leader : find_field<int64_t>(kill.fields, "pid");
   Party party = inquiry.party(*victim.process);
   if (is_named(*victim.cgroup)) party.cgroup = victim.cgroup->name;
-  return {.id = mix(hash_text(kill.kind), pid != nullptr ? static_cast<uint64_t>(*pid) : victim.process->key),
+  return {.id = kills::id_of(pid != nullptr ? static_cast<uint64_t>(*pid) : victim.process->key),
           .kind = FindingKind::oom_kill,
           .harm = Harm::kills,
-          .size = leader != nullptr ? kMemberSize : 1,
+          .size = leader != nullptr ? kills::kFollowerSize : 1,
           .sentence = kill.sentence,
           .since_ns = kill.time_ns,
           .certain = true,
           .victims = {party},
           .culprit = what_ran_out(kill),
-          .confirm = "dmesg -T | grep -i -e oom-kill -e 'killed process'"};
+          .confirm = kills::kConfirmation};
 }
 
 // Has the first kill of each group say how many followed it.
-void count_members(std::vector<Finding>& kills) {
+void count_members(std::vector<Finding>& found) {
   FlatMap<int64_t> members;
-  for (const Finding& kill : kills) members[kill.id] += kill.size == kMemberSize ? 1 : 0;
-  for (Finding& kill : kills) {
-    if (kill.size != kMemberSize && members[kill.id] > 0)
+  for (const Finding& kill : found) members[kill.id] += kill.size == kills::kFollowerSize ? 1 : 0;
+  for (Finding& kill : found) {
+    if (kill.size != kills::kFollowerSize && members[kill.id] > 0)
       kill.sentence += fmt::format(", and then {} more under memory.oom.group", members[kill.id]);
   }
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "findings/concerns.hpp"
+#include "findings/kills.hpp"
 #include "findings/rules.hpp"
 
 namespace kerntop {
@@ -23,23 +24,23 @@ std::string log_search(const std::string& pattern) {
 void tell_kill(const RecordedConcern& concern, const std::string& ago, Finding& finding) {
   const Party victim = victim_in(concern);
   const std::string& limiter = concern.text("limit_cgroup");
-  const bool by_cgroup = concern.text("detail") == "cgroup";
-  std::string limit = by_cgroup ? "at memory.max" : "when the machine ran out of memory";
-  if (by_cgroup && concern.has("limit_bytes"))
-    limit += " of " + format_value(Unit::bytes, concern.number("limit_bytes"));
+  const std::string& constraint = concern.text("detail");
+  finding.culprit = kills::what_ran_out(constraint, limiter);
+  std::string limit = constraint == "memory.max" ? "at memory.max"
+                      : constraint == "machine"
+                          ? "when the machine ran out of memory"
+                          : "when the nodes that " + finding.culprit.name + " allows were full";
+  if (concern.has("limit_bytes")) limit += " of " + format_value(Unit::bytes, concern.number("limit_bytes"));
   if (!limiter.empty()) limit += " in cgroup " + limiter;
-  // The hooks tell of a kill under the same id. The kills of a group are one finding, which its first tells.
   const bool follows = concern.has("leader_pid");
   if (const int64_t pid = follows ? concern.number("leader_pid") : victim.pid; pid != 0)
-    finding.id = mix(hash_text(name_of(FindingKind::oom_kill)), static_cast<uint64_t>(pid));
-  if (follows) finding.size /= 2;
+    finding.id = kills::id_of(static_cast<uint64_t>(pid));
+  if (follows) finding.size *= kills::kFollowerSize;
   finding.kind = FindingKind::oom_kill;
   finding.sentence = fmt::format("The OOM killer killed {} at {} {}, {}", victim.words(),
                                  format_value(Unit::bytes, concern.number("amount")), ago, limit);
   finding.victims = {victim};
-  finding.culprit = by_cgroup ? Party::of({Culprit::Kind::memory_max}, limiter)
-                              : Party::thing(CulpritType::limit, "the machine's memory");
-  finding.confirm = "dmesg -T | grep -i -e oom-kill -e 'killed process'";
+  finding.confirm = kills::kConfirmation;
 }
 
 void tell_hang(const RecordedConcern& concern, const std::string& ago, Finding& finding) {
@@ -54,14 +55,16 @@ void tell_hang(const RecordedConcern& concern, const std::string& ago, Finding& 
 
 void tell_storage(const RecordedConcern& concern, const std::string& ago, Finding& finding) {
   const std::string& event = concern.text("event");
-  const std::string& device = concern.subject();
+  const std::string& device = concern.text("alias").empty() ? concern.subject() : concern.text("alias");
   finding.kind = event == logged::kReadOnly ? FindingKind::read_only : FindingKind::io_error;
   finding.culprit = Party::of({Culprit::Kind::disk, device});
-  finding.confirm = "dmesg -T | grep -F -- " + shell_word(device);
+  finding.confirm = "dmesg -T | grep -F -- " + shell_word(concern.subject());
   if (event == logged::kIoError) {
     finding.sentence = fmt::format("Disk {} had an I/O error {} ({})", device, ago, concern.text("detail"));
     return;
   }
+  // An error and the remount that it led to are one finding.
+  finding.id = mix(hash_text(logged::kReadOnly), hash_text(device));
   finding.sentence = fmt::format("The file system on {} {} {}", device,
                                  event == logged::kReadOnly ? "went read-only" : "met an error", ago);
   if (!concern.text("detail").empty())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, LINUX_5_10, RELEASE, UNAVAILABLE, WORKLOAD, Program, eventually, shell, skip_without_tabs
+from harness import KERNTOP, LINUX_5_10, RELEASE, UNAVAILABLE, WORKLOAD, Program, eventually, inside, shell, skip_without_tabs
 
 IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 # The files and folders whose tests all have a marker.
@@ -76,9 +76,7 @@ def programs(cgroups):
 def workload(programs):
     """Starts a workload, and waits until it is ready."""
     def start(*arguments, cgroup=None, prefix=()):
-        if cgroup:
-            prefix = ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh", *prefix]
-        program = programs(*prefix, WORKLOAD, *arguments)
+        program = programs(*inside(cgroup), *prefix, WORKLOAD, *arguments)
         program.next()
         return program
     return start

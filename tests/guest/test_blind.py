@@ -5,11 +5,11 @@ import subprocess
 import pytest
 
 import harness
-from harness import BUILD, NOBODY, PATIENCE, words
+from harness import BUILD, NOBODY, PATIENCE, inside, words
 
 pytestmark = [pytest.mark.guest_only, pytest.mark.sweep]
 
-CROWDED = ["sh", "-c", 'echo $$ >/sys/fs/cgroup/crowded/cgroup.procs && exec "$@"', "sh"]
+CROWDED = inside("/sys/fs/cgroup/crowded")
 
 
 @pytest.mark.parametrize("prefix, cause", [

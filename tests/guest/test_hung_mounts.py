@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import frames_of, run, shell
+from harness import SECOND, frames_of, run, shell
 
 pytestmark = pytest.mark.guest_only
 
@@ -45,3 +45,12 @@ def test_a_hung_working_directory_holds_up_no_other_file(tmp_path):
     done = run("-t", "sched", "-d", 0.2, "-n", 2, "-o", tmp_path / "log.json", "--record", tmp_path / "well.kt",
                prefix=["bash", "-c", script, "bash"], cwd=tmp_path)
     assert done.stderr == "" and len((tmp_path / "log.json").read_text().splitlines()) == 2
+
+
+@pytest.mark.sweep
+def test_a_full_file_system_is_found_beside_a_hung_mount(hung, undo, tmp_path):
+    undo(f"mkdir {tmp_path}/full; mount -t tmpfs -o size=4M full {tmp_path}/full; cat /dev/zero >{tmp_path}/full/log || true",
+         f"umount {tmp_path}/full")
+    frames = frames_of("-n", 3, "-t", "stuck")
+    assert all(f"{tmp_path}/full has used all 4.0M" in frame["headline"] and frame["interval_ns"] < 2 * SECOND
+               for frame in frames[1:])

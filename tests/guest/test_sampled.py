@@ -18,19 +18,17 @@ def test_sampled_stalls_agree_with_exact_ones(workload, programs, watch, cgroups
     sampled = watch(*options, "--cost-ceiling", 0.00001, delay=0.1)
     sampled.until(lambda frame: all(tab["sampled"] for tab in frame["tabs"].values()))
     sampled.next()
-    for kerntop in (exact, sampled):
-        kerntop.catch_up()
-    firsts = [len(kerntop.seen) for kerntop in (exact, sampled)]
-    for _ in range(100):
-        sampled.next()
-    exact.catch_up()
-    both = [kerntop.seen[first:] for kerntop, first in zip((exact, sampled), firsts)]
+    sampled.catch_up()
+    begin = sampled.seen[-1]["time"]
+    end = [sampled.next() for _ in range(150)][-1]["time"]
+    exact.until(lambda frame: frame["time"] >= end)
+    both = [[frame for frame in kerntop.seen if begin < frame["time"] <= end] for kerntop in (exact, sampled)]
 
     def rate(frames, tab, program, measures):
         found = [row for top in rows(frames, tab) for row in [top, *top["children"]]
                  if row["kind"] == "process" and row.get("pid") == program.pid]
         return sum(row[measure] or 0 for row in found for measure in measures) / total(frames, "interval_ns")
-    # Sleeps are told apart by only a hundred samples.
+    # Sleeps are told apart by only 150 samples.
     for tab, program, measures, error in [("why", throttled, ["throttled_ns", "cpu_wait_ns"], 0.1),
                                           ("why", throttled, ["throttled_ns"], 0.25),
                                           ("faults", thrasher, ["faults"], 0.1),

@@ -8,11 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, MIB, PATIENCE, RELEASE, SECOND, eventually, frames_of, rows, run, shell, total, words
-
-
-def inside(cgroup):
-    return ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"]
+from harness import KERNTOP, MIB, PATIENCE, RELEASE, SECOND, eventually, frames_of, inside, rows, run, shell, total, words
 
 
 def attempt(*arguments, prefix=()):

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness import NOBODY, frames_of, rows, run, shell
+from harness import NOBODY, frames_of, inside, rows, run, shell
 
 ID = "5e" * 32
 
@@ -45,9 +45,7 @@ def test_a_process_is_explained_by_its_name_if_no_stranger_shares_it(named):
 @pytest.mark.guest_only
 @pytest.mark.sweep
 def test_containers_units_cgroups_and_directory_users(named, cgroups, undo, tmp_path):
-    def inside(name):
-        return ["sh", "-c", f'echo $$ >{cgroups(name)}/cgroup.procs && exec "$@"', "sh"]
-    shop, proxy = named("shop", inside(f"docker-{ID}.scope")), named("proxy", inside("nginx.service"))
+    shop, proxy = named("shop", inside(cgroups(f"docker-{ID}.scope"))), named("proxy", inside(cgroups("nginx.service")))
     assert seen("--container", ID, "--container", "nginx")[0] == {shop, proxy}
     assert seen("--cgroup", "nginx", "--cgroup", f"/docker-{ID}.scope")[0] == {shop, proxy}
     assert run("--explain", "nginx", "-t", "why", "-d", 0.2).stdout.startswith(f"proxy {proxy}")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, SECOND, all_well, descendants, eventually, frames_of, rows, run, total
+from harness import NOBODY, SECOND, all_well, alarms, descendants, eventually, frames_of, rows, run, shell, total
 
 STALLS = ("cpu_wait_ns", "throttled_ns", "lock_wait_ns", "reclaim_ns", "fault_wait_ns", "io_wait_ns", "other_wait_ns")
 
@@ -138,20 +138,44 @@ def test_replayed_json_equals_live_json_for_anyone(holder, workload, watch, unpr
 
 
 SENDING_TO_ITSELF = """
-import socket
+import socket, sys
 listener = socket.create_server(("127.0.0.1", 0))
 sender = socket.create_connection(listener.getsockname())
 receiver, _ = listener.accept()
 print("{}", flush=True)
+sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 while True:
-    sender.send(b"x")
-    receiver.recv(1)
+    for _ in range(int(sys.argv[1])):
+        sender.send(b"x")
+    receiver.recv(4096)
 """
 
 
 def test_softirqs_that_a_process_raises_itself_are_its_work(programs, watch):
-    sender = programs("/usr/bin/python3", "-c", SENDING_TO_ITSELF)
+    sender = programs("/usr/bin/python3", "-c", SENDING_TO_ITSELF, 1)
     sender.next()
     frames = watch("-t", "why,blame", "-p", sender.pid, "-n", 4).finish()
     # Delivery takes about a third of its time.
     assert total(rows(frames, "blame", name="[interrupts]"), "caused_ns") < total(rows(frames, "why"), "work_ns") / 8
+
+
+@pytest.mark.guest_only
+@pytest.mark.sweep
+def test_so_are_those_that_the_kernel_puts_off_to_its_own_thread(programs, watch, undo):
+    rules = "".join(f"tcp dport {port} drop; " for port in range(1, 2500))
+    undo(f"nft -f - <<<'table ip slow {{ chain in {{ type filter hook input priority 0; {rules} }}; }}'",
+         "nft delete table ip slow")
+    sender = programs("taskset", "-c", 1, "python3", "-c", SENDING_TO_ITSELF, 64)
+    sender.next()
+
+    def is_put_off():
+        # A softirq that is interrupted by a wake-up leaves the rest to the thread.
+        shell("timeout 0.5 taskset -c 1 sh -c 'while :; do sleep 0.001; done' || true")
+        return int(shell("ps -o times= -C ksoftirqd/1")) >= before + 2
+    before = int(shell("ps -o times= -C ksoftirqd/1"))
+    # Later kernels let the sender go on with its own.
+    if os.uname().release.startswith(("5.", "6.1.")):
+        eventually(is_put_off)
+    frames = watch("-t", "why,blame", "-p", sender.pid, "-n", 4, delay=1).finish()
+    assert total(rows(frames, "blame", name="[interrupts]"), "caused_ns") < total(frames, "interval_ns") / 5
+    assert not [sentence for frame in frames for sentence in alarms(frame)]

@@ -162,7 +162,9 @@ class BlameCollector : public StallCollector {
     FlatMap<ThreadEvidence> evidence = evidence_.take(tick_ns);
     report_lost(into.health(), evidence_.take_dropped(),
                 "samples of waits were lost, so shares are less exact");
-    if (const std::string caveat = evidence_.caveat(); !caveat.empty()) into.health().degrade(caveat);
+    for (const std::string& caveat : {evidence_.caveat(), limit_gaps_}) {
+      if (!caveat.empty()) into.health().degrade(caveat);
+    }
 
     const std::vector<Stalled> victims = stalled_threads(batches, judge);
     read_disk_loads(disks, std::ranges::any_of(victims, &Stalled::waited_for_disk));
@@ -187,6 +189,7 @@ class BlameCollector : public StallCollector {
   }
 
   Evidence evidence_;
+  std::string limit_gaps_ = limit_probe_ != nullptr ? limit_probe_->gaps() : "";
   KernelLimits limit_source_;
   Limits limits_;
   DiskLoads disk_loads_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/probes/disks.hpp"
+#include "collectors/machine/disks.hpp"
 #include "model/spec.hpp"
 
 namespace kerntop {

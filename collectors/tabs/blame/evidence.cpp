@@ -46,7 +46,7 @@ void Evidence::add(const cpu_wait& sample, double part, Interval& into) {
   ThreadEvidence& thread = into.threads[sample.wait.victim];
   for (const runner& each : sample.runners) {
     // A thread can seem to have run in its own wait when it is read just as it gets the CPU.
-    if (each.weight_ns == 0 || each.key == sample.wait.victim) continue;
+    if (each.weight_ns == 0 || (each.key == sample.wait.victim && each.by_proxy == 0)) continue;
     const double weight = part * static_cast<double>(each.weight_ns);
     const double stolen = std::min(1.0, each.stolen / double{WHOLE_TURN});
     const double interrupted = std::min(1 - stolen, each.interrupted / double{WHOLE_TURN});

@@ -20,6 +20,7 @@ class DiskCollector : public Collector {
   void poll() override { probe_.poll(); }
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
+    if (!gaps_.empty()) into.health().degrade(gaps_);
     const DiskBatches batches = probe_.take(*inbox_, tick_ns);
     for (const auto& batch : batches) {
       report_lost(into.health(), batch->lost,
@@ -67,6 +68,7 @@ class DiskCollector : public Collector {
   }
 
   DiskProbe& probe_;
+  std::string gaps_ = probe_.gaps();
   HookLease lease_;
   std::shared_ptr<DiskBatches> inbox_;
   Attribution attribution_;

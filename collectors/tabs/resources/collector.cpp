@@ -1,4 +1,5 @@
 #include "base/text.hpp"
+#include "collectors/kernel/kernel.hpp"
 #include "collectors/resources/rounds.hpp"
 #include "collectors/resources/survey.hpp"
 #include "collectors/tabs/resources/tab.hpp"
@@ -8,12 +9,14 @@ namespace {
 
 class ResourcesCollector : public Collector {
  public:
-  explicit ResourcesCollector(Kernel& kernel) : surveyor_(kernel) {}
+  explicit ResourcesCollector(Kernel& kernel)
+      : surveyor_(kernel), gaps_(kernel.part<ResourcePrograms>().gaps()) {}
 
   [[nodiscard]] int64_t patience_ns() const override { return 400 * kMillisecond; }
   void poll() override { surveyor_.keep_time(); }
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
+    if (!gaps_.empty()) into.health().degrade(gaps_);
     surveyor_.keep_time();
     const std::shared_ptr<const Survey> survey =
         rounds_.take(std::max(pause_ns_, Rounds<Survey>::kShortestPauseNs));
@@ -29,6 +32,7 @@ class ResourcesCollector : public Collector {
 
  private:
   Surveyor surveyor_;
+  std::string gaps_;
   int64_t pause_ns_ = 0;
   Rounds<Survey> rounds_{"survey", [this](int64_t deadline_ns) { return surveyor_.survey(deadline_ns); }};
 };

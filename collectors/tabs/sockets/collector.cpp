@@ -54,6 +54,7 @@ class SocketsCollector : public Collector {
       if (const std::optional<Trouble> other = seen_from_client(trouble)) add(*other, into);
     }
     into.health().note = sweep_.caveat();
+    if (!gaps_.empty()) into.health().degrade(gaps_);
     return tick_ns;
   }
 
@@ -97,6 +98,7 @@ class SocketsCollector : public Collector {
   BpfTasks& tasks_;
   SocketOwners owners_;
   SocketProbe& probe_;
+  std::string gaps_ = probe_.gaps();
   SocketSweep& sweep_;
   SocketSweep::Bookmark bookmark_;
   Suspects suspects_;

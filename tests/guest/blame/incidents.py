@@ -6,7 +6,7 @@ import signal
 import uuid
 from pathlib import Path
 
-from harness import BUILD, Program, eventually, shell
+from harness import BUILD, Program, eventually, inside, shell
 from runtimes import POSTGRES, Postgres
 from scenes import Scene
 
@@ -30,8 +30,8 @@ class Services(Scene):
         return self.cgroup(f"kubepods.slice/{pod}/cri-containerd-{identity}.scope")
 
     def hang(self, name, kind, cgroup, owner_cgroup):
-        program = Program(["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh",
-                           shutil.copy(BUILD / "tests/guest/waits/hang", self.folder / name), kind, self.folder / "db"])
+        program = Program([*inside(cgroup), shutil.copy(BUILD / "tests/guest/waits/hang", self.folder / name),
+                           kind, self.folder / "db"])
         self.callback(program.kill)
         (owner_cgroup / "cgroup.procs").write_text(str(program.next()["owner"]))
         self.pids[name] = program.go().pid
@@ -94,8 +94,6 @@ def dirty_pages(scene):
 
 def outage(scene):
     """A database behind an open transaction, and a server without descriptors."""
-    def inside(cgroup):
-        return ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"]
     database, billing, web, proxy = scene.pod("shop", "db-0", "db"), scene.unit("billing"), scene.unit("web"), scene.unit("proxy")
     server = scene.enter_context(Postgres(POSTGRES[0].values[0]))
     for pid in shell(f"echo {server.pid}; pgrep -P {server.pid}").split():

@@ -3,7 +3,7 @@ import contextlib
 import shutil
 from pathlib import Path
 
-from harness import BUILD, KERNTOP, Program, descendants, eventually, frames_of, rows, shell, total
+from harness import BUILD, KERNTOP, Program, descendants, eventually, frames_of, inside, rows, shell, total
 
 CULPRIT = BUILD / "tests" / "guest" / "blame" / "culprit"
 # Under emulation, starting among hogs would take minutes.
@@ -40,7 +40,7 @@ class Scene(contextlib.ExitStack):
         return folder
 
     def start(self, name, *arguments, cpu=None, nice=0, cgroup=None):
-        prefix = ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"] if cgroup else []
+        prefix = inside(cgroup)
         prefix += ["taskset", "-c", cpu] if cpu is not None else []
         program = Program([*prefix, *(["nice", "-n", nice] if nice else []), CULPRIT, name, *arguments])
         self.callback(program.kill)
@@ -50,8 +50,7 @@ class Scene(contextlib.ExitStack):
 
     def run(self, name, program, *arguments, cgroup=None):
         """Starts a standard tool under another name."""
-        prefix = ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"] if cgroup else []
-        started = Program([*prefix, shutil.copy(shutil.which(program), self.folder / name), *arguments])
+        started = Program([*inside(cgroup), shutil.copy(shutil.which(program), self.folder / name), *arguments])
         self.callback(started.kill)
         self.pids[name] = started.pid
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, eventually, rows, shell, total
+from harness import MIB, PATIENCE, eventually, frames_of, rows, shell, total
 from scenes import LEVELS, Scene, flatten
 
 pytestmark = pytest.mark.guest_only
@@ -121,3 +121,46 @@ def test_all_kills_under_oom_group_are_put_down_to_the_cgroups_limit(tmp_path):
     kills = [event for frame in scene.frames for event in frame.get("events", []) if event["kind"] == "oom_kill"]
     assert len(kills) == 22 and {(kill["limit_bytes"], kill["constraint"]) for kill in kills} == {(64 * MIB, "memory.max")}
     assert len({finding["id"] for frame in scene.frames for finding in frame["findings"] if finding["kind"] == "oom_kill"}) == 1
+
+
+# MIB PAUSE: writes to each page of that many mebibytes, with a pause after each mebibyte, round and round.
+CYCLE = """
+import mmap, sys, time
+memory = mmap.mmap(-1, int(sys.argv[1]) << 20, flags=mmap.MAP_PRIVATE)
+while True:
+    for start in range(0, len(memory), 1 << 20):
+        memory[start:start + (1 << 20):4096] = b"x" * 256
+        time.sleep(float(sys.argv[2]))
+"""
+
+
+@pytest.mark.sweep
+def test_under_swap_thrash_the_victim_waits_behind_the_hog_and_not_the_other_way(tmp_path):
+    def major_faults(pid):
+        return int(Path(f"/proc/{pid}/stat").read_text().split()[11])
+    with Scene(tmp_path) as scene:
+        scene.change("swapon /dev/vdb", "swapoff /dev/vdb")
+        available = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) // 1024
+        kerntop = scene.watch(*TABS, "-d", 2)
+        scene.run("hog", "python3", "-IS", "-c", CYCLE, available + 100, 0)
+        scene.run("victim", "python3", "-IS", "-c", CYCLE, 200, 0.2)
+        eventually(lambda: major_faults(scene.pids["victim"]) > 2000, 4 * PATIENCE)
+        kerntop.catch_up()
+        scene.frames = [kerntop.next() for _ in range(6)]
+    behind_victim = sum(scene.blame("hog", cause=cause, culprit="victim") for cause in ("memory", "disk"))
+    assert behind_victim < 0.1 * scene.blame("hog"), scene.sentences("hog")
+    assert scene.blame("victim", cause="memory", culprit="hog") > 0.5 * scene.blame("victim", cause="memory") > 0
+
+
+@pytest.mark.two_nodes
+def test_a_kill_for_a_cpusets_nodes_is_put_down_to_it(tmp_path):
+    with Scene(tmp_path) as scene:
+        Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpuset")
+        importer = scene.start("importer", "grow", 1500, cgroup=scene.cgroup("pinned", cpuset_mems=1))
+        kerntop = scene.watch("-t", "why,blame")
+        importer.go().finish(-9)
+        frame = kerntop.until(lambda frame: frame["events"])
+        scene.frames = frames_of("-n", 1, "-t", "why,blame")
+    assert frame["events"][0]["constraint"] == "cpuset" and "cpuset.mems" in frame["headline"]
+    # One that starts later has only the kernel's log to go by.
+    assert {each["culprit"]["name"] for each in scene.frames[0]["findings"] if each["kind"] == "oom_kill"} == {"cpuset.mems"}

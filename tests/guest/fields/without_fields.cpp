@@ -1,6 +1,7 @@
 // without_fields [SKIPPED...]: sets up every tab, and has the kernel load each BPF object once without each
 // field that it reads, but for those that match a pattern such as 'disk:bio.*'. Prints a line of JSON for
 // each load.
+#include <bpf/bpf.h>
 #include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -61,20 +62,30 @@ class Trials {
     const void* bytes = btf__raw_data(types_, &size);
     const int changed = memfd_create("types", 0);
     if (write(changed, bytes, size) != size || dup2(changed, types_fd_) < 0) _exit(2);
+    const bpf_program* gaps = bpf_object__find_program_by_name(object_, "gaps");
     bpf_program* program = nullptr;
     bpf_object__for_each_program(program, object_) {
-      if (!sections.contains(".text") && !sections.contains(bpf_program__section_name(program)))
+      if (program != gaps && !sections.contains(".text") &&
+          !sections.contains(bpf_program__section_name(program)))
         bpf_program__set_autoload(program, false);
     }
     libbpf_set_print(nullptr);
-    _exit(bpf_object__load(object_) == 0 ? 0 : 1);
+    if (bpf_object__load(object_) != 0) _exit(1);
+    bpf_test_run_opts run;
+    clear_options(run);
+    if (gaps != nullptr && bpf_prog_test_run_opts(bpf_program__fd(gaps), &run) != 0) _exit(1);
+    _exit(run.retval != 0 ? kHasGap : 0);
   }
 
  private:
+  static constexpr int kHasGap = 3;
+
   void await_oldest() {
     int status = -1;
     waitpid(children_.front().first, &status, 0);
-    fmt::print(R"({{"field":"{}","loads":{}}}{})", children_.front().second, status == 0, '\n');
+    const bool has_gap = WIFEXITED(status) && WEXITSTATUS(status) == kHasGap;
+    fmt::print(R"({{"field":"{}","loads":{},"has_gap":{}}}{})", children_.front().second,
+               status == 0 || has_gap, has_gap, '\n');
     children_.erase(children_.begin());
   }
 

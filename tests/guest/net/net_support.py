@@ -26,13 +26,13 @@ class Talkers:
         return ",".join(str(program.pid) for program in self.started)
 
 
-def alarms(frame):
+def socket_alarms(frame):
     return [finding for finding in frame["findings"] if finding["severity"] != "note" and finding["kind"] in ("network", "hang")]
 
 
 def about(frame, text):
     """The alarms whose sentence has that text, followed by no more digits."""
-    return [finding for finding in alarms(frame)
+    return [finding for finding in socket_alarms(frame)
             if any(not rest[:1].isdigit() for rest in finding["sentence"].split(text)[1:])]
 
 

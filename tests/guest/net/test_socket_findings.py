@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from harness import LINUX_5_10, eventually, run, shell
-from net_support import Talkers, about, alarms, confirmation, victims
+from net_support import Talkers, about, confirmation, socket_alarms, victims
 
 
 def test_listeners_and_closed_windows_are_found_and_healthy_neighbours_are_not(programs, watch, tmp_path):
@@ -27,7 +27,7 @@ def test_listeners_and_closed_windows_are_found_and_healthy_neighbours_are_not(p
     kerntop = watch("-t", "stuck", "-p", talk.pids())
     frame = kerntop.until(lambda frame: all(about(frame, name) for name in names)
                           and refused.pid in victims(about(frame, names[0])[0]))
-    assert len(alarms(frame)) == len(names)
+    assert len(socket_alarms(frame)) == len(names)
     queue, undrained, unix_queue, window = (about(frame, name)[0] for name in names)
     assert [each["culprit"]["pid"] for each in (queue, undrained, unix_queue, window)] == [full.pid, idle.pid, unix.pid, deaf.pid]
     assert queue["severity"] == "critical" and "3 are waiting, and its accept queue is full (backlog 2)" in queue["sentence"]
@@ -38,13 +38,13 @@ def test_listeners_and_closed_windows_are_found_and_healthy_neighbours_are_not(p
     # In all that time, and once the reader is gone, nothing else was an alarm.
     deaf.kill()
     kerntop.until(lambda frame: not about(frame, names[3]))
-    assert all(len(alarms(frame)) == sum(len(about(frame, name)) for name in names) for frame in kerntop.seen)
+    assert all(len(socket_alarms(frame)) == sum(len(about(frame, name)) for name in names) for frame in kerntop.seen)
 
 
 def test_a_client_alone_is_told_whose_queue_is_full_and_so_is_a_recording(programs, watch, tmp_path):
     server, client = Talkers(programs).pair("absent", "retry", count=3, backlog=0)
     kerntop = watch("-t", "stuck", "-p", client.pid, "--record", tmp_path / "run.kt")
-    finding = alarms(kerntop.until(alarms))[0]
+    finding = socket_alarms(kerntop.until(socket_alarms))[0]
     assert finding["culprit"]["pid"] == server.pid and victims(finding) == {client.pid}
     kerntop.stop()
     assert finding["sentence"] in run("-i", tmp_path / "run.kt", "--format", "json").stdout
@@ -95,8 +95,8 @@ def test_black_holes_and_loss_are_found_in_every_namespace(programs, watch, link
     found = {}
 
     def has_found_all(frame):
-        assert len(alarms(frame)) == sum(len(about(frame, name)) for name in names), alarms(frame)
-        assert all(len(about(frame, name)) <= 1 for name in names), alarms(frame)
+        assert len(socket_alarms(frame)) == sum(len(about(frame, name)) for name in names), socket_alarms(frame)
+        assert all(len(about(frame, name)) <= 1 for name in names), socket_alarms(frame)
         found.update({name: finding for name in names for finding in about(frame, name)
                       if name != names[3] or "of the segments are sent again" in finding["sentence"]})
         return len(found) == len(names)
@@ -112,11 +112,11 @@ def test_black_holes_and_loss_are_found_in_every_namespace(programs, watch, link
 def test_a_trouble_that_begins_later_is_dated_and_ends_with_its_cause(programs, watch):
     pairs = Talkers(programs).start("pairs", 200)
     kerntop = watch("-t", "stuck", "-p", pairs.pid)
-    assert not alarms(kerntop.next())
+    assert not socket_alarms(kerntop.next())
     began = time.time()
     pairs.go().next()
-    finding = alarms(kerntop.until(alarms))[0]
+    finding = socket_alarms(kerntop.until(socket_alarms))[0]
     assert f"127.0.0.1:{pairs.port}" in finding["sentence"] and 0 < finding["lost_ns"] <= kerntop.seen[-1]["interval_ns"]
     assert began - 1 < datetime.fromisoformat(finding["since"]).timestamp() < time.time() - 1
     pairs.kill()
-    kerntop.until(lambda frame: not alarms(frame))
+    kerntop.until(lambda frame: not socket_alarms(frame))

@@ -58,14 +58,14 @@ class Talks:
         holder.next()
         return holder
 
-    def nginx(self, *servers, settings=""):
+    def nginx(self, *servers, settings="", prefix=()):
         """One process that passes each port's requests on to an address."""
         blocks = "".join(f"server {{ listen {port}; location / {{ proxy_pass http://{target}; }} }}" for port, target in servers)
         paths = "".join(f"{kind}_temp_path {self.folder};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
         file = self.folder / f"nginx-{next(self._numbers)}.conf"
         file.write_text(f"daemon off; master_process off; pid {file}.pid; events {{}} "
                         f"http {{ access_log off; proxy_read_timeout 1h; {settings} {paths} {blocks} }}")
-        return self.start("/usr/sbin/nginx", "-e", "stderr", "-c", file)
+        return self.start("/usr/sbin/nginx", "-e", "stderr", "-c", file, prefix=prefix)
 
     def curl(self, url, prefix=()):
         return self.start("curl", "-s", "-o", "/dev/null", "--noproxy", "*", "--retry", 60, "--retry-delay", 1,

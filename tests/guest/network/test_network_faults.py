@@ -132,6 +132,30 @@ def test_a_server_at_a_full_cpu_is_the_culprit_with_its_function(tmp_path, manne
     assert finding["culprit"]["pid"] == server.pid and finding["victims"][0]["pid"] in [each.pid for each in clients]
 
 
+# It keeps its end in a message that nobody receives, so no process has it, as if it were on another machine.
+REMOTE_AND_DEAF = """
+import signal, socket
+listener, (sender, receiver) = socket.create_server(("127.0.0.9", 7200)), socket.socketpair()
+print("{}", flush=True)
+with listener.accept()[0] as accepted:
+    socket.send_fds(sender, [b"x"], [accepted.fileno()])
+listener.close()
+signal.pause()
+"""
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("way", ["block", "epoll"])
+def test_a_window_that_a_remote_peer_keeps_closed_is_its_doing(tmp_path, way):
+    with Talks(tmp_path) as talks:
+        talks.start("python3", "-c", REMOTE_AND_DEAF).next()
+        client = talks.call("tcp:127.0.0.9:7200", "flooding", way)
+        frame = talks.watch().until(lambda frame: wait_of(frame, client))
+        finding = finding_of(frame, client)
+        assert wait_of(frame, client)[0]["name"] == "[network 127.0.0.9:7200]"
+        assert "closed window" in finding["sentence"] and "127.0.0.9:7200" in confirmation(finding)
+
+
 @pytest.fixture
 def hung_mounts(undo):
     """Two NFS mounts from this machine, of which the first has just lost its server."""

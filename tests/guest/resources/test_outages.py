@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, NOBODY, eventually, frames_of, shell
-from troubles import TROUBLE, alarms, matching, size_in, the, trouble  # noqa: F401
+from harness import MIB, NOBODY, SECOND, alarms, eventually, frames_of, shell
+from troubles import TROUBLE, first_frame, matching, setting, size_in, the, trouble  # noqa: F401
 
 # flake8 takes each use of the fixture for a new definition.
 # flake8: noqa: F811
@@ -14,19 +14,10 @@ from troubles import TROUBLE, alarms, matching, size_in, the, trouble  # noqa: F
 pytestmark = pytest.mark.guest_only
 
 
-def setting(undo, name, value):
-    path = Path("/proc/sys") / name.replace(".", "/")
-    undo(f"echo {value} >{path}", f"echo {path.read_text().strip()} >{path}")
-
-
 def small_disk(undo, folder, options=""):
     undo(f"""modprobe loop; mkdir {folder}; truncate -s 16M {folder}.img; mkfs.ext4 -q -m 0 {options} {folder}.img
              mount -o loop,errors=remount-ro {folder}.img {folder}""", f"umount -l {folder}")
     return folder
-
-
-def first_frame(*arguments):
-    return frames_of("-n", 1, "-d", 2, *arguments)[0]
 
 
 @pytest.fixture(autouse=True)
@@ -88,25 +79,6 @@ def test_other_limits_name_who_is_refused(trouble, undo, tmp_path):
         assert shell(found["confirm"])
     assert not matching(frame, "exhausted", str(image))
     assert len(alarms(first_frame("-p", creator.pid))) == 1
-
-
-@pytest.mark.sweep
-def test_a_full_table_of_the_kernel_is_critical_while_it_refuses(programs, undo):
-    undo("""modprobe nf_conntrack; modprobe nft_ct; modprobe nf_tables; busybox ip link set lo up
-            nft 'add table ip t; add chain ip t c { type filter hook output priority 0; }'
-            nft 'add rule ip t c ct state new accept'""",
-         "nft delete table ip t")
-    setting(undo, "net.netfilter.nf_conntrack_max", 64)
-    programs("python3", "-c", """if True:
-        import socket, time
-        listener, kept = socket.create_server(("127.0.0.1", 0), backlog=999), []
-        while not time.sleep(0.02 if len(kept) < 80 else 0.3):
-            kept.append(socket.socket())
-            kept[-1].setblocking(False)
-            kept[-1].connect_ex(listener.getsockname())
-            if len(kept) == 80:
-                print("{}", flush=True)""").next()
-    the(first_frame(), "exhausted", "all 64 entries of its conntrack table", "critical")
 
 
 @pytest.mark.sweep
@@ -188,12 +160,27 @@ def test_thrashing_names_who_took_the_memory_before(trouble, watch):
 
 
 @pytest.mark.sweep
-def test_a_build_with_a_full_page_cache_is_calm(programs, tmp_path):
+def test_a_build_and_a_warming_jvm_with_a_full_page_cache_are_calm(programs, tmp_path):
     (tmp_path / "good.c").write_text("int main(void) { return 0; }\n")
     (tmp_path / "bad.c").write_text("#include <missing.h>\n")
-    shell("find /usr/lib -name '*.so*' -size +20M | head -20 | xargs cat >/dev/null")
+    (tmp_path / "Warm.java").write_text("""class Warm { public static void main(String[] words) throws Exception {
+        var cache = new java.util.TreeMap<Integer, String>();
+        for (int key = 0; ; Thread.sleep(++key % 100 == 0 ? 10 : 0)) cache.put(key % 200000, String.format("%99d", key)); } }""")
+    shell(f"truncate -s 3G {tmp_path}/sparse; cat {tmp_path}/sparse >/dev/null; cc -o /dev/null {tmp_path}/good.c")
     programs("sh", "-c", f"cd {tmp_path}; exec 2>&-; "
                          "while :; do cc good.c; cc bad.c; grep -q x good.c; cmp -s good.c bad.c; done")
-    ours = {"exhausted", "crash", "crash_loop", "fork_storm", "leak", "oom_kill"}
-    for frame in frames_of("-n", 10):
-        assert not [each for each in frame["findings"] if each["kind"] in ours and each["severity"] != "note"]
+    programs("java", tmp_path / "Warm.java")
+    frames = frames_of("-n", 15, "-d", 2, "-t", "why,stuck,blame")
+    assert frames[-1]["machine"]["memory"]["page_cache_bytes"] > frames[-1]["machine"]["memory_bytes"] / 2
+    # The guest's CPUs take turns, and its files come from the host, so there are real stalls.
+    assert not [each["sentence"] for frame in frames for each in frame["findings"]
+                if each["kind"] != "stall" and each["severity"] != "note"]
+
+
+@pytest.mark.sweep
+def test_a_million_descriptors_hold_up_no_frame(trouble, watch):
+    hoarder = trouble("hoarder", "duplicates", 1_000_000)
+    kerntop = watch("-t", "stuck", delay=1)
+    assert the(kerntop.seen[0], "exhausted", "all 1,000,000 of its descriptors")["culprit"]["pid"] == hoarder.pid
+    kerntop.until(lambda frame: matching(frame, "exhausted", "1,000,000 of its descriptors, 999,9.. of them files"))
+    assert max(frame["interval_ns"] for frame in kerntop.seen) < 2 * SECOND

@@ -1,8 +1,8 @@
 """Troubles of single processes, which need no guest. Each has begun before kerntop starts."""
 import json
 
-from harness import eventually, frames_of, run, shell
-from troubles import TROUBLE, alarms, matching, the, trouble  # noqa: F401
+from harness import alarms, eventually, frames_of, run, shell
+from troubles import TROUBLE, matching, the, trouble  # noqa: F401
 
 # flake8 takes each use of the fixture for a new definition.
 # flake8: noqa: F811

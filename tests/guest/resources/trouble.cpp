@@ -176,6 +176,12 @@ const std::map<std::string, void (*)(const Arguments&)> kKinds{
        set_limit(RLIMIT_NOFILE, std::stoul(arguments.at(0)));
        exhaust([] { return socket(AF_INET, SOCK_STREAM, 0) >= 0; });
      }},
+    {"duplicates",  // LIMIT
+     [](const Arguments& arguments) {
+       set_limit(RLIMIT_NOFILE, std::stoul(arguments.at(0)));
+       const int file = open("/etc/passwd", O_RDONLY);
+       exhaust([&] { return dup(file) >= 0; });
+     }},
     {"opener",  // LIMIT COUNT COUNT_A_SECOND
      [](const Arguments& arguments) {
        set_limit(RLIMIT_NOFILE, std::stoul(arguments.at(0)));

@@ -1,9 +1,10 @@
 """Starts troubles, and picks their findings out of frames."""
 import re
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, frames_of, inside
 
 TROUBLE = BUILD / "tests/guest/resources/trouble"
 
@@ -12,13 +13,20 @@ TROUBLE = BUILD / "tests/guest/resources/trouble"
 def trouble(programs):
     """Starts one, and waits until it has begun."""
     def start(*arguments, cgroup=None, prefix=(), wait=True):
-        if cgroup:
-            prefix = ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh", *prefix]
-        program = programs(*prefix, TROUBLE, *arguments)
+        program = programs(*inside(cgroup), *prefix, TROUBLE, *arguments)
         if wait:
             program.next()
         return program
     return start
+
+
+def setting(undo, name, value):
+    path = Path("/proc/sys") / name.replace(".", "/")
+    undo(f"echo {value} >{path}", f"echo '{path.read_text().strip()}' >{path}")
+
+
+def first_frame(*arguments):
+    return frames_of("-n", 1, "-d", 2, *arguments)[0]
 
 
 def matching(frame, kind, pattern):
@@ -32,10 +40,6 @@ def the(frame, kind, pattern, severity=None):
     assert len(found) == 1 and severity in (None, found[0]["severity"]), f"no {severity} {kind} with {pattern} in:\n{told}"
     assert found[0]["confirm"]
     return found[0]
-
-
-def alarms(frame):
-    return [each["sentence"] for each in frame["findings"] if each["severity"] != "note"]
 
 
 def size_in(text):

@@ -44,10 +44,6 @@ def waiters(frame):
             for owner in rows([frame], "stuck") for lock in owner["children"] for thread in descendants([lock], "thread")}
 
 
-def alarms(frame):
-    return [finding["sentence"] for finding in frame["findings"] if finding["severity"] != "note"]
-
-
 class Postgres(contextlib.ExitStack):
     """A server of its own, on a socket in its own folder, with a table `t` of one row."""
 

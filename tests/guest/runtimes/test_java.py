@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from runtimes import HERE, IN_A_CONTAINER, JAVA, alarms, children_of, waiters
+from harness import alarms
+from runtimes import HERE, IN_A_CONTAINER, JAVA, children_of, waiters
 
 pytestmark = pytest.mark.native_only
 TABS = ("-t", "why,stuck,blame")

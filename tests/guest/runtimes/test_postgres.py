@@ -5,8 +5,8 @@ import select
 
 import pytest
 
-from harness import RELEASE
-from runtimes import IN_A_CONTAINER, POSTGRES, Postgres, alarms, children_of, own_id, waiters
+from harness import RELEASE, alarms
+from runtimes import IN_A_CONTAINER, POSTGRES, Postgres, children_of, own_id, waiters
 
 pytestmark = pytest.mark.native_only
 

@@ -1,11 +1,12 @@
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 
-from harness import descendants, rows
-from runtimes import HERE, IN_A_CONTAINER, PYTHON, alarms, children_of, own_id, waiters
+from harness import alarms, descendants, rows
+from runtimes import HERE, IN_A_CONTAINER, PYTHON, children_of, own_id, waiters
 
 pytestmark = pytest.mark.native_only
 SCENE = HERE / "threads_scene.py"
@@ -46,6 +47,7 @@ def test_time_lost_to_the_gil_is_a_lock_wait_behind_its_holder(python, programs,
     spy = shutil.which("py-spy", path=f"{os.environ.get('KERNTOP_RUNTIMES')}/py-spy/bin")
     for _ in range(50 if spy else 0):
         dump = subprocess.run([spy, "dump", "--nonblocking", "--pid", str(scene.pid)], capture_output=True, text=True).stdout
-        if f"Thread {ids['crunch']} (active+gil)" in dump:
+        # Before Python 3.11, it has to stop a process to learn the ids of its threads.
+        if re.search(r"gil\).*\n +crunch ", dump):
             return
     assert not spy

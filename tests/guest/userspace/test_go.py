@@ -1,13 +1,13 @@
 """Go programs, stripped, that were wedged or idle before kerntop began."""
 import os
 import re
-import shutil
 import time
 from types import SimpleNamespace
 
 import pytest
 
 from harness import KERNTOP, descendants, rows, shell
+from runtimes import versions
 from user_support import USER_WORKLOAD, Stage, children, explain
 
 GO_WORKLOAD = USER_WORKLOAD.with_name("go_workload")
@@ -78,8 +78,8 @@ def test_the_finding_ends_with_the_wait(seen):
 @pytest.mark.release
 @pytest.mark.native_only
 @pytest.mark.parametrize("mode", ["exe", "pie"])
-def test_a_program_from_another_go_is_on_the_first_screen(mode):
-    go = shutil.which(os.environ.get("KERNTOP_GO", "go"))
+@pytest.mark.parametrize("go", versions("/usr/bin/go", "go-nocgo1*/bin/go"))
+def test_a_program_from_another_go_is_on_the_first_screen(go, mode):
     with Stage() as stage:
         source = os.path.join(os.path.dirname(__file__), "go_workload.go")
         shell(f"CGO_ENABLED=0 {go} build -buildmode={mode} -ldflags='-s -w' -o {stage.folder}/app {source}")

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import KERNTOP, NOBODY
+from harness import KERNTOP, NOBODY, inside
 from user_support import USER_WORKLOAD, Stage
 
 TABS = ["why", "stuck", "blame"]
@@ -42,8 +42,7 @@ def test_with_no_descriptor_to_spare_each_tab_says_so(watch):
 def test_with_few_pids_to_spare_the_mutex_is_seen_or_said_to_be_unseen(cgroups, undo, watch, spare):
     group = cgroups("scarce")
     undo(f"echo +pids >{group.parent}/cgroup.subtree_control", "true")
-    inside = ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
-    kerntop = watch("-t", ",".join(TABS), "--no-commands", prefix=inside)
+    kerntop = watch("-t", ",".join(TABS), "--no-commands", prefix=inside(group))
     (group / "pids.max").write_text(str(int((group / "pids.current").read_text()) + spare))
     with Stage() as stage:
         pid = stage.start(USER_WORKLOAD, "ledger", 1).pid

@@ -84,16 +84,16 @@ class Hang:
         return self
 
 
-def busy_sqlite(stage, journal):
+def busy_sqlite(stage, journal, prefix=()):
     """Returns a client that is in SQLite's busy handler, and the one whose transaction is in its way."""
     database = stage.folder / f"{journal}.db"
-    holder, waiter = (stage.start("sqlite3", database, stdout=subprocess.PIPE) for _ in range(2))
+    holder, waiter = (stage.start(*prefix, "sqlite3", database, stdout=subprocess.PIPE) for _ in range(2))
     tell(holder, f"pragma journal_mode={journal}; create table t(n); begin immediate; insert into t values(1); select 'held';")
     while holder.stdout.readline() not in ("held\n", ""):
         pass
     tell(waiter, ".timeout 86400000\ninsert into t values(2);")
-    eventually(lambda: is_asleep_in(waiter.pid, "nanosleep"))
-    return waiter.pid, holder.pid
+    eventually(lambda: is_asleep_in(family(waiter.pid)[-1], "nanosleep"))
+    return family(waiter.pid)[-1], family(holder.pid)[-1]
 
 
 def crash_into_hung_handler(stage):

@@ -51,6 +51,14 @@ TEST_CASE("the log gives each kill of a group once, with the limit") {
   CHECK(std::pair(kills[0].leader_pid, kills[1].leader_pid) == std::pair(0, 40));
 }
 
+TEST_CASE("the log says what a kill was for") {
+  const auto [constraint, detail] = GENERATE(table<std::string, std::string>(
+      {{"NONE", "machine"}, {"CPUSET", "cpuset"}, {"MEMORY_POLICY", "mempolicy"}}));
+  const auto kills = events_in({"oom-kill:constraint=CONSTRAINT_" + constraint + ",task_memcg=/a,task=b,pid=4,uid=0",
+                                "Out of memory: Killed process 4 (b) total-vm:9kB, anon-rss:9kB"});
+  CHECK(kills.at(0).detail == detail);
+}
+
 TEST_CASE("the log gives crashes, hangs and errors") {
   const auto [line, kind, subject] = GENERATE(table<std::string, std::string_view, std::string>(
       {{"web[1][702]: segfault at 0 ip 000055 sp 00007f error 6 in libc.so.6[7f+1000]", logged::kCrash,

@@ -21,7 +21,7 @@ SnapshotPtr resources_with(const std::vector<Concern>& concerns) {
 
 Concern kill_at(int64_t seconds_ago) {
   Concern kill(concern_type::kLogged, 1, "java");
-  kill.set_text("event", logged::kOomKill).set_text("detail", "cgroup").set_text("limit_cgroup", "/shop");
+  kill.set_text("event", logged::kOomKill).set_text("detail", "memory.max").set_text("limit_cgroup", "/shop");
   kill.set("time_ns", made_up::frame({}).time_ns - seconds_ago * kSecond)
       .set("amount", 2048 * kMib)
       .set("limit_bytes", 2048 * kMib);

@@ -29,6 +29,8 @@ class Disks {
   // `folder` is laid out as /sys/class/block is.
   explicit Disks(const std::string& folder);
 
+  // Of the device that has that name and folder in sysfs.
+  static LabelPtr label_at(std::string name, const std::string& folder);
   static constexpr uint32_t number(int64_t major, int64_t minor) {
     return static_cast<uint32_t>(major) << kMinorBits | static_cast<uint32_t>(minor);
   }

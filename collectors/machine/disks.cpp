@@ -1,4 +1,4 @@
-#include "collectors/probes/disks.hpp"
+#include "collectors/machine/disks.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -45,15 +45,15 @@ void find_layers(Disks::Disk& top) {
   top.hardware.erase(std::unique(top.hardware.begin(), top.hardware.end()), top.hardware.end());
 }
 
-LabelPtr label_of(std::string name, const std::string& folder) {
+}  // namespace
+
+LabelPtr Disks::label_at(std::string name, const std::string& folder) {
   // sysfs writes the slash of a name such as cciss/c0d0 as '!'.
   std::ranges::replace(name, '!', '/');
   const std::string mapped = name.starts_with("dm-") ? line_of(folder + "/dm/name") : "";
   if (mapped.empty()) return named_label(name);
   return named_label(name, {{"alias", volume_name(mapped, line_of(folder + "/dm/uuid"))}});
 }
-
-}  // namespace
 
 Disks::Disks(const std::string& folder) {
   FlatMap<bool> held;
@@ -62,7 +62,7 @@ Disks::Disks(const std::string& folder) {
     disk.number = number_of(disk.folder);
     if (disk.number == 0) continue;
     disk.whole = number_of(disk_folder(disk.folder));
-    disk.label = label_of(name, disk.folder);
+    disk.label = label_at(name, disk.folder);
     if (name.starts_with("loop")) disk.backing_file = line_of(disk.folder + "/loop/backing_file");
     disk.is_array = name.starts_with("md") && access((disk.folder + "/md").c_str(), F_OK) == 0;
     find_layers(disk);
