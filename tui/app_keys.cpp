@@ -103,7 +103,10 @@ void App::handle(const KeyPress& press) {
 
 void App::open_tab(char32_t key) {
   for (size_t index = 0; index < browser_.tabs().size(); ++index) {
-    if (static_cast<char32_t>(browser_.key_of(index)) == key) return browser_.open_tab(index);
+    // A recording may have few enough tabs to give a digit to one that has a letter when live.
+    const char letter = browser_.tabs()[index].spec->id[0];
+    if (static_cast<char32_t>(browser_.key_of(index)) == key || static_cast<char32_t>(letter) == key)
+      return browser_.open_tab(index);
   }
   message_ = std::string("there is no tab ") + static_cast<char>(key);
 }

@@ -200,16 +200,16 @@ void Browser::set_typed_filter(Filter filter) {
 bool Browser::follow(const Lead& lead) {
   const auto target = std::ranges::find_if(tabs_, [&](const Tab& each) { return each.spec->id == lead.tab; });
   if (target == tabs_.end()) return false;
-  if (target->spec->has_separate_level(target->levels))
-    target->levels = target->spec->resolve(target->spec->levels).value();
-  target->cumulative = tab().cumulative || (target->spec->opens_cumulative && !held_);
-  target->sort = target->spec->wait_measure().value_or(target->spec->main_measure());
-  target->descending = true;
+  const bool cumulative = tab().cumulative || (target->spec->opens_cumulative && !held_);
   std::vector<std::pair<size_t, Filter>> trail = trail_;
   trail.emplace_back(current_, typed_);
   set_typed_filter(lead.filter);
   trail_ = std::move(trail);
   open_tab(static_cast<size_t>(target - tabs_.begin()));
+  leave_separate_table();
+  target->cumulative = cumulative;
+  target->sort = target->spec->wait_measure().value_or(target->spec->main_measure());
+  target->descending = true;
   return true;
 }
 

@@ -76,9 +76,10 @@ Lines FindingsPane::draw(const Report& report, int64_t time_ns, Size size, Chars
   constexpr size_t kMostAtEighty = 3;
   if (size.height == 0) return {};
   const size_t each = std::min(lines_for_each(size.width), size.height);
-  // A lone finding has the room to be told in full.
-  const size_t most_lines = report.findings.size() == 1 ? std::min(each + 1, size.height) : each;
   Lines lines = calm_lines(report, {size.width, each}, charset);
+  // Few findings have the room to be told in full.
+  const size_t share = (size.height - lines.size()) / std::max<size_t>(report.findings.size(), 1);
+  const size_t most_lines = std::clamp(share, each, 2 * each);
   line_ids_.assign(lines.size(), 0);
   const size_t most = std::max(kMostAtEighty, size.height / each);
   size_t shown = 0;

@@ -92,7 +92,7 @@ class SentenceMenu : public Overlay {
   }
 
   void add(Line lead, const std::string& sentence, size_t width, Charset charset) {
-    constexpr size_t kMostLines = 4;
+    constexpr size_t kMostLines = 8;
     const size_t indent = lead.width();
     for (const std::string& text :
          fit_sentence(sentence, {width - std::min(width, indent), kMostLines}, charset))

@@ -11,6 +11,13 @@ constexpr size_t kValueWidth = 6;
 
 size_t width_for(const std::string& title) { return std::max(display_width(title), kValueWidth) + 1; }
 
+// Where pthread_mutex has no room, "mutex" says more than "pthre...".
+std::string shortened_type(const std::string& type, size_t room) {
+  constexpr size_t kShortestWord = 4;
+  const std::string last_word = type.substr(type.rfind('_') + 1);
+  return type.size() > room && last_word.size() >= kShortestWord ? last_word : type;
+}
+
 }  // namespace
 
 bool Table::add(Column column) {
@@ -36,9 +43,8 @@ void Table::add_largest_part() {
   add({Place::largest_part, "MOSTLY", width, {}, [this, width](View::Row row) {
          if (const std::optional<PresentWait> wait = present_wait(frame_, view_, row)) {
            const std::string age = " " + format_age(wait->age_ns);
-           return ellipsize(printable(wait->kind, charset_), width - std::min(width, age.size() + 2),
-                            charset_) +
-                  age;
+           const size_t room = width - std::min(width, age.size() + 1);
+           return ellipsize(printable(shortened_type(wait->kind, room), charset_), room, charset_) + age;
          }
          const auto part = largest_part(view_, row);
          if (!part) return std::string();

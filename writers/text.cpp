@@ -96,7 +96,13 @@ class TextWriter : public Writer {
     const size_t sort = view.query().sort;
     const bool has_shares = measures[sort].across_rows == Rule::sum;
     std::string text;
-    for (const Measure& measure : measures) text += pad_left(measure.title, width_of(measure));
+    // A separate table has only its own measure.
+    const bool is_separate = view.spec().has_separate_level(view.query().levels);
+    std::vector<size_t> shown;
+    for (size_t index = 0; index < measures.size(); ++index) {
+      if ((measures[index].id == view.spec().presentation.separate_measure) == is_separate) shown.push_back(index);
+    }
+    for (const size_t index : shown) text += pad_left(measures[index].title, width_of(measures[index]));
     if (has_shares) text += " SHARE";
     const std::string margin(text.size() + 2, ' ');
     text += "  " + upper(join(view.spec().level_ids(view.query().levels), " / ")) + "\n";
@@ -107,7 +113,7 @@ class TextWriter : public Writer {
         any_folded = any_folded || path.size() == 1;
         return false;
       }
-      for (size_t index = 0; index < measures.size(); ++index)
+      for (const size_t index : shown)
         text +=
             pad_left(format_value(measures[index].unit, view.value(row, index)), width_of(measures[index]));
       const View::Row parent = path.size() > 1 ? path[path.size() - 2].first : View::kRoot;

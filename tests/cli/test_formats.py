@@ -115,6 +115,12 @@ def test_names_are_taken_in_any_case_by_title_or_by_their_last_part():
     assert frames_of("-i", STALL, "-p", 234, 225) == frames_of("-i", STALL, "-p", "234,225")
 
 
+def test_what_the_log_said_of_a_device_is_told_once_and_by_its_usual_name():
+    frame, = frames_of("-i", FIXTURES / "incidents/wreckage.kt", "-n", 1)
+    assert [(each["kind"], each["culprit"]["name"]) for each in frame["findings"] if each["culprit"]["type"] == "device"] == [
+        ("read_only", "vdc"), ("io_error", "vg0/broken")]
+
+
 def test_a_recording_gives_its_incidents_and_explains_a_process():
     began, last = run("-i", STALL, "--format", "incidents").stdout.splitlines()
     assert re.fullmatch(r"\S+Z began: writer 234 spent .* behind holder 236\.", began) and "after 6.0s, with 39.7s lost" in last

@@ -198,6 +198,10 @@ def test_a_search_that_matches_nothing_says_so(terminal):
     assert "Nothing is stalled" not in terminal.expect("Nothing matches 'zebra'")
 
 
+def test_n_opens_the_net_tab_of_a_recording_that_numbers_it(terminal):
+    terminal.start("-i", FIXTURES / "incidents/proxy_chain.kt").press("n").expect("[8 Net]", "127.0.0.1:9000 (app ")
+
+
 def test_keys_go_to_an_incident_and_to_a_typed_time(terminal):
     terminal.start("-i", STALL).press("!").expect("Incidents", "6.0s  writer 234 spent")
     terminal.press("Enter").expect("behind holder 236", "STALL▼")
