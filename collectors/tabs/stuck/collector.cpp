@@ -69,6 +69,8 @@ class ChainLabels {
  public:
   ChainLabels(const Waits& waits, UserSpace& user, BusyFunctions& busy)
       : tick_ns_(waits.tick_ns), busy_(busy) {
+    // A program's own frames say more than its runtime's.
+    for (const auto& [key, frames] : waits.program_frames) user_frames_[key] = frames;
     std::vector<LabelPtr> threads;
     const auto want = [&](const ChainLink& link) {
       if (user_frames_.insert(link.task.thread->key).second) threads.push_back(link.task.thread);
@@ -80,7 +82,6 @@ class ChainLabels {
     std::vector<UserSpace::Frames> stacks = user.stacks(threads);
     for (size_t index = 0; index < threads.size(); ++index)
       user_frames_[threads[index]->key] = std::move(stacks[index]);
-    for (const auto& [key, frames] : waits.program_frames) user_frames_[key] = frames;
   }
 
   LabelPtr owner(const Chain& chain) {

@@ -54,14 +54,19 @@ void add_threads(Memory& memory, const Layout& layout, Heap& heap, const std::ve
 Reading read(const RuntimeRequest& request, const OpenProcess& open_process) {
   const std::unique_ptr<Process> process = open_process(request.threads[0].pid);
   if (!process) return {};
-  const std::optional<Layout> known = from_memo<Layout>(request.memo);
+  const std::optional<Layout> known = from_memo<Layout>(request.memo.substr(0, sizeof(Layout)));
   const Layout layout = known ? *known : Layout::find(*process);
   CachedMemory memory(process->memory());
   Heap heap(memory, layout);
-  // The list is replaced whenever a thread starts or ends.
-  const std::vector<JavaThread> threads = unless_torn([&] { return threads_of(memory, layout); });
   std::set<int32_t> asked;
   for (const AskedThread& thread : request.threads) asked.insert(thread.id);
+  asked.erase(0);
+  ThreadList list(known ? std::string_view(request.memo).substr(sizeof(Layout)) : "");
+  // The JVM replaces its list whenever a thread starts or ends.
+  const std::vector<JavaThread> threads = unless_torn([&] {
+    list.update(memory, layout, asked);
+    return list.all();
+  });
   std::vector<JavaThread> some = threads;
   // Those that were not asked about have been looked into already, unless they are on a monitor, which is
   // cheap to see.
@@ -76,6 +81,7 @@ Reading read(const RuntimeRequest& request, const OpenProcess& open_process) {
   std::erase_if(some, [&](const JavaThread& thread) { return !asked.contains(thread.id); });
   memory.forget();
   reading.waits = agreed(std::move(reading.waits), locks.waits_of(some));
+  reading.memo += list.memo(reading.waits);
   add_threads(memory, layout, heap, threads, request.framed, reading);
   add_pauses(process->memory(), layout, reading);
   return reading;

@@ -15,25 +15,6 @@ int32_t id_of_first(const std::vector<JavaThread>& threads, Matches matches) {
 
 }  // namespace
 
-std::vector<JavaThread> threads_of(Memory& memory, const Layout& layout) {
-  constexpr uint32_t kMostThreads = 32768;
-  const uint64_t list = memory.get(layout.thread_list);
-  const std::string addresses = memory.read_all(
-      memory.get(list + layout.list_threads),
-      std::min(memory.get<uint32_t>(list + layout.list_length), kMostThreads) * sizeof(uint64_t));
-  std::vector<JavaThread> threads;
-  for (ByteReader in(addresses); in.left() > 0;) {
-    const auto address = in.native<uint64_t>();
-    const JavaThread thread = unless_torn([&] {
-      const uint64_t os_thread = memory.get(address + layout.os_thread);
-      return JavaThread{address, memory.get<int32_t>(os_thread + layout.os_id),
-                        memory.get<int32_t>(os_thread + layout.os_state)};
-    });
-    if (thread.id > 0) threads.push_back(thread);
-  }
-  return threads;
-}
-
 bool LockFinder::has_on_its_lock_stack(const JavaThread& thread, uint64_t object) {
   constexpr uint64_t kMostBytes = 64;
   const uint64_t base = layout_.lock_stack + layout_.lock_stack_base;

@@ -1,21 +1,9 @@
 #pragma once
 
 #include "collectors/userspace/runtimes/hotspot/heap.hpp"
+#include "collectors/userspace/runtimes/hotspot/threads.hpp"
 
 namespace kerntop::hotspot {
-
-// Two of the states that the JVM gives a thread.
-constexpr int32_t kOnMonitor = 3;
-constexpr int32_t kParked = 4;
-
-struct JavaThread {
-  uint64_t address = 0;
-  int32_t id = 0;
-  int32_t state = 0;
-};
-
-// Throws Failure.
-std::vector<JavaThread> threads_of(Memory& memory, const Layout& layout);
 
 // Tells what threads wait for: a monitor, or a lock of java.util.concurrent. Those that are parked on
 // anything else wait for work.

@@ -5,4 +5,5 @@ collectors_sources += files(
   'layout.cpp',
   'locks.cpp',
   'pauses.cpp',
+  'threads.cpp',
 )
