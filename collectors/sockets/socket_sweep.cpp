@@ -17,7 +17,7 @@ constexpr double kLapShare = 0.012;
 constexpr double kReserveShare = 0.03;
 // People start kerntop when the trouble is already there, so the first lap may take this long at once.
 constexpr int64_t kFirstLapCpuNs = kSecond;
-constexpr int64_t kLargestReserveNs = 300 * kMillisecond;
+constexpr int64_t kLargestReserveNs = kSecond;
 // Time that went unused is saved for no longer than this.
 constexpr int64_t kSavedForNs = 2 * kSecond;
 // Under a second, so that each tick of the usual interval begins a lap.
@@ -50,7 +50,8 @@ void SocketSweep::accrue(int64_t now_ns) {
   reserve_ns_ = std::min(reserve_ns_ + share_of(elapsed_ns, kReserveShare), kLargestReserveNs);
 }
 
-// Where laps take several ticks, an alarm buys a whole one at once. Half of the reserve is left for seek().
+// Where laps take several ticks, an alarm buys a little over a whole one at once. Half of the reserve is left
+// for seek().
 void SocketSweep::hurry_on_alarm(int64_t now_ns) {
   const Lap& whole = walk_ && laps_ > 1 ? previous_ : current_;
   if (whole.cpu_ns * kRestForCost < kShortestLapNs || now_ns - alarms_read_ns_ < kShortestLapNs) return;
@@ -63,7 +64,7 @@ void SocketSweep::hurry_on_alarm(int64_t now_ns) {
   }
   if (!alarms_.have_gone_off(pids)) return;
   is_alarmed_ = true;
-  const int64_t grant_ns = std::clamp<int64_t>(reserve_ns_ - kLargestReserveNs / 2, 0, whole.cpu_ns);
+  const int64_t grant_ns = std::clamp<int64_t>(reserve_ns_ - kLargestReserveNs / 2, 0, whole.cpu_ns * 5 / 4);
   reserve_ns_ -= grant_ns;
   allowance_ns_ += grant_ns;
 }

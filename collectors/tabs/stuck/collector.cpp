@@ -78,7 +78,18 @@ class ChainLabels {
     // Owners come first, since the last may have to wait for another tick.
     for (const auto& chain : waits.chains)
       std::for_each(chain->links.rbegin(), chain->links.rend() - 1, [&](auto& link) { want(*link); });
-    for (const auto& chain : waits.chains) want(*chain->links.front());
+    // Each process takes a helper some milliseconds, and a crowd at one lock has much the same stacks.
+    constexpr size_t kMostProcessesAtOneLock = 8;
+    FlatMap<std::vector<uint64_t>> chosen;
+    for (const auto& chain : waits.chains) {
+      const ChainLink& own = *chain->links.front();
+      std::vector<uint64_t>& processes =
+          chosen[own.lock && is_named(*own.lock) ? own.lock->key : own.task.process->key];
+      const bool is_chosen = std::ranges::count(processes, own.task.process->key) != 0;
+      if (!is_chosen && processes.size() < kMostProcessesAtOneLock)
+        processes.push_back(own.task.process->key);
+      if (is_chosen || processes.back() == own.task.process->key) want(own);
+    }
     std::vector<UserSpace::Frames> stacks = user.stacks(threads);
     for (size_t index = 0; index < threads.size(); ++index)
       user_frames_[threads[index]->key] = std::move(stacks[index]);
@@ -159,7 +170,7 @@ class ChainLabels {
   }
 
  private:
-  const Texts& user_frames(const ChainLink& link) { return *user_frames_.find(link.task.thread->key); }
+  const Texts& user_frames(const ChainLink& link) { return user_frames_[link.task.thread->key]; }
 
   std::string condition_of_root(const ChainLink& root) {
     const std::string function =
