@@ -12,8 +12,8 @@
 namespace kerntop {
 
 Value TcpAlarms::count_in(std::string_view netstat) {
-  constexpr std::array<std::string_view, 4> kAlarms{"TCPTimeouts", "TCPFastRetrans", "TCPWinProbe",
-                                                    "TCPToZeroWindowAdv"};
+  // Probes of a closed window are left out: they go on for as long as it does, and are no news.
+  constexpr std::array<std::string_view, 3> kAlarms{"TCPTimeouts", "TCPFastRetrans", "TCPToZeroWindowAdv"};
   // TCP's names are on the first line, and their values on the second.
   const std::vector<std::string> lines = split(netstat, "\n");
   if (lines.size() < 2) return 0;

@@ -88,7 +88,7 @@ TEST_CASE("a socket that listens on all addresses serves only clients that can b
 
 TEST_CASE("sockets' alarms are added up from the kernel's counts, by name") {
   CHECK(TcpAlarms::count_in(
-            "TcpExt: TW TCPTimeouts TCPWinProbe\nTcpExt: 100 2 3\nIpExt: InNoRoutes\nIpExt: 9\n") == 5);
+            "TcpExt: TW TCPTimeouts TCPFastRetrans\nTcpExt: 100 2 3\nIpExt: InNoRoutes\nIpExt: 9\n") == 5);
   CHECK(TcpAlarms::count_in("") == 0);
 }
 
