@@ -100,7 +100,8 @@ class TextWriter : public Writer {
     const bool is_separate = view.spec().has_separate_level(view.query().levels);
     std::vector<size_t> shown;
     for (size_t index = 0; index < measures.size(); ++index) {
-      if ((measures[index].id == view.spec().presentation.separate_measure) == is_separate) shown.push_back(index);
+      if ((measures[index].id == view.spec().presentation.separate_measure) == is_separate)
+        shown.push_back(index);
     }
     for (const size_t index : shown) text += pad_left(measures[index].title, width_of(measures[index]));
     if (has_shares) text += " SHARE";

@@ -73,8 +73,12 @@ static __always_inline bool counts_queue_time(struct task_struct* task) {
 static __always_inline struct kernel_counts counts_of(struct task_struct* task, __u64 queue_clock) {
   const __u64 queued_at = FIELD_OR(task, sched_info.last_queued, 0);
   const __u64 so_far = queued_at && queued_at < queue_clock ? queue_clock - queued_at : 0;
-  return (struct kernel_counts){task->se.sum_exec_runtime, FIELD_OR(task, sched_info.run_delay, 0) + so_far,
-                                task->nvcsw, task->nivcsw, task->maj_flt, FIELD_OR(task, stime, 0) / 1000};
+  return (struct kernel_counts){task->se.sum_exec_runtime,
+                                FIELD_OR(task, sched_info.run_delay, 0) + so_far,
+                                task->nvcsw,
+                                task->nivcsw,
+                                task->maj_flt,
+                                FIELD_OR(task, stime, 0) / 1000};
 }
 
 static __noinline __u32 present_kind(struct task_struct* task, struct task_state* state) {
@@ -136,7 +140,11 @@ VERIFIED_ONCE int book_counts(struct task_state* state, const struct kernel_coun
   clock->kind = kind;
   clock->surveyed = true;
   *counted = (struct kernel_counts){at_most(counted->run_ns + ran, counts->run_ns + LONGEST_LAG_NS),
-                                    counted->queued_ns + queued, counts->sleeps, counts->preemptions, counts->major_faults, counts->system_us};
+                                    counted->queued_ns + queued,
+                                    counts->sleeps,
+                                    counts->preemptions,
+                                    counts->major_faults,
+                                    counts->system_us};
   return 0;
 }
 
@@ -158,7 +166,8 @@ static __noinline void catch_up(struct task_struct* task, struct task_state* sta
   const __u64 begin = clock->since_ns > survey_ns ? clock->since_ns : survey_ns;
   const __u64 throttled_before = clock->time_ns[TIME_THROTTLED];
   // The kernel's time for a thread that takes major faults, and is in no system call, is that of the faults.
-  const bool is_faulting = counts->major_faults != state->counted.major_faults && is_outside_system_call(task);
+  const bool is_faulting =
+      counts->major_faults != state->counted.major_faults && is_outside_system_call(task);
   const __u64 fault_ns = is_faulting * 1000ULL * (counts->system_us - state->counted.system_us);
   book_counts(state, counts, kind, now);
   note_queue(state, task);

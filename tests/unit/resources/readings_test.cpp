@@ -54,8 +54,9 @@ TEST_CASE("the log gives each kill of a group once, with the limit") {
 TEST_CASE("the log says what a kill was for") {
   const auto [constraint, detail] = GENERATE(table<std::string, std::string>(
       {{"NONE", "machine"}, {"CPUSET", "cpuset"}, {"MEMORY_POLICY", "mempolicy"}}));
-  const auto kills = events_in({"oom-kill:constraint=CONSTRAINT_" + constraint + ",task_memcg=/a,task=b,pid=4,uid=0",
-                                "Out of memory: Killed process 4 (b) total-vm:9kB, anon-rss:9kB"});
+  const auto kills =
+      events_in({"oom-kill:constraint=CONSTRAINT_" + constraint + ",task_memcg=/a,task=b,pid=4,uid=0",
+                 "Out of memory: Killed process 4 (b) total-vm:9kB, anon-rss:9kB"});
   CHECK(kills.at(0).detail == detail);
 }
 
