@@ -48,10 +48,14 @@ struct {
 const volatile struct btrfs_layout btrfs = {0, 0};
 
 // The reader comes by on its own; it is woken only to keep the ring from filling up.
-static __always_inline long publish(void* ring, void* record, __u64 size) {
+static __always_inline __u64 wakeup_for(void* ring) {
   const bool urgent =
       bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 4 > bpf_ringbuf_query(ring, BPF_RB_RING_SIZE);
-  return bpf_ringbuf_output(ring, record, size, urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  return urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline long publish(void* ring, void* record, __u64 size) {
+  return bpf_ringbuf_output(ring, record, size, wakeup_for(ring));
 }
 
 // Null if this version of the name has been announced lately, or a preempted program has the buffer.
@@ -66,11 +70,13 @@ static __always_inline struct spelling* begin_name(__u32 type, __u64 key, __u64 
 }
 
 static __always_inline void end_name(struct spelling* spelling, __u64 version) {
+  const struct announced now = {bpf_ktime_get_ns(), version};
+  const __u64 wakeup = wakeup_for(&announcements);
+  // No call may come between the check and the use: Linux 5.10 forgets the bounds of what is spilled.
   __u64 length = spelling->record.length;
   barrier_var(length);
-  const struct announced now = {bpf_ktime_get_ns(), version};
   if (length <= sizeof spelling->text &&
-      publish(&announcements, spelling, sizeof spelling->record + length) == 0) {
+      bpf_ringbuf_output(&announcements, spelling, sizeof spelling->record + length, wakeup) == 0) {
     bpf_map_update_elem(&announced_names, &spelling->record.key, &now, BPF_ANY);
   } else {
     count_lost();
