@@ -36,10 +36,14 @@ CostMeter::~CostMeter() {
 }
 
 int64_t CostMeter::own_ns() {
+  try {
+    helpers_ns_ = kernel_.part<Helpers>().cpu_ns();
+  } catch (const Failure&) {
+    // Descriptors have run out. A later reading makes up for this one.
+  }
   timespec cpu{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-  return cpu.tv_sec * kSecond + cpu.tv_nsec + kernel_.part<Helpers>().cpu_ns() +
-         kernel_.hooks().standing_ns();
+  return cpu.tv_sec * kSecond + cpu.tv_nsec + helpers_ns_ + kernel_.hooks().standing_ns();
 }
 
 int64_t CostMeter::ration() {

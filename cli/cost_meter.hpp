@@ -36,6 +36,7 @@ class CostMeter {
   std::optional<int64_t> cost_ns_;  // until the last frame
   std::optional<Findings> findings_;
   std::vector<uint64_t> puzzles_;
+  std::atomic<int64_t> helpers_ns_{0};
   std::atomic<bool> wants_turns_{false};
   std::atomic<bool> stopping_{false};
   Wakeup wakeup_;

@@ -34,6 +34,10 @@ def test_with_no_descriptor_to_spare_each_tab_says_so(watch):
         limit = [fd for fd in range(max(used) + 3) if fd not in used][1]
         resource.prlimit(kerntop.pid, resource.RLIMIT_NOFILE, (limit, limit))
         kerntop.until(lambda frame: all(frame["tabs"][tab]["state"] != "ok" for tab in TABS))
+        # With none at all, the frames still come.
+        resource.prlimit(kerntop.pid, resource.RLIMIT_NOFILE, (8, limit))
+        kerntop.catch_up()
+        assert not any(kerntop.next()["headline"].startswith("Nothing is stalled") for _ in range(5))
 
 
 @pytest.mark.guest_only
