@@ -36,13 +36,21 @@ Socket::Phase socket_phase(const socket_record& record) {
                                                                : Socket::Phase::unconnected;
 }
 
+bool is_shut(const socket_record& record) {
+  return record.state == SOCKET_FIN_WAIT1 || record.state == SOCKET_FIN_WAIT2 ||
+         record.state == SOCKET_CLOSING || record.state == SOCKET_LAST_ACK;
+}
+
+// By the sequence numbers, so that a SYN counts as a byte.
+Value sent_with_syn(const socket_record& record) {
+  const bool sent_fin = is_shut(record) && record.snd_nxt == record.write_seq;
+  return static_cast<Value>(record.bytes_acked) + ticks_between(record.snd_una, record.snd_nxt) -
+         (sent_fin ? 1 : 0);
+}
+
 // A SYN and a FIN each take a sequence number, and are counted with the bytes.
 void count_bytes(const socket_record& record, Socket& socket) {
-  const bool is_shut = record.state == SOCKET_FIN_WAIT1 || record.state == SOCKET_FIN_WAIT2 ||
-                       record.state == SOCKET_CLOSING || record.state == SOCKET_LAST_ACK;
-  const bool sent_fin = is_shut && record.snd_nxt == record.write_seq;
-  const Value sent = static_cast<Value>(record.bytes_acked) + ticks_between(record.snd_una, record.snd_nxt) -
-                     (sent_fin ? 1 : 0);
+  const Value sent = sent_with_syn(record);
   // An accepted socket inherits its listener's limit. That may be 0, but it has no SYN among its bytes
   // either.
   socket.accepted =
@@ -55,7 +63,7 @@ void count_bytes(const socket_record& record, Socket& socket) {
   socket.unread_bytes = std::max<Value>(ticks_between(record.copied_seq, record.rcv_nxt) - got_fin, 0);
   if (socket.phase == Socket::Phase::connected)
     socket.queued_bytes =
-        std::max<Value>(ticks_between(record.snd_una, record.write_seq) - (is_shut ? 1 : 0), 0);
+        std::max<Value>(ticks_between(record.snd_una, record.write_seq) - (is_shut(record) ? 1 : 0), 0);
   socket.first_sent = record.snd_una - static_cast<uint32_t>(record.bytes_acked) + syn;
   socket.first_received = record.rcv_nxt - static_cast<uint32_t>(record.bytes_received);
 }
@@ -146,6 +154,11 @@ Socket Socket::decode(const socket_record& record, int64_t now_ns, int64_t tick_
     if (record.unix_peer != 0) socket.peer_id = id_of({.sock = record.unix_peer});
   }
   return socket;
+}
+
+bool Socket::is_torn(const socket_record& record) {
+  return record.max_ack_backlog == 0 &&
+         sent_with_syn(record) < static_cast<Value>(record.bytes_sent - record.bytes_retrans);
 }
 
 std::string Socket::name() const {

@@ -27,6 +27,8 @@ struct Socket {
 
   // `now_ns` is from the monotonic clock, and `tick_ns` is jiffy_ns().
   static Socket decode(const socket_record& record, int64_t now_ns, int64_t tick_ns);
+  // Whether its figures changed as they were read, so that they do not tell which end it is.
+  static bool is_torn(const socket_record& record);
   static uint64_t id_of(const socket_record& record);
 
   // As in chains: by its peer's address, or by its own if it has no peer.

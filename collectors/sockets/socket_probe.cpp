@@ -66,8 +66,12 @@ bool SocketProbe::run_on(const bpf_program* program, const socket_handle& handle
 
 std::optional<Socket> SocketProbe::read(const socket_handle& handle) {
   const std::lock_guard lock(mutex_);
-  if (handle.socket == 0 || !run_on((*bpf_)->progs.read_socket, handle)) return std::nullopt;
+  constexpr int kMostReadings = 8;
   const auto& shared = *(*bpf_)->bss;
+  for (int reading = 0; reading == 0 || (reading < kMostReadings && Socket::is_torn(shared.record));
+       ++reading) {
+    if (handle.socket == 0 || !run_on((*bpf_)->progs.read_socket, handle)) return std::nullopt;
+  }
   Socket socket = Socket::decode(shared.record, monotonic_ns(), jiffy_ns_);
   socket.inode = handle.inode;
   if (socket.kind == Socket::Kind::unix_domain) {

@@ -34,6 +34,15 @@ TEST_CASE("sockets are named alike in IPv4, mapped and IPv6 forms") {
   CHECK(unix_name("", 5) == "unix:[5]");
 }
 
+TEST_CASE("figures that were read in the middle of a send are known to be torn") {
+  socket_record record = settled_record();
+  CHECK_FALSE(Socket::is_torn(record));
+  record.bytes_acked = 100;
+  CHECK_FALSE(Socket::is_torn(record));
+  record.bytes_sent += 3000;
+  CHECK(Socket::is_torn(record));
+}
+
 TEST_CASE("a socket's bytes leave out its SYN and FIN, whichever end it is") {
   socket_record record = settled_record();
   const bool accepted = GENERATE(false, true);
