@@ -49,8 +49,8 @@ std::string ThreadList::memo(const std::vector<ProgramWait>& waits) const {
   std::set<int32_t> holders;
   for (const ProgramWait& wait : waits) holders.insert(wait.holder);
   std::vector<JavaThread> threads = threads_;
-  std::ranges::stable_partition(threads,
-                                [&](const JavaThread& thread) { return holders.contains(thread.id); });
+  std::stable_partition(threads.begin(), threads.end(),
+                        [&](const JavaThread& thread) { return holders.contains(thread.id); });
   std::string memo = to_memo(reuses_);
   for (const JavaThread& thread : threads) memo += to_memo(thread);
   return memo;
