@@ -160,12 +160,12 @@ def test_a_window_that_a_remote_peer_keeps_closed_is_its_doing(tmp_path, way):
 def hung_mounts(undo):
     """Two NFS mounts from this machine, of which the first has just lost its server."""
     undo("""
-        mkdir -p /scratch/export /scratch/hung /scratch/well /var/lib/nfs
+        mkdir -p /scratch/export /scratch/hung /scratch/well /var/lib/nfs/v4recovery
         touch /var/lib/nfs/etab && head -c 1M /dev/zero >/scratch/export/data
         mount -t nfsd nfsd /proc/fs/nfsd
         exportfs -i -o rw,no_root_squash,fsid=0,no_subtree_check 127.0.0.0/8:/scratch/export
         rpc.mountd -N 2 -N 3 -F >/dev/null 2>&1 & echo $! >/scratch/mountd.pid
-        echo 10 >/proc/fs/nfsd/nfsv4gracetime; echo -3 >/proc/fs/nfsd/versions
+        echo 10 >/proc/fs/nfsd/nfsv4gracetime; echo -2 >/proc/fs/nfsd/versions || true; echo -3 >/proc/fs/nfsd/versions
         echo 'tcp 2049' >/proc/fs/nfsd/portlist || true; echo 2 >/proc/fs/nfsd/threads
         mount -t nfs4 -o vers=4.0,nosharecache 127.0.0.7:/ /scratch/hung
         mount -t nfs4 -o vers=4.0,nosharecache 127.0.0.8:/ /scratch/well
@@ -186,8 +186,7 @@ def test_a_hung_nfs_mount_is_named_with_its_server(tmp_path, hung_mounts):
         eventually(lambda: all("\tD (" in Path(f"/proc/{each.pid}/status").read_text() for each in waiters))
         kerntop = talks.watch()
         frame = kerntop.until(lambda frame: all(wait_of(frame, each) for each in waiters))
-        # Linux 5.10 has no types for its modules, so the port is not known.
-        server = "127.0.0.7" if LINUX_5_10 else "127.0.0.7:2049"
+        server = "127.0.0.7:2049"
         for waiter in waiters[:2]:
             owner, lock, kind, _ = wait_of(frame, waiter)
             assert (owner["name"], lock["name"], kind["name"]) == (f"[network {server}]", "/scratch/hung", "nfs")
