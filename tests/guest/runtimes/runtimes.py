@@ -19,7 +19,7 @@ def versions(debian, others):
     """A parameter for each program: Debian's, and the others that a release's tests install."""
     folder = os.environ.get("KERNTOP_RUNTIMES")
     more = sorted(glob.glob(f"{folder}/{others}")) if folder else []
-    return [pytest.param(sorted(glob.glob(debian))[-1], id="debian")] + [
+    return [pytest.param(max(glob.glob(debian), default=debian), id="debian")] + [
         pytest.param(each, id=Path(each).relative_to(folder).parts[0]) for each in more]
 
 
