@@ -132,7 +132,7 @@ def recording(bench):
 
 
 def fork_storm(bench):
-    seconds = 30 if bench.quick else 600
+    seconds = 30 if bench.quick else 3600
     storm = ["bash", "-c", f"timeout {seconds + 5} {WORKLOAD} storm 0 <<<go >/dev/null || [[ $? == 124 ]]"]
     kerntop = Program([KERNTOP, "-t", DEFAULT_TABS, "--cost-ceiling", 0, "--cumulative", "-o", os.devnull, "--", *storm])
     report_memory("fork storm", kerntop.pid, seconds)

@@ -1,5 +1,6 @@
 """Runs kerntop and its peers in turn on the same workloads, and prints the ratios. See docs/performance.md."""
 import argparse
+import signal
 import tempfile
 from pathlib import Path
 
@@ -22,6 +23,8 @@ def main():
     options = parser.parse_args()
     for name in set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {name}")
+    # A job in the background ignores this signal, and so would the peers that are to be ended by it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in options.names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
             bench = Bench(Path(folder), options.quick)
