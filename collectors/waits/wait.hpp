@@ -48,9 +48,10 @@ struct Holding {
 
   // What only a look can tell of a socket.
   WaitFlow flow = WaitFlow::none;
-  int64_t since_ns = 0;     // when the wait began, if the evidence says so
-  int64_t patience_ns = 0;  // its flow has stopped only after this long
-  int64_t longest_ns = 0;   // a longer sleep is one for work
+  int64_t since_ns = 0;                // when the wait began, if the evidence says so
+  int64_t patience_ns = 0;             // its flow has stopped only after this long
+  int64_t longest_ns = 0;              // a longer sleep is one for work
+  bool asked_before_sleeping = false;  // so one sleep that outlasts the patience needs no second look
   // The holder was asked for something, so that it is also a sign if it is at a full CPU, or if others wait
   // for the one who asked.
   bool is_request = false;

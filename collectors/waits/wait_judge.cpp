@@ -69,6 +69,7 @@ Waiter::Standing WaitJudge::by_own_evidence(Waiter& waiter) {
     return stalled;
   }
   if (holding.only_if_holder_is_stuck) return needs_sign;
+  if (holding.asked_before_sleeping && tick_ns_ - waiter.since_ns >= holding.patience_ns) return stalled;
   return flow_of(waiter) == WaitFlow::none || flow_has_stopped(waiter) ? stalled : needs_sign;
 }
 

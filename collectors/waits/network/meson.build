@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'musl_resolver.cpp',
   'name_server.cpp',
   'nfs.cpp',
   'open_sockets.cpp',

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectors/sockets/socket_names.hpp"
 #include "collectors/waits/mechanism.hpp"
 
 // The waits on each kind of socket, whether a thread blocks on it or an event loop watches it.
@@ -19,6 +20,11 @@ Wait wait_on_tcp_socket(const KernelObject& tcp_sock, uint64_t inode, SocketUse 
 Wait wait_on_unix_socket(const KernelObject& sock, const KernelObject& peer, SocketUse use);
 std::optional<Wait> wait_on_name_server(const KernelObject& sock, SocketUse use);
 
+// A resolver gives up sooner, so a longer wait is that of a thread that reads whatever comes.
+constexpr int64_t kLongestNameQueryNs = 30 * kSecond;
+Holding silent_name_server(const SocketAddress& server, const std::string& confirm);
+
+bool is_udp(const KernelObject& sock);
 // The sock of a file that is a socket, or null.
 KernelObject sock_of_file(const KernelObject& file);
 uint64_t inode_of_sock(const KernelObject& sock);

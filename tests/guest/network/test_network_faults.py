@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import LINUX_5_10, eventually, shell
-from talk_support import WAYS, Talks, confirmation, finding_of, wait_of
+from talk_support import TALKER, WAYS, Talks, confirmation, finding_of, wait_of
 
 pytestmark = pytest.mark.guest_only
 
@@ -51,6 +51,7 @@ class Scene:
     def __init__(self, talks):
         shell(NETWORK)
         self.stage_endpoints(talks)
+        self.stage_lookups(talks)
         self.backup = talks.hold(talks.folder / "db.lock")
         self.local = {}
         for manner, number in BEHIND_NAT.items():
@@ -61,7 +62,7 @@ class Scene:
             server = talks.serve(f"mptcp::::{port}", manner, prefix=FAR)
             self.local["mptcp " + manner] = self.queue_at(talks, f"tcp:fd07::2:{port}", manner), server
         self.kerntop = talks.watch(everything=True)
-        waiters = [client for client, _ in [*self.endpoints.values(), *self.local.values()]]
+        waiters = [client for client, _ in [*self.endpoints.values(), *self.local.values(), *self.lookups.values()]]
         self.frame = self.kerntop.until(
             lambda frame: len(self.kerntop.seen) > 15 or all(wait_of(frame, each) for each in waiters))
         self.kerntop.stop()
@@ -79,6 +80,18 @@ class Scene:
         for (trouble, _, _), (client, _) in self.endpoints.items():
             if trouble == "resend":
                 client.go()
+
+    def stage_lookups(self, talks):
+        def look_up(settings, *arguments):
+            file = talks.folder / f"resolv{len(talks.started)}.conf"
+            file.write_text(settings)
+            program = talks.start("unshare", "-m", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"', file,
+                                  TALKER.with_name("musl_lookup"), *arguments)
+            program.next()
+            return program
+        self.listening = look_up(f"nameserver {HOSTS['v4']}\noptions timeout:1\n", "listen")
+        self.lookups = {family: (look_up(f"nameserver {host}\nnameserver 10.7.0.3\noptions timeout:50\n"),
+                                 endpoint_text(family, 53)) for family, host in HOSTS.items()}
 
     @staticmethod
     def queue_at(talks, address, manner):
@@ -107,6 +120,15 @@ def test_a_silent_endpoint_is_the_owner(scene, case):
     finding = finding_of(scene.frame, client)
     assert finding["kind"] == "network" and endpoint in finding["sentence"]
     assert case[2] != "block" or endpoint in confirmation(finding)
+
+
+@pytest.mark.parametrize("family", HOSTS)
+def test_a_silent_name_server_is_found_through_musls_resolver(scene, family):
+    client, endpoint = scene.lookups[family]
+    owner, lock, kind, _ = wait_of(scene.frame, client)
+    assert (owner["name"], lock["name"], kind["name"]) == (f"[network {endpoint}]", f"udp:{endpoint}", "dns")
+    assert endpoint in finding_of(scene.frame, client)["sentence"]
+    assert not any(wait_of(frame, scene.listening) for frame in scene.kerntop.seen)
 
 
 @pytest.mark.parametrize("case", [*BEHIND_NAT, *[pytest.param(f"mptcp {each}", marks=pytest.mark.not_on_5_10)
@@ -154,6 +176,20 @@ def test_a_window_that_a_remote_peer_keeps_closed_is_its_doing(tmp_path, way):
         finding = finding_of(frame, client)
         assert wait_of(frame, client)[0]["name"] == "[network 127.0.0.9:7200]"
         assert "closed window" in finding["sentence"] and "127.0.0.9:7200" in confirmation(finding)
+
+
+@pytest.mark.sweep
+def test_a_lookup_through_musl_that_gives_up_within_an_interval_is_found(tmp_path):
+    settings = tmp_path / "resolv.conf"
+    settings.write_text("nameserver 127.0.0.53\n")
+    with Talks(tmp_path) as talks:
+        client = talks.start("unshare", "-m", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$1"', settings,
+                             TALKER.with_name("musl_lookup"))
+        client.next()
+        frame = talks.watch("-d", 7).until(lambda frame: wait_of(frame, client))
+        assert "for the name server 127.0.0.53:53, which does not answer" in frame["headline"]
+        shown = confirmation(frame["findings"][0])
+        assert f"pid={client.pid}" in shown and "nameserver 127.0.0.53" in shown
 
 
 @pytest.fixture
