@@ -89,10 +89,16 @@ std::string tell_listener(const Inquiry& inquiry, std::span<const SocketFact> fa
 
 std::string loss_rate_words(const SocketFact& fact) {
   constexpr Value kWhole = 1000;
-  return fmt::format("{} of the segments are sent again ({} in {}), which costs {} of the time",
-                     format_percent(std::min(fact.retransmits, fact.segments), fact.segments),
-                     fact.retransmits, format_duration(fact.watched_ns),
-                     format_percent(static_cast<Value>(fact.lost_share() * kWhole), kWhole));
+  const std::string rate = format_percent(std::min(fact.retransmits, fact.segments), fact.segments);
+  const std::string count = fmt::format("{} in {}", fact.retransmits, format_duration(fact.watched_ns));
+  const std::string cost = format_percent(static_cast<Value>(fact.lost_share() * kWhole), kWhole);
+  if (fact.trouble == SocketTrouble::loss)
+    return fmt::format("{} of the segments are sent again ({}), which costs {} of the time", rate, count,
+                       cost);
+  if (fact.segments == 0) return "a segment that was lost on its way here has yet to come again";
+  return fmt::format(
+      "at least {} of the segments are lost on their way here ({}), which costs {} of the time", rate, count,
+      cost);
 }
 
 std::string tell_connection(const Inquiry& inquiry, std::span<const SocketFact> facts) {

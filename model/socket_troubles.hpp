@@ -16,14 +16,19 @@ enum class SocketTrouble : uint8_t {
   unacknowledged,   // bytes are sent again and again
   closed_window,    // and nothing is read at the other end
   loss,             // a connection moves, but loses time to retransmission
+  gaps,             // likewise, as seen by the end that receives
   failed_connects,  // one after another is given up without a reply
   short_losses,     // one short connection after another loses time
 };
 
 // Their ids in facts, in that order.
-constexpr std::array<std::string_view, 8> kSocketTroubleIds{"unaccepted",      "slow_accept",   "connect",
-                                                            "unacknowledged",  "closed_window", "loss",
-                                                            "failed_connects", "short_losses"};
+constexpr std::array<std::string_view, 9> kSocketTroubleIds{
+    "unaccepted", "slow_accept", "connect",         "unacknowledged", "closed_window",
+    "loss",       "gaps",        "failed_connects", "short_losses"};
+
+constexpr bool is_steady_loss(SocketTrouble trouble) {
+  return trouble == SocketTrouble::loss || trouble == SocketTrouble::gaps;
+}
 
 constexpr std::string_view id_of(SocketTrouble trouble) {
   return kSocketTroubleIds.at(static_cast<size_t>(trouble));

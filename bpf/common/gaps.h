@@ -15,6 +15,7 @@
   GAP(NAMESPACES, "other network and mount namespaces")                  \
   GAP(OPEN_FILES, "what descriptors are, and the memory behind them")    \
   GAP(ACCEPT_QUEUES, "how long connections have waited to be accepted")  \
+  GAP(INCOMING_LOSS, "what is lost on the way to this machine")          \
   GAP(UNIX_SOCKETS, "the peers and the paths of unix sockets")           \
   GAP(EPOLL_SETS, "which epoll sets watch a socket")
 // clang-format on

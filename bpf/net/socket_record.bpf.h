@@ -28,9 +28,12 @@ struct inet_connection_sock___net { struct request_sock_queue___net icsk_accept_
                                     __u8 icsk_retransmits, icsk_pending; struct { __u8 pingpong; __u32 lrcvtime; } icsk_ack; };
 struct minmax_sample___net { __u32 v; };
 struct minmax___net { struct minmax_sample___net s[1]; };
+struct rb_root___net { void *rb_node; };
 struct tcp_sock___net { __u64 bytes_acked, bytes_received, bytes_sent, bytes_retrans;
                         __u32 snd_una, snd_nxt, write_seq, rcv_nxt, copied_seq, snd_wl1, snd_wnd, mss_cache, packets_out,
-                              delivered, total_retrans, data_segs_out, srtt_us, retrans_stamp, lsndtime, rcv_tstamp;
+                              delivered, total_retrans, data_segs_out, srtt_us, retrans_stamp, lsndtime, rcv_tstamp,
+                              data_segs_in, rcv_ooopack;
+                        struct rb_root___net out_of_order_queue; struct { __u32 rtt_us; } rcv_rtt_est;
                         struct minmax___net rtt_min; __u8 tcp_usec_ts : 1; };
 struct mptcp_sock___net { struct sock___net *first; };
 // clang-format on
@@ -94,6 +97,11 @@ static __always_inline void read_common(struct sock___net* sock, struct socket_r
     record->netns = BPF_CORE_READ(sock, __sk_common.skc_net.net, ns.inum);
 }
 
+static __always_inline bool knows_incoming_loss(void) {
+  return HAS(tcp_sock___net, out_of_order_queue.rb_node) && HAS(tcp_sock___net, rcv_ooopack) &&
+         HAS(tcp_sock___net, data_segs_in) && HAS(tcp_sock___net, rcv_rtt_est.rtt_us);
+}
+
 static __always_inline void read_connection(struct sock___net* sock, struct socket_record* record) {
   struct tcp_sock___net* tcp = (void*)sock;
   struct inet_connection_sock___net* connection = (void*)sock;
@@ -118,6 +126,12 @@ static __always_inline void read_connection(struct sock___net* sock, struct sock
   COPY_TCP(srtt_us);
   COPY_TCP(lsndtime);
   COPY_TCP(rcv_tstamp);
+  if (knows_incoming_loss()) {
+    COPY_TCP(data_segs_in);
+    COPY_TCP(rcv_ooopack);
+    COPY(record->rcv_rtt_us, tcp->rcv_rtt_est.rtt_us);
+    record->has_out_of_order = BPF_CORE_READ(tcp, out_of_order_queue.rb_node) != 0;
+  }
 #undef COPY_TCP
   COPY_IF_THERE(record->retrans_stamp, tcp->retrans_stamp);
   COPY_IF_THERE(record->rtt_min_us, tcp->rtt_min.s[0].v);

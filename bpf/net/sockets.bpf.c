@@ -56,6 +56,7 @@ static __always_inline bool knows_epoll_sets(void) {
 SEC("raw_tp")
 int gaps(void* context) {
   return GAP_UNLESS(ACCEPT_QUEUES, knows_accept_queues()) | GAP_UNLESS(EPOLL_SETS, knows_epoll_sets()) |
+         GAP_UNLESS(INCOMING_LOSS, knows_incoming_loss()) |
          GAP_UNLESS(UNIX_SOCKETS, knows_unix_sockets() || !bpf_core_type_exists(struct unix_sock___net));
 }
 
@@ -84,10 +85,19 @@ static __always_inline bool has_asked(struct tcp_sock___net* tcp) {
   return lead > 0 || (lead == 0 && LOAD(tcp, snd_wl1) == LOAD(tcp, rcv_nxt));
 }
 
+static __always_inline bool receives_out_of_order(struct tcp_sock___net* tcp) {
+  // At least four seconds. An idle connection is passed over without reading more of it.
+  enum { RECENT_JIFFIES = 4000, USUAL_ONE_IN = 50 };
+  const __u32 heard = LOAD((struct inet_connection_sock___net*)tcp, icsk_ack.lrcvtime);
+  if (!knows_incoming_loss() || (__u32)bpf_jiffies64() - heard > RECENT_JIFFIES) return false;
+  return LOAD(tcp, out_of_order_queue.rb_node) ||
+         LOAD(tcp, rcv_ooopack) > LOAD(tcp, data_segs_in) / USUAL_ONE_IN;
+}
+
 static __always_inline enum socket_sign sign_of_tcp(struct sock___net* sock, __u8 state) {
   struct tcp_sock___net* tcp = (void*)sock;
   if (query.seeks_peers) return sign_if_sought(LOAD(tcp, rcv_nxt) - LOAD(tcp, bytes_received));
-  if (state == SOCKET_SYN_SENT) return SIGN_STRUGGLES;
+  if (state == SOCKET_SYN_SENT || receives_out_of_order(tcp)) return SIGN_STRUGGLES;
   if (LOAD(sock, sk_wmem_queued) && (!LOAD(tcp, packets_out) || LOAD(tcp, total_retrans) ||
                                      LOAD((struct inet_connection_sock___net*)sock, icsk_retransmits)))
     return SIGN_STRUGGLES;

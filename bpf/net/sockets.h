@@ -52,7 +52,7 @@ struct socket_cursor {
 enum socket_sign {
   SIGN_NONE,
   SIGN_LISTENS,
-  SIGN_STRUGGLES,  // it connects, or has bytes to send and a closed window or a history of retransmission
+  SIGN_STRUGGLES,  // it connects, sends into a closed window, or has a history of loss in either direction
   SIGN_ASKS,       // a client that spoke last, a unix one whose bytes are unread, or a query to a name server
   SIGN_WANTED,     // by the query
   SIGN_COUNT,      // no descriptor: `inode` is the number of the process's sockets
@@ -92,13 +92,15 @@ struct socket_record {
   __u32 jiffies;  // when it was read
   __u32 snd_una, snd_nxt, write_seq, rcv_nxt, copied_seq, snd_wl1, snd_wnd, mss_cache;
   __u32 packets_out, delivered, total_retrans, data_segs_out;
+  __u32 data_segs_in, rcv_ooopack, rcv_rtt_us;
   __u32 srtt_us, rtt_min_us, retrans_stamp, lsndtime, lrcvtime, rcv_tstamp;
   __u32 queue_length;  // of a listener, the connections to accept
   __u32 max_ack_backlog, drops, head_lsndtime;
   __u16 family, protocol;
   __u16 local_port, remote_port;  // in network order
   __u8 state, ca_state, retransmits, pending_timer, pingpong, usec_ts;
-  __u8 padding[2];
+  __u8 has_out_of_order;
+  __u8 padding[5];
   __u8 local[16];
   __u8 remote[16];  // of a listener, the address that the head of its queue connected to
 };

@@ -121,6 +121,10 @@ void decode_connection(const socket_record& record, int64_t now_ns, int64_t tick
   socket.segments = record.data_segs_out;
   socket.retransmits = record.total_retrans;
   socket.delivered = record.delivered;
+  socket.received_segments = record.data_segs_in;
+  socket.early_segments = record.rcv_ooopack;
+  socket.has_gap = record.has_out_of_order != 0;
+  socket.receiving_rtt_ns = record.rcv_rtt_us * kMicrosecondNs / kSmoothedRttScale;
   socket.in_flight = record.packets_out != 0;
   socket.recovering = socket.in_flight && record.ca_state >= kRecovery;
   socket.rtt_ns = record.srtt_us * kMicrosecondNs / kSmoothedRttScale;

@@ -64,16 +64,24 @@ struct Socket {
   uint32_t segments = 0;
   uint32_t retransmits = 0;
   uint32_t delivered = 0;
+  uint32_t received_segments = 0;
+  uint32_t early_segments = 0;  // that came before one that was sent earlier
 
   bool in_flight = false;
   bool recovering = false;  // from a loss
+  bool has_gap = false;     // in what it has received, so that the bytes after it cannot be read
   Obstacle obstacle = Obstacle::none;
   Value obstacle_ns = 0;  // at least; also the age of a connect
   Value rtt_ns = 0;
   Value least_rtt_ns = 0;
+  Value receiving_rtt_ns = 0;  // the others are measured only as it sends
   Speaker spoke_last = Speaker::nobody;
   Value silence_ns = 0;
 };
+
+// A socket with this many bytes unread may have used up its memory while its window is still open. It then
+// drops what comes without a word, which its sender cannot tell from a loss.
+constexpr Value kBytesToOverflow = 8192;
 
 // The length of the kernel's tick.
 int64_t jiffy_ns();

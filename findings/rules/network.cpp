@@ -21,7 +21,7 @@ std::optional<Harm> harm_to_socket(const SocketFact& fact) {
   // Clients go out of reach, pause their downloads, and have poor links.
   if (fact.accepted() && !fact.has_peer()) {
     if (is_usual) return std::nullopt;
-    return fact.trouble == SocketTrouble::loss ? Harm::slows : Harm::none;
+    return is_steady_loss(fact.trouble) ? Harm::slows : Harm::none;
   }
   switch (fact.trouble) {
     case SocketTrouble::unaccepted:
@@ -63,7 +63,7 @@ std::string ss_command(const Label& socket) {
 
 // How many threads' worth of time the fact's process loses.
 double threads_lost(const SocketFact& fact) {
-  if (fact.trouble == SocketTrouble::loss) return fact.lost_share();
+  if (is_steady_loss(fact.trouble)) return fact.lost_share();
   const bool is_sum =
       fact.trouble == SocketTrouble::short_losses || fact.trouble == SocketTrouble::failed_connects;
   return is_sum ? std::min(fact.lost_share() * static_cast<double>(fact.connections), 1.0) : 1;
@@ -145,7 +145,7 @@ const Finding* chain_through(const Inquiry& inquiry, std::span<const Hang> hangs
 void join_chain(Finding& finding, const Finding& chain, SocketTrouble trouble) {
   finding.id = chain.id;
   finding.harm = chain.harm;
-  finding.size = trouble == SocketTrouble::loss ? 2 * weight_of(chain) : 0;
+  finding.size = is_steady_loss(trouble) ? 2 * weight_of(chain) : 0;
   finding.lost_ns = 0;
   std::erase_if(finding.victims, [](const Party& victim) { return victim.type != CulpritType::process; });
 }

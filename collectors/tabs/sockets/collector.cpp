@@ -30,9 +30,7 @@ class SocketsCollector : public Collector {
                    [this](uint64_t process) { return owners_.watched(process).has_value(); }}) {}
 
   // However long the interval is, sockets are looked at about once a second.
-  [[nodiscard]] int64_t patience_ns() const override {
-    return looks_closely_ ? ConnectionWatch::kCloseLookNs : kOverdueNs;
-  }
+  [[nodiscard]] int64_t patience_ns() const override { return looks_closely_ ? kCloseLookNs : kOverdueNs; }
 
   void poll() override {
     const int64_t now_ns = monotonic_ns();

@@ -20,14 +20,10 @@ constexpr int64_t kQuietAfterNs = 3 * kSecond;
 
 // Congestion control causes some loss on purpose. These are beyond it.
 constexpr Value kLossyPercent = 2;
-constexpr Value kLostTimePercent = 10;
 constexpr Value kRecoveriesToKeepLosing = 3;
 constexpr Value kRetransmitsForAPast = 5;
 
 bool is_lossy(Value retransmits, Value segments) { return retransmits * 100 >= segments * kLossyPercent; }
-
-// A full link drops packets too, but stays busy meanwhile, and its queue shows in the round trip.
-bool fills_its_path(const Socket& socket) { return 2 * socket.rtt_ns > 3 * socket.least_rtt_ns; }
 
 }  // namespace
 
@@ -48,6 +44,7 @@ ConnectionWatch::ConnectionWatch(Socket socket, int64_t now_ns)
       steps_{{now_ns, 0, 0, socket_.retransmits, socket_.segments}},
       flow_{now_ns - socket_.obstacle_ns} {
   if (socket_.recovering || has_lossy_past_) resent_ns_ = now_ns;
+  if (socket_.early_segments != 0) gaps_.emplace(now_ns);
 }
 
 // A silence counts once it has ended, so that a peer that is gone for good is not taken for a lossy one.
@@ -57,7 +54,7 @@ void ConnectionWatch::note_progress(const Socket& socket, int64_t now_ns) {
   Value lost = 0;
   if (socket.retransmits != step.retransmits && silent_ns_ > 2 * socket.rtt_ns) {
     lost = silent_ns_ + step_ns;
-  } else if (socket.recovering && !fills_its_path(socket)) {
+  } else if (socket.recovering && !shows_a_queue(socket.rtt_ns, socket.least_rtt_ns)) {
     lost = step_ns;
   }
   steps_.push_back({now_ns, step.lost_ns + lost, step.recoveries + (lost > 0 ? 1 : 0), socket.retransmits,
@@ -75,7 +72,12 @@ void ConnectionWatch::update(const Socket& socket, int64_t now_ns) {
   // To have nothing to send is no pause.
   if (socket.queued_bytes == 0 && socket.obstacle == Obstacle::none) flow_.moved_ns = now_ns;
   if (socket.retransmits != socket_.retransmits) resent_ns_ = troubled_ns_ = now_ns;
-  if (socket.obstacle != Obstacle::none) troubled_ns_ = now_ns;
+  if (socket.early_segments != socket_.early_segments) {
+    if (!gaps_) gaps_.emplace(now_ns_);
+    troubled_ns_ = now_ns;
+  }
+  if (gaps_) gaps_->update(socket_, socket, now_ns);
+  if (socket.obstacle != Obstacle::none || socket.has_gap) troubled_ns_ = now_ns;
   while (steps_.size() > 1 && now_ns - steps_.front().time_ns > kLossMemoryNs) steps_.pop_front();
   socket_ = socket;
   now_ns_ = now_ns;
@@ -91,19 +93,22 @@ void ConnectionWatch::update_reader(const Socket& reader, int64_t now_ns) {
     reader_->move(now_ns);
   }
   read_bytes_ = read_bytes;
+  reader_overflows_ = reader.unread_bytes >= kBytesToOverflow;
 }
 
 std::optional<Symptom> ConnectionWatch::stall() const {
   const Value age_ns = std::max(socket_.obstacle_ns, now_ns_ - flow_.moved_ns);
   if (socket_.obstacle == Obstacle::none || age_ns < kNoReplyNs) return std::nullopt;
   if (socket_.phase == Socket::Phase::connecting) return Symptom{SocketTrouble::connect, age_ns};
-  if (socket_.obstacle == Obstacle::no_acknowledgement) return Symptom{SocketTrouble::unacknowledged, age_ns};
+  if (socket_.obstacle == Obstacle::no_acknowledgement && !reader_overflows_)
+    return Symptom{SocketTrouble::unacknowledged, age_ns};
   const bool has_stopped =
       reader_ ? reader_->has_stopped(now_ns_, kIdleReaderNs) : flow_.has_stopped(now_ns_, kRemoteWindowNs);
   return has_stopped ? std::optional(Symptom{SocketTrouble::closed_window, age_ns}) : std::nullopt;
 }
 
 std::optional<Symptom> ConnectionWatch::loss() const {
+  if (reader_overflows_) return std::nullopt;
   const Step& first = steps_.front();
   const Step& last = steps_.back();
   const Symptom found{.kind = SocketTrouble::loss,
@@ -113,10 +118,8 @@ std::optional<Symptom> ConnectionWatch::loss() const {
                       .segments = socket_.segments - first.segments,
                       .watched_ns = now_ns_ - first.time_ns};
   const bool keeps_on = last.recoveries - first.recoveries >= (has_lossy_past_ ? 1 : kRecoveriesToKeepLosing);
-  const bool matters =
-      found.watched_ns >= kTwoLooksNs && found.lost_ns * 100 >= found.watched_ns * kLostTimePercent;
-  const bool holds =
-      keeps_on && matters && found.retransmits > 0 && is_lossy(found.retransmits, found.segments);
+  const bool holds = keeps_on && found.loses_much_time() && found.retransmits > 0 &&
+                     is_lossy(found.retransmits, found.segments);
   return holds ? std::optional(found) : std::nullopt;
 }
 
@@ -125,7 +128,7 @@ std::optional<Symptom> ConnectionWatch::symptom() const {
   constexpr int64_t kLongestLossNs = 5 * kSecond;
   const std::optional<Symptom> stalled = stall();
   const std::optional<Symptom> lossy = loss();
-  if (!stalled) return lossy;
+  if (!stalled) return lossy || !gaps_ ? lossy : gaps_->symptom(!socket_.accepted);
   return lossy && stalled->kind == SocketTrouble::unacknowledged && stalled->age_ns < kLongestLossNs
              ? lossy
              : stalled;
@@ -133,11 +136,13 @@ std::optional<Symptom> ConnectionWatch::symptom() const {
 
 Value ConnectionWatch::lost_ns() const {
   const bool is_losing = socket_.obstacle == Obstacle::no_acknowledgement;
-  return steps_.back().lost_ns - steps_.front().lost_ns + (is_losing ? silent_ns_ : 0);
+  return steps_.back().lost_ns - steps_.front().lost_ns + (is_losing ? silent_ns_ : 0) +
+         (gaps_ ? gaps_->lost_ns() : 0);
 }
 
 bool ConnectionWatch::wants_close_looks() const {
   if (socket_.phase == Socket::Phase::connecting) return socket_.obstacle_ns < kNoReplyNs;
+  if (gaps_ && now_ns_ - gaps_->stirred_ns() < kQuietAfterNs) return true;
   return resent_ns_ != 0 && now_ns_ - resent_ns_ < kQuietAfterNs && now_ns_ - flow_.moved_ns < kLossMemoryNs;
 }
 

@@ -2,16 +2,13 @@
 
 #include <deque>
 
-#include "collectors/tabs/sockets/trouble.hpp"
+#include "collectors/tabs/sockets/gap_watch.hpp"
 
 namespace kerntop {
 
-// Judges one TCP connection from a run of looks at it. Losses are timed only if the looks are kCloseLookNs
-// apart, since the kernel does not count the time that they cost.
+// Judges one TCP connection from a run of looks at it.
 class ConnectionWatch {
  public:
-  static constexpr int64_t kCloseLookNs = 100 * kMillisecond;
-
   ConnectionWatch() = default;
   ConnectionWatch(Socket socket, int64_t now_ns);
 
@@ -61,6 +58,8 @@ class ConnectionWatch {
   Rhythm flow_;
   std::optional<Rhythm> reader_;
   Value read_bytes_ = 0;
+  bool reader_overflows_ = false;
+  std::optional<GapWatch> gaps_;  // once a segment has come out of order
 };
 
 }  // namespace kerntop

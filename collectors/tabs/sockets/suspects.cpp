@@ -8,7 +8,7 @@ constexpr size_t kMostListeners = 4096;
 constexpr size_t kMostConnections = 8192;
 constexpr size_t kMostLooks = 1024;
 constexpr size_t kMostCloseLooks = 128;
-// Connections that have merely retransmitted at some time are let in only while there is this much room.
+// Connections that have merely lost a segment at some time are let in only while there is this much room.
 constexpr size_t kMostOnSuspicion = 512;
 // After this long, what a sweep no longer finds is taken to have changed.
 constexpr int64_t kConfirmedForNs = 10 * kSecond;
@@ -16,6 +16,18 @@ constexpr int64_t kConfirmedForNs = 10 * kSecond;
 bool needs_peer(const ConnectionWatch& watch) {
   return watch.socket().phase == Socket::Phase::connected &&
          (watch.socket().obstacle != Socket::Obstacle::none || watch.lost_ns() > 0);
+}
+
+// A sender on this machine tells the same loss, and more exactly.
+void drop_gaps_of_local_senders(std::vector<Trouble>& troubles) {
+  FlatMap<bool> senders;
+  for (const Trouble& each : troubles) {
+    if (each.symptom.kind == SocketTrouble::loss || each.symptom.kind == SocketTrouble::unacknowledged)
+      senders.insert(each.own.socket.pair_key());
+  }
+  std::erase_if(troubles, [&](const Trouble& each) {
+    return each.symptom.kind == SocketTrouble::gaps && senders.find(each.own.socket.pair_key()) != nullptr;
+  });
 }
 
 }  // namespace
@@ -45,8 +57,9 @@ void Suspects::admit_connection(const socket_handle& handle, int64_t now_ns) {
   if (connections_.size() >= kMostConnections) return;
   const std::optional<Socket> socket = source_.read(handle);
   if (!socket || socket->kind != Socket::Kind::tcp) return;
-  const bool is_plain = socket->obstacle != Socket::Obstacle::none || socket->recovering;
-  if (is_plain || (socket->retransmits > 0 && connections_.size() < kMostOnSuspicion))
+  const bool is_plain = socket->obstacle != Socket::Obstacle::none || socket->recovering || socket->has_gap;
+  const bool has_a_past = socket->retransmits > 0 || socket->early_segments > 0;
+  if (is_plain || (has_a_past && connections_.size() < kMostOnSuspicion))
     connections_[handle.inode] = {handle, now_ns, {*socket, now_ns}};
 }
 
@@ -147,6 +160,7 @@ std::vector<Trouble> Suspects::troubles(int64_t now_ns) {
     if (const auto symptom = connection.watch.symptom())
       all.push_back({*symptom, {connection.handle.process, connection.watch.socket()}, connection.peer});
   });
+  drop_gaps_of_local_senders(all);
   setbacks_.report(now_ns, all);
 
   // A client of a listener that is in trouble has that trouble, and none of its own.

@@ -1,5 +1,6 @@
 // What a thread that waits on a TCP socket is owed, and by whom.
 #include "base/text.hpp"
+#include "collectors/sockets/socket.hpp"
 #include "collectors/waits/network/socket_waits.hpp"
 #include "collectors/waits/network/tcp_peers.hpp"
 
@@ -60,8 +61,9 @@ class TcpLook {
     if (use_ == SocketUse::watches && !own.is_client) return nothing_yet();
     switch (own.obstacle) {
       case TcpState::Obstacle::no_reply_to_connect:
-      case TcpState::Obstacle::no_acknowledgement:
         return silence(own, lookups);
+      case TcpState::Obstacle::no_acknowledgement:
+        return peer_overflows(own, lookups) ? closed_window(own, lookups) : silence(own, lookups);
       case TcpState::Obstacle::closed_window:
         return closed_window(own, lookups);
       case TcpState::Obstacle::none:
@@ -80,6 +82,11 @@ class TcpLook {
     was_found_ = was_found_ || peer.has_value();
     peer_is_elsewhere_ = !peer && !must_be_here;
     return peer;
+  }
+
+  bool peer_overflows(const TcpState& own, Lookups& lookups) {
+    const std::optional<TcpPeer> peer = peer_of(own, lookups, true);
+    return peer && peer->state.unread_bytes >= kBytesToOverflow;
   }
 
   // Nothing comes back: the network loses the packets, or a full listener drops them.

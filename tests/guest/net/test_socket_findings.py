@@ -109,6 +109,52 @@ def test_black_holes_and_loss_are_found_in_every_namespace(programs, watch, link
     assert not multipath or found[names[4]]["culprit"]["pid"] == multipath.pid
 
 
+# HOST: sends much on one connection, and puts its end where no process has it, as if it were on another machine.
+REMOTE_SENDER = """
+import signal, socket, sys
+SO_SNDBUFFORCE = 32
+listener, (sender, receiver) = socket.create_server((sys.argv[1], 80)), socket.socketpair()
+print("{}", flush=True)
+with listener.accept()[0] as accepted:
+    accepted.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 64 << 20)
+    accepted.sendall(bytes(32 << 20))
+    socket.send_fds(sender, [b"x"], [accepted.fileno()])
+print("{}", flush=True)
+signal.pause()
+"""
+
+
+@pytest.mark.guest_only
+@pytest.mark.sweep
+def test_loss_in_a_download_from_another_machine_is_found_and_a_full_link_is_not(programs, watch, link, undo):
+    talk, far = Talkers(programs), link(1)
+    undo(f"sysctl -q net.ipv4.ip_forward=1; ip -n {far} route add default via 10.1.0.1", "sysctl -q net.ipv4.ip_forward=0")
+    # Near and lossy, far and lossy, and merely full.
+    paths = ["loss 15% rate 2mbit", "delay 80ms loss 6%", "delay 20ms rate 400kbit limit 10"]
+    clients = {}
+    for number, path in enumerate(paths, 2):
+        netns, host = link(number), f"10.1.0.{10 + number}"
+        shell(f"""ip -n {far} address add {host}/24 dev eth0; ip -n {netns} route add default via 10.{number}.0.1
+              tc qdisc add dev near{number} root netem {path}""")
+        server = programs("ip", "netns", "exec", far, "python3", "-IS", "-c", REMOTE_SENDER, host)
+        server.next()
+        clients[f"{host}:80"] = talk.start("call", f"tcp:{host}:80", 1, "drain", netns=netns)
+        server.next()
+    *lossy, full = clients
+
+    kerntop = watch("-t", "stuck", delay=1)
+    found = {}
+
+    def has_found_all(frame):
+        assert not about(frame, full)
+        found.update({name: finding for name in lossy for finding in about(frame, name) if "at least" in finding["sentence"]})
+        return len(found) == len(lossy) and len(kerntop.seen) >= 15
+    kerntop.until(has_found_all)
+    for name, finding in found.items():
+        assert victims(finding) == {clients[name].pid} and finding["culprit"]["name"] == name
+        assert "of the segments are lost on their way here" in finding["sentence"] and "rcv_ooopack" in confirmation(finding)
+
+
 def test_a_trouble_that_begins_later_is_dated_and_ends_with_its_cause(programs, watch):
     pairs = Talkers(programs).start("pairs", 200)
     kerntop = watch("-t", "stuck", "-p", pairs.pid)

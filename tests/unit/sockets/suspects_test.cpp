@@ -18,7 +18,7 @@ class SocketWorld {
   Kinds run(int seconds, const std::function<void(int)>& change) {
     Kinds seen;
     for (int look = 0; look < seconds * 10; ++look) {
-      now_ns_ += ConnectionWatch::kCloseLookNs;
+      now_ns_ += kCloseLookNs;
       change(look);
       if (look % 10 == 0) tick(seen);
       suspects_.look_closely(now_ns_);
@@ -73,7 +73,8 @@ TEST_CASE(
   SocketWorld world;
   Socket& sender = sender_in(world);
   Socket& reader = world.sockets[2] = made_up::other_end(made_up::client_socket());
-  sender.obstacle = Socket::Obstacle::closed_window;
+  // A reader whose memory is used up drops segments, with its window still open.
+  sender.obstacle = GENERATE(Socket::Obstacle::closed_window, Socket::Obstacle::no_acknowledgement);
   sender.obstacle_ns = 60 * kSecond;
   reader.received_bytes = reader.unread_bytes = 100'000;
   CHECK(
@@ -111,6 +112,33 @@ TEST_CASE("suspects: drops at a link that stays busy are no loss, and the same d
   CHECK(seen == (link_is_full ? Kinds() : Kinds{SocketTrouble::loss}));
 }
 
+TEST_CASE("suspects: gaps in a download are a loss, unless the link is merely full") {
+  SocketWorld world;
+  Socket& receiver = world.sockets[1] = made_up::client_socket();
+  const bool link_is_full = GENERATE(false, true);
+  receiver.receiving_rtt_ns = receiver.least_rtt_ns * (link_is_full ? 200 : 1);
+  const Kinds seen = world.run(10, [&](int look) {
+    receiver.has_gap = look % 2 == 0;
+    ++receiver.early_segments;
+    receiver.received_bytes = receiver.received_segments += 10;
+  });
+  REQUIRE(seen == (link_is_full ? Kinds() : Kinds{SocketTrouble::gaps}));
+  if (link_is_full) return;
+  const Symptom& symptom = world.troubles.at(0).symptom;
+  CHECK(symptom.segments == 20 * symptom.retransmits);
+  CHECK(2 * symptom.lost_ns == symptom.watched_ns);
+}
+
+TEST_CASE("suspects: a gap that stands is a client's trouble, and none of a server's") {
+  SocketWorld world;
+  Socket& receiver = world.sockets[1] = made_up::client_socket();
+  receiver.accepted = GENERATE(false, true);
+  receiver.receiving_rtt_ns = 50 * kMillisecond;
+  receiver.has_gap = true;
+  receiver.early_segments = 1;
+  CHECK(world.run(15, [](int) {}) == (receiver.accepted ? Kinds() : Kinds{SocketTrouble::gaps}));
+}
+
 TEST_CASE("suspects: a peer that is gone for good is not a lossy one") {
   SocketWorld world;
   Socket& sender = sender_in(world);
@@ -128,7 +156,7 @@ TEST_CASE("suspects: connects that are given up add up, unless they are quick") 
     Socket& socket = world.sockets[static_cast<uint64_t>(look / looks_each) + 1] = made_up::client_socket();
     socket.phase = Socket::Phase::connecting;
     socket.obstacle = Socket::Obstacle::no_acknowledgement;
-    socket.obstacle_ns = look % looks_each * ConnectionWatch::kCloseLookNs;
+    socket.obstacle_ns = look % looks_each * kCloseLookNs;
   });
   CHECK(seen == (looks_each == 3 ? Kinds() : Kinds{SocketTrouble::failed_connects}));
 }
