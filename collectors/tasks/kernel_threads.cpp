@@ -1,4 +1,4 @@
-#include "collectors/tabs/blame/kernel_threads.hpp"
+#include "collectors/tasks/kernel_threads.hpp"
 
 #include <algorithm>
 

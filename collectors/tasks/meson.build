@@ -7,6 +7,7 @@ collectors_sources += files(
   'containers.cpp',
   'host_names.cpp',
   'identities.cpp',
+  'kernel_threads.cpp',
   'names.cpp',
   'proc_tasks.cpp',
   'task_table.cpp',

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "findings/loss_words.hpp"
 #include "findings/rules.hpp"
 
 namespace kerntop {
@@ -145,6 +146,25 @@ void add_go_betweens(const Inquiry& inquiry, const Hang& hang, std::vector<int32
   }
 }
 
+// A kernel thread that works for others is not the culprit, where `blame` has found whom it works for.
+void pass_on_to_employer(const Inquiry& inquiry, const Queue& queue, Finding& finding) {
+  const Label& root = *queue[0].owner;
+  if (!root.flag("works_for_others")) return;
+  for (const Loss& loss : losses(inquiry, 0)) {
+    const auto is_victim = [&](const Hang& hang) {
+      return hang.process->key == loss.victim->key && hang.kind().cause == loss.cause;
+    };
+    if (loss.shares.empty() || std::ranges::none_of(queue, is_victim)) continue;
+    const Share& main = loss.shares[0];
+    if (!main.culprit.is_known() || main.label->pid == root.pid) continue;
+    finding.culprit = culprit_party(inquiry, main);
+    finding.certain = finding.certain && main.label->flag("certain");
+    finding.sentence +=
+        (main.label->pid != 0 ? ", behind " : ", because of ") + culprit_words(inquiry, loss, main);
+    return;
+  }
+}
+
 Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
   constexpr size_t kMostEvidence = 10;
   const Hang& first = queue[0];
@@ -172,6 +192,7 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
     if (&hang != &first && finding.evidence.size() < kMostEvidence)
       finding.evidence.push_back(tell_chain(inquiry, hang, subject_of(inquiry, hang)));
   }
+  pass_on_to_employer(inquiry, queue, finding);
   if (finding.kind == FindingKind::network && is_on_connection(nearest_to_root(queue)))
     finding.lead = {std::string(tabs::kNet), {.pids = finding.lead.filter.pids}};
   const double threads =

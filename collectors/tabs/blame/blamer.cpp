@@ -1,6 +1,6 @@
 #include "collectors/tabs/blame/blamer.hpp"
 
-#include "collectors/tabs/blame/kernel_threads.hpp"
+#include "collectors/tasks/kernel_threads.hpp"
 
 namespace kerntop {
 namespace {

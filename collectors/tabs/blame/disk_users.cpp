@@ -1,8 +1,8 @@
 #include "collectors/tabs/blame/disk_users.hpp"
 
 #include "collectors/probes/stalls.hpp"
-#include "collectors/tabs/blame/kernel_threads.hpp"
 #include "collectors/tabs/blame/stacked_work.hpp"
+#include "collectors/tasks/kernel_threads.hpp"
 
 namespace kerntop {
 namespace {

@@ -7,7 +7,6 @@ collectors_sources += files(
   'disk_shares.cpp',
   'disk_users.cpp',
   'evidence.cpp',
-  'kernel_threads.cpp',
   'limits.cpp',
   'lock_holders.cpp',
   'memory_shortage.cpp',

@@ -5,7 +5,9 @@
 #include "collectors/probes/thread_times_collector.hpp"
 #include "collectors/stacks/kernel_names.hpp"
 #include "collectors/tabs/stuck/go_rows.hpp"
+#include "collectors/tabs/stuck/stack_choice.hpp"
 #include "collectors/tabs/stuck/tab.hpp"
+#include "collectors/tasks/kernel_threads.hpp"
 #include "collectors/userspace/user_space.hpp"
 #include "collectors/waits/chain.hpp"
 #include "collectors/waits/wait_probe.hpp"
@@ -32,7 +34,8 @@ LabelPtr bracketed_owner(const Culprit& culprit, bool certain, const std::string
                       {"user_frames", Texts()},
                       {"condition", text_or_null(condition)},
                       {"wait", {}},
-                      {"busy", false}});
+                      {"busy", false},
+                      {"works_for_others", false}});
 }
 
 // Where busy threads spend their time, from one look at each tick.
@@ -71,25 +74,8 @@ class ChainLabels {
       : tick_ns_(waits.tick_ns), busy_(busy) {
     // A program's own frames say more than its runtime's.
     for (const auto& [key, frames] : waits.program_frames) user_frames_[key] = frames;
-    std::vector<LabelPtr> threads;
-    const auto want = [&](const ChainLink& link) {
-      if (user_frames_.insert(link.task.thread->key).second) threads.push_back(link.task.thread);
-    };
-    // Owners come first, since the last may have to wait for another tick.
-    for (const auto& chain : waits.chains)
-      std::for_each(chain->links.rbegin(), chain->links.rend() - 1, [&](auto& link) { want(*link); });
-    // Each process takes a helper some milliseconds, and a crowd at one lock has much the same stacks.
-    constexpr size_t kMostProcessesAtOneLock = 8;
-    FlatMap<std::vector<uint64_t>> chosen;
-    for (const auto& chain : waits.chains) {
-      const ChainLink& own = *chain->links.front();
-      std::vector<uint64_t>& processes =
-          chosen[own.lock && is_named(*own.lock) ? own.lock->key : own.task.process->key];
-      const bool is_chosen = std::ranges::count(processes, own.task.process->key) != 0;
-      if (!is_chosen && processes.size() < kMostProcessesAtOneLock)
-        processes.push_back(own.task.process->key);
-      if (is_chosen || processes.back() == own.task.process->key) want(own);
-    }
+    std::vector<LabelPtr> threads = threads_to_unwind(waits.chains);
+    std::erase_if(threads, [&](const LabelPtr& thread) { return user_frames_.find(thread->key) != nullptr; });
     std::vector<UserSpace::Frames> stacks = user.stacks(threads);
     for (size_t index = 0; index < threads.size(); ++index)
       user_frames_[threads[index]->key] = std::move(stacks[index]);
@@ -119,7 +105,8 @@ class ChainLabels {
                           {"user_frames", user_frames(root)},
                           {"condition", text_or_null(condition_of_root(root))},
                           {"wait", text_or_null(wait)},
-                          {"busy", root.is_busy}});
+                          {"busy", root.is_busy},
+                          {"works_for_others", employer_of(*root.task.process) != Employer::itself}});
     return known = label;
   }
 

@@ -1,5 +1,6 @@
 collectors_sources += files(
   'collector.cpp',
   'go_rows.cpp',
+  'stack_choice.cpp',
   'tab.cpp',
 )

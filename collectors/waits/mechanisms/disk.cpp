@@ -51,6 +51,17 @@ KernelObject device_of_awaited_buffer(Sleeper& sleeper) {
   return is_buffer ? device : memory.at(0);
 }
 
+// A flusher makes no call, but has the file that it writes on its stack. Earlier work may have left others.
+KernelObject device_of_flushed_files(Sleeper& sleeper) {
+  KernelObject device = sleeper.memory.at(0);
+  for (const KernelObject& inode : sleeper.inodes_on_stack()) {
+    const KernelObject own = device_under(inode);
+    if (own && device && own != device) return sleeper.memory.at(0);
+    if (own) device = own;
+  }
+  return device;
+}
+
 }  // namespace
 
 std::optional<Wait> page_wait(Sleeper& sleeper) {
@@ -123,7 +134,9 @@ std::optional<Wait> disk_wait(Sleeper& sleeper) {
     device = device_under(sleeper.file_argument(0).follow("file.f_mapping").follow("address_space.host"));
   }
   if (auto held = device ? wait_for_held_device(sleeper, device) : device_mapper_wait(sleeper)) return held;
-  Wait wait = wait_for_device(sleeper, device, waits::disk_request, "", true);
+  const bool is_guess = !device && sleeper.is_in({"wb_writeback"});
+  if (is_guess) device = device_of_flushed_files(sleeper);
+  Wait wait = wait_for_device(sleeper, device, waits::disk_request, "", !is_guess);
   wait.phrase = "for a request";
   return wait;
 }

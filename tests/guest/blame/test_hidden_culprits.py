@@ -102,6 +102,36 @@ def test_a_buffered_copy_that_began_earlier_is_named_in_every_frame(tmp_path):
         0.9 * total([each["leaf"] for each in written], "bytes")
 
 
+# FOLDER: changes nothing of a mount, again and again. That takes the lock which the flusher shares while it writes.
+REMOUNT = """
+import ctypes, sys, time
+MS_REMOUNT = 32
+while ctypes.CDLL(None).mount(None, sys.argv[1].encode(), None, MS_REMOUNT, None) == 0:
+    time.sleep(0.05)
+"""
+
+
+@pytest.mark.sweep
+def test_a_flusher_that_holds_a_lock_is_not_the_culprit_but_its_writer_is(tmp_path):
+    with Scene(tmp_path) as scene:
+        slow = scene.mount_slow_disk(400)
+        scene.change("sysctl -q vm.dirty_background_bytes=8000000", "sysctl -q vm.dirty_background_ratio=10")
+        scene.run("backup", "fio", "--name=dump", f"--filename={slow}/dump", "--rw=write", "--bs=1M", "--size=300M",
+                  "--fallocate=none", "--invalidate=0", "--thread", "--time_based", "--runtime=600", "--output=/dev/null")
+        eventually(lambda: int(Path("/sys/block/vdc/inflight").read_text().split()[1]) > 8)
+        scene.run("agent", "python3", "-IS", "-c", REMOUNT, slow)
+        eventually(lambda: "\tD (" in Path(f"/proc/{scene.pids['agent']}/status").read_text())
+
+        # The writer takes that lock too, when space runs short.
+        def behind_flusher(frame):
+            return [each for each in frame["findings"] if re.search(r"^agent .*held by kworker.*waits for", each["sentence"])]
+        kerntop = scene.watch(*TABS)
+        scene.frames = [kerntop.seen[0] if behind_flusher(kerntop.seen[0]) else kerntop.until(behind_flusher)]
+    finding, = behind_flusher(scene.frames[0])
+    assert finding["culprit"]["pid"] == scene.pids["backup"] and "on disk vdc, behind backup" in finding["sentence"]
+    assert scene.blame("agent", cause="lock", culprit="backup") > 0.8 * scene.blame("agent", cause="lock")
+
+
 @pytest.mark.sweep
 def test_all_kills_under_oom_group_are_put_down_to_the_cgroups_limit(tmp_path):
     with Scene(tmp_path) as scene:

@@ -56,6 +56,7 @@ struct Stuck {
   std::string owner_container;
   std::string peer;
   std::vector<int64_t> open_ended;
+  bool root_works_for_others = false;
 };
 
 inline SnapshotPtr stuck(const std::vector<Stuck>& all) {
@@ -73,7 +74,8 @@ inline SnapshotPtr stuck(const std::vector<Stuck>& all) {
                      {"task_state", std::string(each.stopped ? "T" : "S")},
                      {"condition", std::string(each.stopped ? "stopped" : "")},
                      {"container", each.owner_container},
-                     {"deadlock", each.deadlock}};
+                     {"deadlock", each.deadlock},
+                     {"works_for_others", each.root_works_for_others}};
     builder.add(task, {{"owner", owner}, {"lock", named_label("/db")}, {"type", named_label(each.type)}},
                 {{"waiters", 1}, {"age_ns", each.age_ns}});
   }

@@ -1,3 +1,4 @@
+#include "collectors/tabs/stuck/stack_choice.hpp"
 #include "collectors/waits/answer_watch.hpp"
 #include "collectors/waits/cpu_watch.hpp"
 #include "collectors/waits/flow_watch.hpp"
@@ -16,6 +17,25 @@ TEST_CASE("a full channel has stopped only when its reader is seen to stand stil
   for (int64_t second = 100; second < 130; ++second)
     CHECK(!stopped(2, static_cast<uint64_t>(second + 1) / 3, second));
   CHECK(stopped(2, 43, 135));
+}
+
+TEST_CASE("stacks are read for every owner, and then for all threads of eight processes at each lock") {
+  const auto link_of = [](uint64_t process, uint64_t thread, const LabelPtr& lock) {
+    return std::make_shared<const ChainLink>(
+        ChainLink{.task = {.process = keyed_label(process, "", {}), .thread = keyed_label(thread, "", {})},
+                  .lock = lock});
+  };
+  std::vector<std::shared_ptr<const Chain>> chains;
+  const auto wait = [&](uint64_t process, uint64_t thread, const std::string& lock) {
+    chains.push_back(std::make_shared<const Chain>(
+        Chain{.links = {link_of(process, thread, named_label(lock)), link_of(99, 99, nullptr)}}));
+  };
+  for (uint64_t process = 1; process <= 10; ++process) wait(process, process, "table");
+  wait(3, 31, "table");
+  wait(10, 32, "index");
+  std::vector<uint64_t> keys;
+  for (const LabelPtr& thread : threads_to_unwind(chains)) keys.push_back(thread->key);
+  CHECK(keys == std::vector<uint64_t>{99, 1, 2, 3, 4, 5, 6, 7, 8, 31, 32});
 }
 
 // The first second, from 100 on, at which the endpoint is held to have stopped; or 0.
