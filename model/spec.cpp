@@ -68,6 +68,15 @@ bool TabSpec::has_separate_level(const std::vector<size_t>& its_levels) const {
   });
 }
 
+std::vector<size_t> TabSpec::measures_for(const std::vector<size_t>& its_levels) const {
+  const bool is_separate = has_separate_level(its_levels);
+  std::vector<size_t> found;
+  for (size_t index = 0; index < measures.size(); ++index) {
+    if ((measures[index].id == presentation.separate_measure) == is_separate) found.push_back(index);
+  }
+  return found;
+}
+
 bool TabSpec::stacked() const {
   return std::any_of(measures.begin(), measures.end(), [](const Measure& each) { return each.symbol != 0; });
 }

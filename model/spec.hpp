@@ -157,6 +157,8 @@ struct TabSpec {
   [[nodiscard]] bool is_family_tree(const std::vector<size_t>& indexes) const;
   [[nodiscard]] std::optional<size_t> wait_measure() const;
   [[nodiscard]] bool has_separate_level(const std::vector<size_t>& its_levels) const;
+  // Those that belong to a table with these levels; see `separate_levels`.
+  [[nodiscard]] std::vector<size_t> measures_for(const std::vector<size_t>& its_levels) const;
   [[nodiscard]] bool stacked() const;
   [[nodiscard]] bool same_columns(const TabSpec& other) const;
 };

@@ -9,9 +9,9 @@ library_packages=(libbpf-dev libtracefs-dev libtraceevent-dev libtracecmd-dev li
 build_packages=(g++ clang meson ninja-build pkgconf bpftool "${library_packages[@]}")
 # What the tests run inside a guest.
 guest_packages=(python3-pytest python3-jsonschema tmux procps busybox-static kmod e2fsprogs btrfs-progs mount stress-ng
-  linux-perf trace-cmd binutils libc6-dbg bindfs fuse3 fio dmsetup zstd iproute2 nftables curl socat mdadm)
+  linux-perf trace-cmd binutils libc6-dbg bindfs fuse3 fio dmsetup zstd iproute2 nftables curl socat mdadm sqlite3)
 # The real services whose troubles the tests stage. They are not in the arm64 guests.
-service_packages=(postgresql nginx-light redis-server default-jdk-headless openssh-server openssh-client nfs-kernel-server sqlite3)
+service_packages=(postgresql nginx-light redis-server default-jdk-headless openssh-server openssh-client nfs-kernel-server)
 boot_packages=(qemu-system-x86 busybox-static cpio kmod e2fsprogs xz-utils)
 test_packages=("${guest_packages[@]}" "${service_packages[@]}" "${boot_packages[@]}" catch2 clang-19 libclang-rt-19-dev
   golang-go musl-tools mandoc zsh chromium)

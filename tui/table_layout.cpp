@@ -55,13 +55,8 @@ void Table::add_largest_part() {
 
 void Table::add_measures() {
   const std::vector<Measure>& measures = view_.spec().measures;
-  std::vector<size_t> by_rank(measures.size());
-  std::iota(by_rank.begin(), by_rank.end(), 0);
+  std::vector<size_t> by_rank = view_.spec().measures_for(view_.query().levels);
   std::erase(by_rank, bar_measure_);
-  const bool separate = view_.spec().has_separate_level(view_.query().levels);
-  std::erase_if(by_rank, [&](size_t measure) {
-    return (measures[measure].id == view_.spec().presentation.separate_measure) != separate;
-  });
   // A kind of stall that nobody has had would be a column of zeros.
   std::erase_if(by_rank,
                 [&](size_t measure) { return stacked_ && is_part(measure) && !tree_.has_told(measure); });

@@ -96,13 +96,7 @@ class TextWriter : public Writer {
     const size_t sort = view.query().sort;
     const bool has_shares = measures[sort].across_rows == Rule::sum;
     std::string text;
-    // A separate table has only its own measure.
-    const bool is_separate = view.spec().has_separate_level(view.query().levels);
-    std::vector<size_t> shown;
-    for (size_t index = 0; index < measures.size(); ++index) {
-      if ((measures[index].id == view.spec().presentation.separate_measure) == is_separate)
-        shown.push_back(index);
-    }
+    const std::vector<size_t> shown = view.spec().measures_for(view.query().levels);
     for (const size_t index : shown) text += pad_left(measures[index].title, width_of(measures[index]));
     if (has_shares) text += " SHARE";
     const std::string margin(text.size() + 2, ' ');

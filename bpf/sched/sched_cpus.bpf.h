@@ -190,6 +190,7 @@ enum { POLLS_FOR_A_PACKET = 4, MOST_SENT_CREDIT = 4096 };
 
 SEC("raw_tp")
 int on_packet_queued(void* context) {
+  charge(PRICE_OF_GLANCE);
   struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
   if (!cpu || cpu->interrupt_depth || READ(current_task(), flags) & PROCESS_KERNEL_THREAD) return 0;
   cpu->sender_key = cpu->key;
@@ -199,6 +200,7 @@ int on_packet_queued(void* context) {
 
 SEC("raw_tp")
 int on_packets_polled(struct bpf_raw_tracepoint_args* context) {
+  charge(PRICE_OF_GLANCE);
   struct cpu* cpu = followed_cpu(bpf_get_smp_processor_id());
   if (cpu && cpu->sent_credit > -MOST_SENT_CREDIT / 8) cpu->sent_credit -= (int)context->args[1];
   return 0;

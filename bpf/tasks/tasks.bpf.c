@@ -1,5 +1,6 @@
 // Gives every task its state, decides whether it is watched, and announces its life to user space.
 #include "bpf/tasks/names.bpf.h"
+#include "bpf/tasks/process_sizes.bpf.h"
 
 // Pids are as kerntop's pid namespace sees them.
 const volatile __s32 own_pids[2] = {0, 0};
@@ -109,17 +110,8 @@ static __always_inline bool is_wanted(const struct task_state* state, const stru
 }
 
 static __always_inline __u64 rss_pages(struct mm_struct* mm) {
-  struct mm_struct___atomic* old = (void*)mm;
-  __s64 pages = 0;
-  // Files, anonymous memory and shmem. The counters became per-CPU in Linux 6.2.
-  if (bpf_core_field_exists(old->rss_stat.count)) {
-    pages = BPF_CORE_READ(old, rss_stat.count[0].counter) + BPF_CORE_READ(old, rss_stat.count[1].counter) +
-            BPF_CORE_READ(old, rss_stat.count[3].counter);
-  } else if (HAS(mm_struct, rss_stat[0].count)) {
-    pages = BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) +
-            BPF_CORE_READ(mm, rss_stat[3].count);
-  }
-  return pages > 0 ? pages : 0;
+  return COUNTED_PAGES(mm, PAGES_OF_FILES) + COUNTED_PAGES(mm, PAGES_ANONYMOUS) +
+         COUNTED_PAGES(mm, PAGES_OF_SHMEM);
 }
 
 // At exit, older kernels have already dropped the mm and moved its peak into `signal`.

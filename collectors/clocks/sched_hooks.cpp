@@ -41,11 +41,11 @@ SchedHooks::SchedHooks(Kernel& kernel, Bpf<sched_bpf>& bpf, std::mutex& walking)
       switches_(kernel.hooks().add({std::string(kContextSwitches), [this] { attach_switches(); },
                                     [this] { detach_switches(); },
                                     [] { return cost_by_proc_stat({"ctxt "}, PRICE_OF_SWITCH); }})),
-      interrupts_(
-          kernel.hooks().add({"interrupts", [this] { attach_interrupts(); }, [this] { detach_interrupts(); },
-                              [] {
-                                return cost_by_proc_stat({"intr ", "softirq "}, PRICE_OF_INTERRUPT);
-                              }})) {}
+      interrupts_(kernel.hooks().add(
+          {"interrupts", [this] { attach_interrupts(); }, [this] { detach_interrupts(); },
+           [this] {
+             return cost_by_proc_stat({"intr ", "softirq "}, PRICE_OF_INTERRUPT) + bpf_.spent_ns();
+           }})) {}
 
 SchedHooks::~SchedHooks() {
   stopping_ = true;

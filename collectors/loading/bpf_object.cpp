@@ -31,6 +31,14 @@ bool descriptors_run_short() {
 
 }  // namespace
 
+uint32_t run_program(const bpf_program* program) {
+  bpf_test_run_opts options;
+  clear_options(options);
+  if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0)
+    fail("cannot run the BPF program {}: {}", bpf_program__name(program), error_text(errno));
+  return options.retval;
+}
+
 BpfObject::BpfObject(const KernelBtf& btf) : btf_(btf), types_file_(memfd_create("types", MFD_CLOEXEC)) {
   begin_load_log();
   hook_sections::take_over();
@@ -136,13 +144,10 @@ std::string BpfObject::gaps() const {
 #define GAP_WORDS(name, words) words,
   constexpr std::array kWords{KERNEL_GAPS(GAP_WORDS)};
 #undef GAP_WORDS
-  bpf_test_run_opts run;
-  clear_options(run);
-  if (bpf_prog_test_run_opts(bpf_program__fd(bpf_object__find_program_by_name(object_, "gaps")), &run) != 0)
-    fail_to("run", errno);
+  const uint32_t bits = run_program(bpf_object__find_program_by_name(object_, "gaps"));
   std::vector<std::string> missing;
   for (size_t gap = 0; gap < kWords.size(); ++gap) {
-    if ((run.retval >> gap & 1U) != 0) missing.emplace_back(kWords.at(gap));
+    if ((bits >> gap & 1U) != 0) missing.emplace_back(kWords.at(gap));
   }
   return missing.empty() ? "" : "this kernel lacks the fields that tell " + join(missing, ", and ");
 }

@@ -21,6 +21,9 @@ void clear_options(Options& options) {
 
 using Link = Owned<bpf_link, bpf_link__destroy>;
 
+// Runs a program that is on no hook, and returns what it does. Throws Failure.
+uint32_t run_program(const bpf_program* program);
+
 // What all BPF objects have in common. Destruction detaches and unloads.
 class BpfObject {
  public:

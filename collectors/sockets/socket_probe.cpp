@@ -57,11 +57,7 @@ void SocketProbe::walk_all(const socket_query& query,
 
 bool SocketProbe::run_on(const bpf_program* program, const socket_handle& handle) {
   (*bpf_)->bss->subject = handle;
-  bpf_test_run_opts options;
-  clear_options(options);
-  if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0)
-    fail("cannot read a socket: {}", error_text(errno));
-  return options.retval != 0;
+  return run_program(program) != 0;
 }
 
 std::optional<Socket> SocketProbe::read(const socket_handle& handle) {

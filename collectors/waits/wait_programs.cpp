@@ -18,15 +18,6 @@ void choose_ignored_calls(std::span<bool> ignored) {
     ignored[number] = (sleep_in_call(static_cast<int64_t>(number)) & sleeps_of_interest()) == 0;
 }
 
-// Returns what the program does.
-uint32_t run_program(const bpf_program* program) {
-  bpf_test_run_opts options{};
-  clear_options(options);
-  if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0)
-    fail("cannot run a BPF program: {}", error_text(errno));
-  return options.retval;
-}
-
 // Without it, the waits of threads that block are still found. The tab that it serves says why it is missing.
 SocketSweep* sweep_if_it_loads(Kernel& kernel) {
   try {

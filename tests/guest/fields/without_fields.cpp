@@ -71,10 +71,7 @@ class Trials {
     }
     libbpf_set_print(nullptr);
     if (bpf_object__load(object_) != 0) _exit(1);
-    bpf_test_run_opts run;
-    clear_options(run);
-    if (gaps != nullptr && bpf_prog_test_run_opts(bpf_program__fd(gaps), &run) != 0) _exit(1);
-    _exit(run.retval != 0 ? kHasGap : 0);
+    _exit(gaps != nullptr && run_program(gaps) != 0 ? kHasGap : 0);
   }
 
  private:

@@ -153,6 +153,7 @@ access_log off; server {{ listen 127.0.0.1:{1}; return 200 ok; }} }}"""
 
 
 @pytest.mark.release
+@pytest.mark.services
 def test_healthy_programs_are_not_stuck_until_a_backend_is_stopped(stage, watch, needs):
     server, psql = start_postgres(stage, needs)
     port = shell("python3 -c 'import socket; s = socket.socket(); s.bind((\"127.0.0.1\", 0)); print(s.getsockname()[1])'").strip()
