@@ -26,18 +26,17 @@ Printer::Printer(Options options, const Preferences& preferences, std::unique_pt
       begun_(options_.output_way() == Output::Way::append) {}
 
 // A file that has been rotated begins as the first one did.
-void Printer::print(const std::string& text) {
+void Printer::print(std::string text) {
   rub_out_progress();
   // Each write to a file that is replaced stands alone.
   if (options_.format->replaces_file && !text.empty()) unwritten_.clear();
-  std::string all = std::exchange(unwritten_, {}) + text;
+  text.insert(0, std::exchange(unwritten_, {}));
+  const auto preamble = [this] { return followed_ ? follow_writer_->preamble() : writer_->preamble(); };
   try {
-    while (
-        !output_->write(begun_ ? all : (followed_ ? follow_writer_->preamble() : writer_->preamble()) + all))
-      begun_ = false;
+    while (!(begun_ ? output_->write(text) : output_->write(preamble() + text))) begun_ = false;
     begun_ = true;
   } catch (const Failure&) {
-    keep_unwritten(std::move(all));
+    keep_unwritten(std::move(text));
     throw;
   }
 }
@@ -92,7 +91,7 @@ void Printer::serve() {
     text += follow_writer_->render_event(*event);
   if (count == kAtOnce) followed_->ready.signal();
   if (const int64_t lost = followed_->lost.exchange(0)) text += follow_writer_->render_lost(wall_ns(), lost);
-  print(text);
+  print(std::move(text));
 }
 
 void Printer::rub_out_progress() {

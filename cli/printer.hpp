@@ -28,7 +28,7 @@ class Printer : public Sink {
   [[nodiscard]] int64_t blocked_since_ns() const override { return output_->blocked_since_ns(); }
 
  private:
-  void print(const std::string& text);
+  void print(std::string text);
   void keep_unwritten(std::string text);
   void warn_once(const std::string& warning);
   void warn_of_gaps(const Frame& frame);

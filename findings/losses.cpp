@@ -47,15 +47,19 @@ void add_facts_of(const FlatMap<bool>& victims, const Snapshot& tab, const Filte
   const auto task = tab.spec->resolve({"process", "cgroup"});
   const auto caused = tab.spec->measure("caused_ns");
   if (!task || !caused) return;
+  std::vector<size_t> levels;
   std::vector<NamedLabel> labels;
+  for (size_t level = 0; level < tab.spec->dimensions.size(); ++level) {
+    const std::string& id = tab.spec->dimensions[level].id;
+    if (is_task_dimension(id)) continue;
+    levels.push_back(level);
+    labels.push_back({Id(id), nullptr});
+  }
   for (const uint32_t fact : filter.select(tab)) {
     const LabelPtr& process = tab.label(fact, (*task)[0]);
     if (victims.find(process->key) == nullptr) continue;
-    labels.clear();
-    for (size_t level = 0; level < tab.spec->dimensions.size(); ++level) {
-      const std::string& id = tab.spec->dimensions[level].id;
-      if (!is_task_dimension(id)) labels.push_back({Id(id), tab.label(fact, level)});
-    }
+    for (size_t index = 0; index < levels.size(); ++index)
+      labels[index].label = tab.label(fact, levels[index]);
     const NamedValue time{"caused_ns", tab.values_of(fact)[*caused]};
     into.add_all({.process = process, .cgroup = tab.label(fact, (*task)[1])}, labels, {&time, 1});
   }

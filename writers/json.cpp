@@ -114,6 +114,8 @@ class JsonWriter : public Writer {
 
   std::string render(const Frame& frame) override {
     JsonText out;
+    // To grow to megabytes step by step would touch twice as many new pages.
+    out.reserve(last_bytes_ + last_bytes_ / 8);
     out.open('{');
     out.key("schema")(int64_t{1});
     out.key("time")(format_utc(frame.time_ns));
@@ -138,8 +140,13 @@ class JsonWriter : public Writer {
     }
     out.close('}');
     out.close('}');
-    return out.line();
+    std::string line = out.line();
+    last_bytes_ = line.size();
+    return line;
   }
+
+ private:
+  size_t last_bytes_ = 0;
 };
 
 }  // namespace
@@ -152,7 +159,9 @@ void JsonText::operator()(const std::string& raw) {
   const bool plain = std::all_of(raw.begin(), raw.end(), [](char byte) {
     return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
   });
-  literal(plain ? '"' + raw + '"' : nlohmann::json(valid_utf8(raw)).dump(-1, ' ', true));
+  if (!plain) return literal(nlohmann::json(valid_utf8(raw)).dump(-1, ' ', true));
+  literal("\"");
+  text_.append(raw).push_back('"');
 }
 
 }  // namespace kerntop

@@ -8,6 +8,7 @@ namespace kerntop {
 // Frames can have 100,000 rows, so they are written as they are walked, with no tree in between.
 class JsonText {
  public:
+  void reserve(size_t bytes) { text_.reserve(bytes); }
   void open(char bracket) {
     separate();
     text_ += bracket;

@@ -40,7 +40,7 @@ def test_the_units_settings_name_an_incident_within_15_seconds_beside_a_load_tha
     ceiling = re.search(r"CEILING=([\d.]+)", (ROOT / "share/kerntop.service.in").read_text())[1]
     with Services(tmp_path) as scene:
         told = incident(scene)
-        load = Program(["nice", "-n", 10, WORKLOAD, "ping-pong"])
+        load = Program(["taskset", "-c", 1, "nice", "-n", 3, WORKLOAD, "ping-pong"])
         scene.callback(load.kill)
         load.next()
         load.go()
