@@ -69,8 +69,9 @@ Waiter::Standing WaitJudge::by_own_evidence(Waiter& waiter) {
     return stalled;
   }
   if (holding.only_if_holder_is_stuck) return needs_sign;
-  if (holding.asked_before_sleeping && tick_ns_ - waiter.since_ns >= holding.patience_ns) return stalled;
-  return flow_of(waiter) == WaitFlow::none || flow_has_stopped(waiter) ? stalled : needs_sign;
+  if (flow_of(waiter) == WaitFlow::none || flow_has_stopped(waiter)) return stalled;
+  return holding.asked_before_sleeping && tick_ns_ - waiter.since_ns >= holding.patience_ns ? stalled
+                                                                                            : needs_sign;
 }
 
 bool WaitJudge::is_behind_full_cpu(const Waiter& waiter) const {
