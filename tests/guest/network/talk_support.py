@@ -71,6 +71,15 @@ class Talks:
         return self.start("curl", "-s", "-o", "/dev/null", "--noproxy", "*", "--retry", 60, "--retry-delay", 1,
                           "--retry-connrefused", url, prefix=prefix)
 
+    def musl_lookup(self, settings, *arguments):
+        """Asks through musl's resolver, with that for its /etc/resolv.conf."""
+        file = self.folder / f"resolv-{next(self._numbers)}.conf"
+        file.write_text(settings)
+        program = self.start("unshare", "-m", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"', file,
+                             TALKER.with_name("musl_lookup"), *arguments)
+        program.next()
+        return program
+
     def watch(self, *arguments, everything=False):
         pids = [] if everything else ["-p", ",".join(str(program.pid) for program in self.started)]
         return self.start(KERNTOP, "--format", "json", "-t", "stuck", "-g", "owner,lock,type,thread", *pids, *arguments)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import LINUX_5_10, eventually, shell
-from talk_support import TALKER, WAYS, Talks, confirmation, finding_of, wait_of
+from talk_support import WAYS, Talks, confirmation, finding_of, wait_of
 
 pytestmark = pytest.mark.guest_only
 
@@ -82,15 +82,8 @@ class Scene:
                 client.go()
 
     def stage_lookups(self, talks):
-        def look_up(settings, *arguments):
-            file = talks.folder / f"resolv{len(talks.started)}.conf"
-            file.write_text(settings)
-            program = talks.start("unshare", "-m", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"', file,
-                                  TALKER.with_name("musl_lookup"), *arguments)
-            program.next()
-            return program
-        self.listening = look_up(f"nameserver {HOSTS['v4']}\noptions timeout:1\n", "listen")
-        self.lookups = {family: (look_up(f"nameserver {host}\nnameserver 10.7.0.3\noptions timeout:50\n"),
+        self.listening = talks.musl_lookup(f"nameserver {HOSTS['v4']}\noptions timeout:1\n", "listen")
+        self.lookups = {family: (talks.musl_lookup(f"nameserver {host}\nnameserver 10.7.0.3\noptions timeout:50\n"),
                                  endpoint_text(family, 53)) for family, host in HOSTS.items()}
 
     @staticmethod
@@ -180,12 +173,8 @@ def test_a_window_that_a_remote_peer_keeps_closed_is_its_doing(tmp_path, way):
 
 @pytest.mark.sweep
 def test_a_lookup_through_musl_that_gives_up_within_an_interval_is_found(tmp_path):
-    settings = tmp_path / "resolv.conf"
-    settings.write_text("nameserver 127.0.0.53\n")
     with Talks(tmp_path) as talks:
-        client = talks.start("unshare", "-m", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$1"', settings,
-                             TALKER.with_name("musl_lookup"))
-        client.next()
+        client = talks.musl_lookup("nameserver 127.0.0.53\n")
         frame = talks.watch("-d", 7).until(lambda frame: wait_of(frame, client))
         assert "for the name server 127.0.0.53:53, which does not answer" in frame["headline"]
         shown = confirmation(frame["findings"][0])

@@ -76,6 +76,7 @@ const std::vector<Answer>& answers() {
       {{"locking server block", "locking server epoll"}, "answer", "for an answer from"},
       {{"black hole block", "black hole epoll"}, "connect", "", kCertain, "[network 10.7.0.2:7000]"},
       {{"name server block", "name server epoll"}, "dns", "", kCertain, "[network 10.7.0.2:53]"},
+      {{"musl"}, "dns", "", kGuess, "[network 10.7.0.2:53]"},
   };
   // clang-format on
   return all;
@@ -85,7 +86,7 @@ const std::vector<std::string>& healthy_scenes() {
   static const std::vector<std::string> all{
       "condition_variable",  "retry working", "semaphore pool",    "semaphore consumers", "semaphore unused",
       "semaphore accepting", "terminal read", "pipe moving",       "parent healthy",      "parent background",
-      "unix served",         "tcp served",    "mute server block", "mute server epoll"};
+      "unix served",         "tcp served",    "mute server block", "mute server epoll",   "musl listening"};
   return all;
 }
 

@@ -53,6 +53,8 @@ def conversations(folder):
                 talks.call(server.address, "late")
             client = talks.call(server.address, "flooding" if manner == "deaf" else "asking", way)
             scenes[f"{manner} server {way}"] = (client.pid, backup.pid if manner == "locking" else server.pid)
+    scenes["musl"] = (talks.musl_lookup("nameserver 10.7.0.2\noptions timeout:60 attempts:3\n").pid, 0)
+    scenes["musl listening"] = (talks.musl_lookup("nameserver 10.7.0.2\noptions timeout:1\n", "listen").pid, 0)
     return scenes
 
 
