@@ -71,6 +71,7 @@ def main():
         hang.go()
     machine.spring("once")
     hangs["vfork"].owner = eventually(lambda: family(hangs["vfork"].victim)[1:])[0]
+    hangs["semaphore accepting"].owner = family(hangs["semaphore accepting"].victim)[1]
     machine.owners["mmap_lock"] = family(machine.victims["mmap_lock", "once"])[1]
     scenes.update({kind: (hang.victim, hang.owner) for kind, hang in hangs.items()})
     scenes.update({kind: (victim, machine.owners.get(kind, 0)) for (kind, _), victim in machine.victims.items()})
