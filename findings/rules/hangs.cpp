@@ -154,8 +154,11 @@ void pass_on_to_employer(const Inquiry& inquiry, const Queue& queue, Finding& fi
     const auto is_victim = [&](const Hang& hang) {
       return hang.process->key == loss.victim->key && hang.kind().cause == loss.cause;
     };
-    if (loss.shares.empty() || std::ranges::none_of(queue, is_victim)) continue;
-    const Share& main = loss.shares[0];
+    // The holders of the victim's other locks have shares too, but those are on no disk.
+    const auto share =
+        std::ranges::find_if(loss.shares, [](const Share& each) { return is_named(*each.device); });
+    if (share == loss.shares.end() || std::ranges::none_of(queue, is_victim)) continue;
+    const Share& main = *share;
     if (!main.culprit.is_known() || main.label->pid == root.pid) continue;
     finding.culprit = culprit_party(inquiry, main);
     finding.certain = finding.certain && main.label->flag("certain");

@@ -46,12 +46,14 @@ TEST_CASE("a request to a server that seems well is a warning, and critical once
 
 TEST_CASE("a chain that ends at a flusher is put down to whom that works for, and is told once") {
   const Stuck behind_flusher{.type = "rwsem", .waits = {"for s_umount"}, .root_works_for_others = true};
-  const auto found = findings_in(
-      {stuck({behind_flusher}), blame({{process(10, "app"), rival(20, "backup"), 1000, Cause::lock}})});
+  const Blamed by_writer{process(10, "app"), rival(20, "backup"), 1000, Cause::lock, nullptr,
+                         named_label("sda")};
+  const auto found = findings_in({stuck({behind_flusher}), blame({by_writer})});
   REQUIRE(found.size() == 1);
   CHECK(found[0].culprit.pid == 20);
   CHECK_THAT(found[0].sentence, Has("for s_umount, held by app 11, behind backup 20."));
-  CHECK(told(behind_flusher).culprit.pid == 11);
+  const Blamed by_another_holder{process(10, "app"), rival(30, "cron"), 1000, Cause::lock};
+  CHECK(findings_in({stuck({behind_flusher}), blame({by_another_holder})}).at(0).culprit.pid == 11);
 }
 
 TEST_CASE("a name from the system has no say in the words around it") {

@@ -28,6 +28,7 @@ struct Blamed {
   Value milliseconds;
   Cause cause = Cause::cpu;
   const WaitKind* wait = nullptr;
+  LabelPtr device;
 };
 
 inline SnapshotPtr blame(const std::vector<Blamed>& all) {
@@ -37,6 +38,7 @@ inline SnapshotPtr blame(const std::vector<Blamed>& all) {
                 {{"culprit", each.culprit.label},
                  {"cause", cause_label(each.cause)},
                  {"wait", each.wait != nullptr ? wait_label(*each.wait) : nullptr},
+                 {"device", each.device},
                  {"culprit_cgroup", each.culprit.cgroup}},
                 {{"caused_ns", each.milliseconds * kMillisecond}, {"victims", 1}});
   }
