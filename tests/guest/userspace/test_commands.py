@@ -8,7 +8,8 @@ def command_of(frame, pid):
 
 def test_it_is_cut_and_read_again_after_an_exec_that_keeps_the_name(programs, watch):
     loop = "while sleep 0.05; do :; done"
-    script = f'until read -t 0.05; do :; done; exec bash -c "{loop}" {"x" * 300}'
+    # A read with a time-out may take its line and still time out, so this only asks whether one has come.
+    script = f'until read -t 0; do sleep 0.05; done; exec bash -c "{loop}" {"x" * 300}'
     program = programs("bash", "-c", "echo {}; exec bash -c \"$0\"", script)
     program.next()
     kerntop = watch("-t", "why", "-p", program.pid, "--whole-commands")
