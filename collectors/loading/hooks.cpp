@@ -11,7 +11,13 @@ namespace kerntop {
 
 void Hook::read_meter() {
   if (!attached_ || !terms_.spent_ns) return;
-  const int64_t reading_ns = terms_.spent_ns();
+  int64_t reading_ns = 0;
+  try {
+    reading_ns = terms_.spent_ns();
+  } catch (const std::exception&) {
+    // Descriptors or memory have run out, which must not keep the hook on. A later reading covers this one.
+    return;
+  }
   const int64_t now_ns = monotonic_ns();
   // A meter that cannot be read gives 0.
   const int64_t spent_ns = reading_ns_ < 0 ? 0 : std::max<int64_t>(reading_ns - reading_ns_, 0);
@@ -63,8 +69,9 @@ void Hook::detach() {
   }
   try {
     terms_.detach();
-  } catch (const Failure&) {
-    // Descriptors have run out. The programs are off, and what they left open heals as after a missed event.
+  } catch (const std::exception&) {
+    // Descriptors or memory have run out. The programs are off, and what they left open heals as after a
+    // missed event.
   }
 }
 

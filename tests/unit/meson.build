@@ -3,6 +3,7 @@ unit_sources = files(
   'engine_test.cpp',
   'events_test.cpp',
   'formats_test.cpp',
+  'hooks_test.cpp',
   'machine_test.cpp',
   'model_test.cpp',
   'own_tab_test.cpp',
