@@ -15,6 +15,8 @@ class ConnectionWatch {
   void update(const Socket& socket, int64_t now_ns);
   // A look at the other end, where that is on this machine.
   void update_reader(const Socket& reader, int64_t now_ns);
+  // The other end has been closed, so its unread bytes no longer explain a silence.
+  void lose_reader() { reader_overflows_ = false; }
 
   [[nodiscard]] std::optional<Symptom> symptom() const;
   // The time that it has lost, or is losing, to retransmission.

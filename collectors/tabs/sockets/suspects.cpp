@@ -75,7 +75,7 @@ void Suspects::admit(std::span<const socket_handle> found, int64_t now_ns) {
 void Suspects::look_at_peer(Connection& connection, int64_t now_ns) {
   const std::optional<Socket> socket = source_.read(connection.peer_handle);
   connection.peer.reset();
-  if (!socket) return;
+  if (!socket) return connection.watch.lose_reader();
   connection.peer = {connection.peer_handle.process, *socket};
   connection.watch.update_reader(*socket, now_ns);
 }

@@ -83,6 +83,18 @@ TEST_CASE(
   CHECK(world.troubles.at(0).peer.value_or(HeldSocket()).process == 2);
 }
 
+TEST_CASE("suspects: a reader that has gone no longer explains a silence") {
+  SocketWorld world;
+  Socket& sender = sender_in(world);
+  Socket& reader = world.sockets[2] = made_up::other_end(made_up::client_socket());
+  sender.obstacle = Socket::Obstacle::no_acknowledgement;
+  sender.obstacle_ns = 60 * kSecond;
+  reader.received_bytes = reader.unread_bytes = 100'000;
+  CHECK(world.run(20, [](int) {}) == Kinds{SocketTrouble::closed_window});
+  world.sockets.erase(2);
+  CHECK(world.run(5, [](int) {}) == Kinds{SocketTrouble::unacknowledged});
+}
+
 TEST_CASE("suspects: timeouts are a loss, with the time that they cost") {
   SocketWorld world;
   Socket& sender = sender_in(world);
