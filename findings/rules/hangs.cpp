@@ -146,11 +146,13 @@ void add_go_betweens(const Inquiry& inquiry, const Hang& hang, std::vector<int32
   }
 }
 
+bool ends_in_employee(const Queue& queue) { return queue[0].owner->flag("works_for_others"); }
+
 // A kernel thread that works for others is not the culprit, where `blame` has found whom it works for.
-void pass_on_to_employer(const Inquiry& inquiry, const Queue& queue, Finding& finding) {
+void pass_on_to_employer(const Inquiry& inquiry, const Queue& queue, const std::vector<Loss>& blamed,
+                         Finding& finding) {
   const Label& root = *queue[0].owner;
-  if (!root.flag("works_for_others")) return;
-  for (const Loss& loss : losses(inquiry, 0)) {
+  for (const Loss& loss : blamed) {
     const auto is_victim = [&](const Hang& hang) {
       return hang.process->key == loss.victim->key && hang.kind().cause == loss.cause;
     };
@@ -168,7 +170,7 @@ void pass_on_to_employer(const Inquiry& inquiry, const Queue& queue, Finding& fi
   }
 }
 
-Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
+Finding finding_of(const Inquiry& inquiry, const Queue& queue, const std::vector<Loss>& blamed) {
   constexpr size_t kMostEvidence = 10;
   const Hang& first = queue[0];
   const Culprit root = Culprit::of(*first.owner);
@@ -195,7 +197,7 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
     if (&hang != &first && finding.evidence.size() < kMostEvidence)
       finding.evidence.push_back(tell_chain(inquiry, hang, subject_of(inquiry, hang)));
   }
-  pass_on_to_employer(inquiry, queue, finding);
+  if (ends_in_employee(queue)) pass_on_to_employer(inquiry, queue, blamed, finding);
   if (finding.kind == FindingKind::network && is_on_connection(nearest_to_root(queue)))
     finding.lead = {std::string(tabs::kNet), {.pids = finding.lead.filter.pids}};
   const double threads =
@@ -213,8 +215,12 @@ Finding finding_of(const Inquiry& inquiry, const Queue& queue) {
 }  // namespace
 
 std::vector<Finding> rules::hangs(const Inquiry& inquiry) {
+  const std::vector<Queue> queues = queues_in(inquiry);
+  const auto blamed =
+      std::ranges::any_of(queues, ends_in_employee) ? losses(inquiry, 0) : std::vector<Loss>();
   std::vector<Finding> found;
-  for (const Queue& queue : queues_in(inquiry)) found.push_back(finding_of(inquiry, queue));
+  found.reserve(queues.size());
+  for (const Queue& queue : queues) found.push_back(finding_of(inquiry, queue, blamed));
   return found;
 }
 

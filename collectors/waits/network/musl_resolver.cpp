@@ -64,11 +64,14 @@ std::optional<Wait> musl_resolver_wait(Sleeper& sleeper) {
 
   Wait wait = socket_wait_on(sock, inode_of_sock(sock), SocketUse::reads);
   wait.look = [polled = UserSpace::Place{sleeper.thread, sleeper.record.arguments[0]},
-               family = sock.number("sock_common.skc_family"),
-               stack = std::string()](Lookups& lookups) mutable -> Holding {
-    if (stack.empty()) stack = stack_around(polled, lookups);
-    const std::optional<SocketAddress> server = first_listed_server(stack, family);
-    if (!server) return {.owed = false, .in_doubt = stack.empty()};
+               family = sock.number("sock_common.skc_family"), server = std::optional<SocketAddress>(),
+               has_read = false](Lookups& lookups) mutable -> Holding {
+    if (!has_read) {
+      const std::string stack = stack_around(polled, lookups);
+      has_read = !stack.empty();
+      server = first_listed_server(stack, family);
+    }
+    if (!server) return {.owed = false, .in_doubt = !has_read};
     Holding holding =
         silent_name_server(*server, fmt::format("{} && grep ^nameserver /proc/{}/root/etc/resolv.conf",
                                                 ss_beside_waiter("-uanp"), kWaiterInCommand));
