@@ -7,6 +7,9 @@ guest_programs += executable(
   dependencies: [fmt, threads],
 )
 executable('refuse', 'refuse.cpp', include_directories: root, dependencies: fmt)
+musl_gcc = find_program('musl-gcc', required: false, native: true)
+builds_with_musl = musl_gcc.found() and host_machine.cpu_family() == 'x86_64'
+
 subdir('waits')
 subdir('network')
 subdir('blame')

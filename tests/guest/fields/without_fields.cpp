@@ -53,10 +53,16 @@ class Trials {
     if (children_.size() >= static_cast<size_t>(std::min(sysconf(_SC_NPROCESSORS_ONLN), 8L))) await_oldest();
     const pid_t child = fork();
     if (child < 0) fail("cannot fork: {}", error_text(errno));
-    if (child > 0) {
-      children_.emplace_back(child, name);
-      return;
-    }
+    if (child == 0) try_loading(sections, change);
+    children_.emplace_back(child, name);
+  }
+
+ private:
+  static constexpr int kHasGap = 3;
+
+  // An exception ends the child here, and does not take it back into its parent's work.
+  [[noreturn]] void try_loading(const std::set<std::string>& sections,
+                                const std::function<void()>& change) noexcept {
     change();
     uint32_t size = 0;
     const void* bytes = btf__raw_data(types_, &size);
@@ -73,9 +79,6 @@ class Trials {
     if (bpf_object__load(object_) != 0) _exit(1);
     _exit(gaps != nullptr && run_program(gaps) != 0 ? kHasGap : 0);
   }
-
- private:
-  static constexpr int kHasGap = 3;
 
   void await_oldest() {
     int status = -1;

@@ -16,8 +16,7 @@ guest_programs += executable(
   override_options: ['b_sanitize=none'],
 )
 
-musl_gcc = find_program('musl-gcc', required: false, native: true)
-if musl_gcc.found() and host_machine.cpu_family() == 'x86_64'
+if builds_with_musl
   foreach name, flags : {'shared': [], 'static': ['-static', '-fno-omit-frame-pointer']}
     guest_programs += custom_target(
       input: 'musl_workload.c',
