@@ -111,6 +111,19 @@ TEST_CASE("an unknown Go, or a program that only looks like Go, gives a reason a
   CHECK(found.groups.empty());
 }
 
+TEST_CASE("goroutines whose lock cannot be found do not pass for running without a word") {
+  ProcessCapture capture = capture_named("go1.26");
+  const uint64_t semaphore = group_in(goroutines_in(capture), "main.(*ledger).post").lock + 4;
+  const std::string word(reinterpret_cast<const char*>(&semaphore), sizeof semaphore);
+  for (auto& [address, run] : capture.processes.begin()->second.memory) {
+    for (size_t at = run.find(word); at != std::string::npos; at = run.find(word, at))
+      run.replace(at, word.size(), word.size(), '\0');
+  }
+  const Goroutines found = goroutines_in(capture);
+  CHECK_THAT(found.trouble, Has("the lock that some of them wait for was not found"));
+  CHECK(group_in(found, "main.(*ledger).quote").count == 3);
+}
+
 TEST_CASE("damaged goroutines give no lock that was not there") {
   const ProcessCapture whole = capture_named(GENERATE("go1.19", "go1.26"));
   const uint64_t ledger = group_in(goroutines_in(whole), "main.(*ledger).post").lock;

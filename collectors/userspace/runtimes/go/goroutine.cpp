@@ -80,16 +80,16 @@ GoroutineReader::Frames GoroutineReader::walk(std::string_view g, Memory& stack)
   return frames;
 }
 
-// A function's locals lie below its frame pointer on x86-64, and above it on arm64. These are both, and so
-// take in the arguments that it has saved in its caller's frame.
+// A frame lies below its frame pointer on x86-64, and above it on arm64, so this takes both sides. A function
+// saves its arguments in its caller's frame, and `callers` says how many of those frames to take in.
 std::vector<uint64_t> GoroutineReader::words_near(const Frames& frames, std::string_view function,
-                                                  Memory& stack) {
+                                                  size_t callers, Memory& stack) {
   constexpr uint64_t kMostBytes = 1024;
   std::vector<uint64_t> words;
-  for (size_t index = 1; index + 1 < frames.size() && words.empty(); ++index) {
+  for (size_t index = 1; index + 1 + callers < frames.size() && words.empty(); ++index) {
     if (!frames[index].function->ends_with(function)) continue;
     const uint64_t start = frames[index - 1].frame_pointer;
-    const uint64_t length = frames[index + 1].frame_pointer - start;
+    const uint64_t length = frames[index + 1 + callers].frame_pointer - start;
     const std::string bytes = length <= kMostBytes ? read_stack(stack, start, length) : "";
     for (size_t at = 0; at + sizeof(uint64_t) <= bytes.size(); at += sizeof(uint64_t))
       words.push_back(word_in(bytes, at));
@@ -150,11 +150,10 @@ std::optional<GoroutineGroup> GoroutineReader::read_parked(uint64_t address, std
   // The garbage collector notes when it first finds a goroutine waiting, and a Mutex keeps the time as a
   // local.
   group.age_ns =
-      std::max(age_by({word_in(g, layout_.wait_since)}), age_by(words_near(frames, ".lockSlow", stack)));
+      std::max(age_by({word_in(g, layout_.wait_since)}), age_by(words_near(frames, ".lockSlow", 0, stack)));
   if (!group.waits_for_lock()) return group;
-  const uint64_t semaphore = semaphore_of(address, words_near(frames, "runtime.semacquire1", stack));
-  if (semaphore == 0) return GoroutineGroup{.wait = GoWait::running, .count = 1};
-  group.lock = semaphore - semaphore_offset(group.wait);
+  const uint64_t semaphore = semaphore_of(address, words_near(frames, "runtime.semacquire1", 1, stack));
+  if (semaphore != 0) group.lock = semaphore - semaphore_offset(group.wait);
   return group;
 }
 

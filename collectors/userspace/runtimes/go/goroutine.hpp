@@ -15,7 +15,8 @@ class GoroutineReader {
 
   // The id of the goroutine whose g is there, or 0 if there is none.
   uint64_t id_at(uint64_t address);
-  // A group of one. Nothing if it has ended, or is one of the runtime's own.
+  // A group of one. Nothing if it has ended, or is one of the runtime's own. Its lock is 0 if that was not
+  // found.
   std::optional<GoroutineGroup> read(uint64_t address);
 
  private:
@@ -27,7 +28,8 @@ class GoroutineReader {
 
   std::string read_stack(Memory& copy, uint64_t address, size_t bytes);
   Frames walk(std::string_view g, Memory& stack);
-  std::vector<uint64_t> words_near(const Frames& frames, std::string_view function, Memory& stack);
+  std::vector<uint64_t> words_near(const Frames& frames, std::string_view function, size_t callers,
+                                   Memory& stack);
   uint64_t semaphore_of(uint64_t address, const std::vector<uint64_t>& locals);
   [[nodiscard]] int64_t age_by(const std::vector<uint64_t>& times) const;
   std::optional<GoroutineGroup> read_parked(uint64_t address, std::string_view g);

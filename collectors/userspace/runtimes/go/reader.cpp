@@ -1,6 +1,7 @@
 // The parser that groups a process's goroutines by what they wait for, and where.
 #include <algorithm>
 
+#include "base/units.hpp"
 #include "collectors/userspace/helper/job_kinds.hpp"
 #include "collectors/userspace/runtimes/go/goroutine.hpp"
 
@@ -45,6 +46,11 @@ void read_groups(Memory& memory, GoProgram& program, const GoRequest& request, G
   for (ByteReader each(addresses); each.left() > 0;) {
     std::optional<GoroutineGroup> one = reader.read(each.native<uint64_t>());
     if (!one) continue;
+    if (one->waits_for_lock() && one->lock == 0) {
+      // As a rule it is being woken, but one that has waited for long must not pass for running unsaid.
+      if (one->age_ns >= kSecond) into.trouble = "the lock that some of them wait for was not found";
+      one = GoroutineGroup{.wait = GoWait::running};
+    }
     GoroutineGroup& group = groups[{one->wait, one->lock, one->frames}];
     one->count = ++group.count;
     if (group.count == 1 || one->age_ns > group.age_ns) group = std::move(*one);
