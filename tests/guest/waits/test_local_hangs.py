@@ -61,7 +61,8 @@ def scene(shared_stage):
     kerntop = Program([KERNTOP, "--format", "json", "-d", 1, "-t", "stuck,why", "-g", "owner,type,thread", "--rows", 0,
                        "-p", pids, "--record", recording])
     try:
-        kerntop.until(lambda frame: len(kerntop.seen) > 15 or (
+        # Emulated arm64 takes many frames to read this many processes. After that, each case says what it lacks.
+        kerntop.until(lambda frame: len(kerntop.seen) > 45 or (
             len(kerntop.seen) > 2 and all(is_right(frame, case[0], hangs[case]) for case in CASES)))
         frames = list(kerntop.seen)
         kerntop.stop()
