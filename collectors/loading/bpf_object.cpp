@@ -8,6 +8,7 @@
 #include <atomic>
 #include <bit>
 #include <numeric>
+#include <span>
 
 #include "base/text.hpp"
 #include "bpf/common/gaps.h"
@@ -39,9 +40,10 @@ uint32_t run_program(const bpf_program* program) {
   return options.retval;
 }
 
-BpfObject::BpfObject(const KernelBtf& btf) : btf_(btf), types_file_(memfd_create("types", MFD_CLOEXEC)) {
+BpfObject::BpfObject(const KernelBtf& btf) : btf_(btf) {
   begin_load_log();
   hook_sections::take_over();
+  types_file_ = Fd(memfd_create("types", MFD_CLOEXEC));
   if (!types_file_) fail_to("open", errno);
   types_path_ = types_file_.path();
   clear_options(options_);
@@ -70,6 +72,15 @@ void BpfObject::prepare_to_load(const bpf_object_skeleton& skeleton) {
   }
   if (before_load)
     before_load(object_, {static_cast<const char*>(skeleton.data), skeleton.data_sz}, types_file_.get());
+}
+
+// If its probe for that feature runs short of something, libbpf loads an object without mapping its
+// variables.
+void BpfObject::check_variables(const bpf_object_skeleton& skeleton) {
+  for (const bpf_map_skeleton& map : std::span(skeleton.maps, static_cast<size_t>(skeleton.map_cnt))) {
+    if (map.mmaped != nullptr && *map.mmaped == nullptr)
+      fail_to("load", descriptors_run_short() ? EMFILE : ENOMEM);
+  }
 }
 
 void BpfObject::fail_to(const char* action, int error) {

@@ -59,6 +59,7 @@ class BpfObject {
 
   void reopen(bpf_object_skeleton* skeleton, const void* build, size_t size);
   void prepare_to_load(const bpf_object_skeleton& skeleton);
+  static void check_variables(const bpf_object_skeleton& skeleton);
   [[noreturn]] static void fail_to(const char* action, int error);
 
   const KernelBtf& btf_;
@@ -93,6 +94,7 @@ class Bpf : public BpfObject {
   void load() {
     prepare_to_load(*skeleton_->skeleton);
     if (const int error = Skeleton::load(skeleton_.get())) fail_to("load", -error);
+    check_variables(*skeleton_->skeleton);
     types_file_ = Fd();
   }
 
