@@ -7,7 +7,6 @@ import contextlib
 import math
 import os
 import re
-import shutil
 import signal
 import socket
 import statistics
@@ -15,6 +14,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import slices
 from harness import (KERNTOP, NOBODY, ROOT, SECOND, WORKLOAD, Program, descendants, eventually, frames_of, rows, shell, total,
                      words)
 from measure import DEFAULT_TABS, LEAST_ACCOUNTING, LOAD, cpu_share, report
@@ -93,6 +93,38 @@ def rate_of(progress, settling_seconds, seconds):
     return (after - before) / (ended - began)
 
 
+@contextlib.contextmanager
+def running_atop(bench):
+    (bench.folder / "atop.raw").unlink(missing_ok=True)
+    # With this empty, atop leaves the machine's process accounting alone, which also spares it some cost.
+    with running("atop", "-w", bench.folder / "atop.raw", FRAME_SECONDS, env={**os.environ, "ATOPACCT": ""}) as atop:
+        yield atop
+        assert atop.poll() is None
+
+
+def headers_percent(bench):
+    """What the unit's latest run said that it cost, once it had settled."""
+    frames = frames_of("-i", bench.folder / "unit.kt")[SETTLING_SECONDS // FRAME_SECONDS:-1]
+    assert all(total(rows([frame], "sched"), "run_ns") > frame["interval_ns"] / 2 for frame in frames)
+    return 100 * total(frames, "cost_ns") / total(frames, "interval_ns") / os.cpu_count()
+
+
+def report_slices(bench, work, pids, progress, seconds, target):
+    """The loss under the unit's own ceiling, and under atop, each from one long run."""
+    seconds = seconds / 10 if bench.quick else seconds
+    with running(*unit_command(bench, UNIT_CEILING), "-p", ",".join(words(pids))) as kerntop:
+        time.sleep(SETTLING_SECONDS)
+        ours, error = slices.percent_lost(kerntop.pid, progress, seconds)
+    report(f"percent lost by {work} under the unit, in slices", ours, target, f"{ours - error:.2f} to {ours + error:.2f}")
+    report("  the header's estimate of that", headers_percent(bench))
+    # atop disturbs far fewer slices, so a shorter run is as exact.
+    with running_atop(bench) as atop:
+        time.sleep(1)
+        theirs, error = slices.percent_lost(atop.pid, progress, seconds / 5)
+    report("  under atop at the same interval", theirs, None, f"{theirs - error:.2f} to {theirs + error:.2f}")
+    report("  points more than atop", ours - theirs, ("<=", 0.5))
+
+
 def report_unit(bench, work, pids, progress, rounds, target):
     """The loss under the unit's own ceiling, in turns that hold frames and whole cycles of the budget, beside atop's."""
     def bare():
@@ -101,28 +133,18 @@ def report_unit(bench, work, pids, progress, rounds, target):
     def watched():
         with running(*unit_command(bench, UNIT_CEILING), "-p", ",".join(words(pids))):
             figure = rate_of(progress, SETTLING_SECONDS, LONG_TURN_SECONDS)
-        frames = frames_of("-i", bench.folder / "unit.kt")[-3:-1]
-        assert all(total(rows([frame], "sched"), "run_ns") > frame["interval_ns"] / 2 for frame in frames)
-        estimates.append(100 * total(frames, "cost_ns") / total(frames, "interval_ns") / os.cpu_count())
+        estimates.append(headers_percent(bench))
         return figure
 
     def under_atop():
-        (bench.folder / "atop.raw").unlink(missing_ok=True)
-        # With this empty, atop leaves the machine's process accounting alone, which also spares it some cost.
-        with running("atop", "-w", bench.folder / "atop.raw", FRAME_SECONDS, env={**os.environ, "ATOPACCT": ""}) as atop:
-            figure = rate_of(progress, 1, LONG_TURN_SECONDS)
-            assert atop.poll() is None
-        return figure
+        with running_atop(bench):
+            return rate_of(progress, 1, LONG_TURN_SECONDS)
     estimates = []
-    peers = [under_atop] if shutil.which("atop") else []
-    figures, (ours, *theirs) = take_turns(3 if bench.quick else rounds, bare, watched, *peers)
+    figures, (ours, theirs) = take_turns(3 if bench.quick else rounds, bare, watched, under_atop)
     report_loss(f"percent lost by {work} under the unit", figures, ours, target=target)
     report("  the header's estimate of that", statistics.median(estimates))
-    if not theirs:
-        print("  atop is not installed, so it was not compared")
-        return
-    report_loss("  under atop at the same interval", figures, theirs[0])
-    report("  points more than atop", statistics.median(ours) - statistics.median(theirs[0]), ("<=", 0.5))
+    report_loss("  under atop at the same interval", figures, theirs)
+    report("  points more than atop", statistics.median(ours) - statistics.median(theirs), ("<=", 0.5))
 
 
 def report_service(bench, work, pids, progress, rounds, target=None):
@@ -182,6 +204,11 @@ def database_under_unit(bench):
         report_unit(bench, "pgbench", pids, progress, 20, ("<=", 1))
 
 
+def database_in_slices(bench):
+    with running_pgbench(bench) as (pids, progress):
+        report_slices(bench, "pgbench", pids, progress, 360, ("<=", 1))
+
+
 def cache(bench):
     path = bench.folder / "redis.sock"
     with running("redis-server", "--port", 0, "--unixsocket", path, "--save", "") as server, \
@@ -231,6 +258,10 @@ def spinlock_under_unit(bench):
     report_unit(bench, "a spinlock", *start_spinlock(bench), 7, ("<=", 2))
 
 
+def spinlock_in_slices(bench):
+    report_slices(bench, "a spinlock", *start_spinlock(bench), 100, ("<=", 2))
+
+
 def spinlock(bench):
     report_service(bench, "a spinlock", *start_spinlock(bench), 15)
     # Was there a queue to lengthen?
@@ -267,4 +298,5 @@ def sampled_against_exact(bench):
                f"exactly {truth:.2f} of the time; " + ("the same culprit" if agreed else "ANOTHER CULPRIT"))
 
 
-BENCHMARKS = [database, database_under_unit, cache, compiler, spinlock, spinlock_under_unit, sampled_against_exact]
+BENCHMARKS = [database, database_under_unit, database_in_slices, cache, compiler, spinlock, spinlock_under_unit,
+              spinlock_in_slices, sampled_against_exact]
