@@ -185,7 +185,7 @@ def test_healthy_programs_are_not_stuck_until_a_backend_is_stopped(stage, watch,
     for _ in range(5):
         work()
     kerntop.catch_up()
-    assert not rows(kerntop.seen, "stuck") and not any(frame.get("headline") for frame in kerntop.seen)
+    assert not rows(kerntop.seen, "stuck") and not any(frame["findings"] for frame in kerntop.seen)
 
     os.kill(backend, signal.SIGSTOP)
     try:
