@@ -8,6 +8,8 @@ import pytest
 import harness
 from terminal import Terminal
 
+pytest_plugins = ["resume"]
+
 
 @pytest.fixture
 def terminal(tmp_path):
