@@ -1,6 +1,7 @@
 #include <random>
 
 #include "collectors/resources/concern.hpp"
+#include "collectors/resources/hot_spots.hpp"
 #include "collectors/tabs/memory/tab.hpp"
 #include "collectors/tabs/resources/tab.hpp"
 #include "tests/unit/findings/made_up.hpp"
@@ -54,6 +55,16 @@ Severity leak_severity(Value holds, Value each_second, Value span, Value age, Va
 }
 
 }  // namespace
+
+TEST_CASE("a kernel function is the hottest only if the process spends that time in the kernel") {
+  const auto [kernel_percent, told] = GENERATE(
+      table<Value, std::string>({{2, "is burn_cycles"}, {90, "is the kernel's exit_to_user_mode_prepare"}}));
+  Concern busy(concern_type::kBusy, 4, "");
+  busy.set("percent", Value{92}).set("kernel_percent", kernel_percent);
+  HotSpot{"exit_to_user_mode_prepare", true, {"burn_cycles", "main"}, 60}.describe(busy);
+  busy.involve(named(7, "miner"), role::kUser, kSecond);
+  CHECK_THAT(made_up::findings_in({resources_with({busy})}).at(0).sentence, Has(told));
+}
 
 TEST_CASE("a full file system outranks its stalls, and the past comes last") {
   const auto found =
