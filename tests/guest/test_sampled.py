@@ -40,7 +40,7 @@ def test_sampled_stalls_agree_with_exact_ones(workload, programs, watch, cgroups
 
 
 def test_disk_goes_on_from_the_devices_own_counters(programs, watch, undo, tmp_path):
-    device = undo(f"truncate -s 16M {tmp_path}/disk; losetup --show -f {tmp_path}/disk", "losetup -D").strip()
+    device = undo(f"modprobe loop; truncate -s 16M {tmp_path}/disk; losetup --show -f {tmp_path}/disk", "losetup -D").strip()
     programs("sh", "-c", f"while :; do dd if={device} of=/dev/null bs=64k iflag=direct status=none; done")
     kerntop = watch("-t", "disk", "-g", "device,process", "--cost-ceiling", 0.00001)
     name = device.split("/")[-1]

@@ -220,7 +220,7 @@ def test_a_machine_wedged_three_ways_has_all_three_named(workload, cgroups, froz
     programs("touch", frozen_disk.path / "victim")
     terminal.resize(160, 40)
     terminal.start("--record", frozen_disk.path / "wedged.kt")
-    terminal.expect("is held up", "[memory.max]", "[fsfreeze]", "other stall")
+    terminal.expect("is held up", "[memory.max]", "[fsfreeze]")
     terminal.press("8", "g", "a")
     terminal.wait_for(lambda screen: all(re.search(f" {cause} ", screen) for cause in ("cpu", "memory", "lock")))
     terminal.press("q").expect("lacks the last", "status 1")

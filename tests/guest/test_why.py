@@ -1,10 +1,11 @@
 import os
+import re
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, SECOND, all_well, alarms, descendants, eventually, frames_of, rows, run, shell, total
+from harness import LINUX_5_10, NOBODY, SECOND, all_well, alarms, descendants, eventually, frames_of, rows, run, shell, total
 
 STALLS = ("cpu_wait_ns", "throttled_ns", "lock_wait_ns", "reclaim_ns", "fault_wait_ns", "io_wait_ns", "other_wait_ns")
 
@@ -26,7 +27,7 @@ def test_a_wait_for_a_kernel_lock_is_lock_time_and_its_holders_doing(holder, wor
     frames = kerntop.stop()
     assert total(rows(frames, "why"), "lock_wait_ns") == pytest.approx(sum(waits), rel=0.05)
     assert total(rows(frames, "blame", pid=holder.pid, certain=True), "caused_ns") > 0.8 * sum(waits)
-    assert frames[0]["headline"].startswith("Nothing is stalled")
+    assert frames[0]["headline"].startswith("Nothing is seen to be wrong" if LINUX_5_10 else "Nothing is stalled")
 
 
 def statistic(folder, name):
@@ -75,6 +76,8 @@ def test_thrashing_shows_faults_and_reclaim_and_enter_leads_to_the_file(workload
     kerntop.stop()
 
     terminal.start("-t", "why,faults").expect(f"workload {thrasher.pid} spent", "in major faults")
+    # Enter follows the first row's main stall, which is the CPU for as long as kerntop starts.
+    terminal.wait_for(lambda screen: re.search(rf"MOSTLY.*\n ▸ workload {thrasher.pid} .* FAULT ", screen))
     terminal.press("Enter").expect("[4 Faults]", "/index", f"process:workload {thrasher.pid}")
     terminal.press("Escape").expect("[1 Why]")
     terminal.press("g", "c", "i").expect("cgroup /small", "memory_limit 8.0M", "refaults")

@@ -97,8 +97,9 @@ def test_rivals_share_a_wait_as_they_share_the_cpu_and_the_bystander_gets_nothin
     assert ran["greedy"] > 2 * ran["modest"] and neighbours.blame("service", culprit="bystander") == 0
     assert blamed["flicker"] < (1.3 * ran["flicker"] + 0.02) * 3 * SECOND
     tell(neighbours.headlines("service"), r"^service \d+ spent \d+% of its time waiting for a CPU, .*behind greedy")
-    # Among all processes, it is one hog of several.
-    assert not [each for each in neighbours.sentences("service") if each.startswith("service") and "greedy" in each]
+    # Among all processes, it is one hog of several, unless an emulated kerntop takes the CPU from them all.
+    assert not [each for each in neighbours.sentences("service")
+                if each.startswith("service") and "greedy" in each and "behind kerntop" not in each]
 
 
 @pytest.mark.guest_only

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import KERNTOP, NOBODY, inside
+from harness import KERNTOP, LINUX_5_10, NOBODY, inside
 from user_support import USER_WORKLOAD, Stage
 
 TABS = ["why", "stuck", "blame"]
@@ -15,7 +15,9 @@ def test_without_the_right_to_read_memory_each_tab_says_so():
     with Stage() as stage:
         pid = stage.start(USER_WORKLOAD, "ledger", 1).pid
         rights = ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
-        kerntop = stage.start(*NOBODY, *rights, shutil.copy(KERNTOP, stage.folder), "--format", "json", "-d", 0.3,
+        # Before Linux 5.11, BPF maps count as locked memory.
+        room = ["prlimit", "--memlock=unlimited"] if LINUX_5_10 else []
+        kerntop = stage.start(*room, *NOBODY, *rights, shutil.copy(KERNTOP, stage.folder), "--format", "json", "-d", 0.3,
                               "-t", ",".join(TABS), "-p", pid)
         kerntop.until(lambda frame: "CAP_SYS_PTRACE" in str(frame["blind"]))
         for _ in range(6):
