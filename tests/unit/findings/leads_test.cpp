@@ -1,5 +1,6 @@
 // Enter, from findings and culprits of every kind, in recordings of real incidents.
 #include <filesystem>
+#include <functional>
 #include <set>
 
 #include "collectors/registry.hpp"

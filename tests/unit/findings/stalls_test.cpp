@@ -149,14 +149,13 @@ TEST_CASE("a kernel lock is named, with what its holder does") {
   CHECK(sentence("mmap_lock", {}) ==
         "api 805 spent 60% of its time waiting for the mmap_lock of api 805, behind agent 9, which is "
         "reading /proc/805/smaps.");
-  using Catch::Matchers::Contains;
   CHECK_THAT(sentence("mmap_lock", {}, "proc_pid_cmdline_read"),
-             Contains("mmap_lock of a process that it inspects"));
+             Has("mmap_lock of a process that it inspects"));
   CHECK_THAT(sentence("i_rwsem", {{"inode", std::string("12")}}),
-             Contains("the i_rwsem of inode 12 in vm_mmap_pgoff"));
-  CHECK_THAT(sentence("rtnl_mutex", {}), Contains("for the kernel's rtnl_mutex, behind"));
-  CHECK_THAT(sentence("0xffff", {}), Contains("for a kernel rwsem in vm_mmap_pgoff, behind"));
-  CHECK_THAT(findings_in({tab}).at(0).sentence, Contains("for a kernel lock in vm_mmap_pgoff, behind"));
+             Has("the i_rwsem of inode 12 in vm_mmap_pgoff"));
+  CHECK_THAT(sentence("rtnl_mutex", {}), Has("for the kernel's rtnl_mutex, behind"));
+  CHECK_THAT(sentence("0xffff", {}), Has("for a kernel rwsem in vm_mmap_pgoff, behind"));
+  CHECK_THAT(findings_in({tab}).at(0).sentence, Has("for a kernel lock in vm_mmap_pgoff, behind"));
 }
 
 TEST_CASE("a volume goes by the name that people use") {

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <functional>
 #include <random>
 
 #include "collectors/resources/failures.hpp"
