@@ -125,6 +125,9 @@ void ChainFinder::list(const Waiter& waiter, Waits& into) {
   if (last != nullptr && last->holding().culprit.is_known()) {
     add_ending(*last, last == &waiter, path.certain, *chain);
     listed.device = last->wait->device;
+  } else if (last != nullptr && !last->sighting->settled && last->sighting->holders.empty()) {
+    // The search for its holder has been put off, so the root may be further on.
+    chain->certain = false;
   }
   if (chain->ends_in_task()) listed.root = chain->links.back()->task;
   listed.end = chain->end;

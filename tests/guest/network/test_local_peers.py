@@ -148,6 +148,12 @@ def test_a_chain_of_300_has_its_root(tmp_path):
     with Talks(tmp_path) as talks:
         root = talks.talker("line", tmp_path, 300)
         kerntop = talks.watch("-d", 0.5, "-p", root.seen[0]["last"], everything=True)
-        owner, = rows([kerntop.until(lambda frame: rows([frame], "stuck", pid=root.pid))], "stuck")
+
+        def has_root(frame):
+            found = rows([frame], "stuck", pid=root.pid)
+            # On a slow machine the search takes many frames, and how far it has come is no certain root.
+            assert found or "rationed" not in str(frame["blind"]) or not rows([frame], "stuck", certain=True)
+            return found
+        owner, = rows([kerntop.until(has_root)], "stuck")
     thread, = descendants([owner], "thread")
     assert owner["certain"] and len(thread["chain"]) + thread["chain_left_out"] == 300
