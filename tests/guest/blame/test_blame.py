@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, SECOND, descendants, eventually, frames_of, rows, shell, total
+from harness import MIB, REAL_TIME, SECOND, descendants, eventually, frames_of, rows, shell, total
 from scenes import FIRST, LEVELS, Scene
 
 TABS = ("-t", "why,sched,blame,disk", "-g", LEVELS)
@@ -70,7 +70,9 @@ def test_short_waits_for_a_kernel_lock_name_it_and_what_its_holder_does(tmp_path
         api = scene.start("api", "remap", 128).pid
         scene.start("agent", "age-pages", api)
         kerntop = scene.watch("-t", "blame,locks", "-d", 0.5, "-p", api)
-        told = rf"the mmap_lock of api {api}, .*behind agent \d+.*, which is writing /proc/{api}/clear_refs"
+        # A real-time rwsem does not remember its readers.
+        holder = "" if REAL_TIME else rf", .*behind agent \d+.*, which is writing /proc/{api}/clear_refs"
+        told = f"the mmap_lock of api {api}{holder}"
         eventually(lambda: any(re.search(told, finding["sentence"]) for finding in kerntop.next()["findings"]))
 
 
