@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import KERNTOP, LINUX_5_10, RELEASE, UNAVAILABLE, WORKLOAD, Program, eventually, inside, shell, skip_without_tabs
+from harness import (KERNTOP, LINUX_5_10, REAL_TIME, RELEASE, UNAVAILABLE, WORKLOAD, Program, eventually, inside, shell,
+                     skip_without_tabs)
 
 IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 # The files and folders whose tests all have a marker.
@@ -26,6 +27,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(marker)
     unwanted = ["native_only" if IN_GUEST else "guest_only"] + ([] if RELEASE else ["release"])
     unwanted += ["not_on_5_10"] if LINUX_5_10 else []
+    unwanted += ["not_on_real_time"] if REAL_TIME else []
     unwanted += ["x86_only"] if os.uname().machine != "x86_64" else []
     elsewhere = [item for item in items if any(map(item.get_closest_marker, unwanted))]
     config.hook.pytest_deselected(items=elsewhere)

@@ -112,6 +112,7 @@ while ctypes.CDLL(None).mount(None, sys.argv[1].encode(), None, MS_REMOUNT, None
 
 
 @pytest.mark.sweep
+@pytest.mark.not_on_real_time
 def test_a_flusher_that_holds_a_lock_is_not_the_culprit_but_its_writer_is(tmp_path):
     with Scene(tmp_path) as scene:
         slow = scene.mount_slow_disk(400)

@@ -19,7 +19,9 @@ def test_a_server_without_descriptors_is_in_the_first_frame_and_in_its_recording
     frame, = frames_of("-p", pids(server, roomy), "-n", 1, "--record", tmp_path / "run.kt")
     found = the(frame, "exhausted", rf"{server.pid}.* all 1,024 of its descriptors, 1,0\d\d of them sockets", "critical")
     assert found["culprit"]["pid"] == server.pid and frame["headline"] == found["sentence"]
-    assert len(alarms(frame)) == 1 and str(bystander.pid) not in json.dumps(frame["findings"])
+    # It spins on its refused calls, so on a busy machine it waits for a CPU too.
+    assert len([each for each in alarms(frame) if "waiting for a CPU" not in each]) == 1
+    assert str(bystander.pid) not in json.dumps(frame["findings"])
     assert shell(found["confirm"]).split()[0] == "1024"
     assert frames_of("--input", tmp_path / "run.kt")[0]["findings"] == frame["findings"]
 
