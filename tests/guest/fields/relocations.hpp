@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>

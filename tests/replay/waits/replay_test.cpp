@@ -7,10 +7,6 @@
 #include "tests/replay/waits/player.hpp"
 #include "tests/unit/test.hpp"
 
-#if __has_include(<catch2/generators/catch_generators_range.hpp>)
-#include <catch2/generators/catch_generators_range.hpp>
-#endif
-
 namespace kerntop::replay {
 namespace {
 

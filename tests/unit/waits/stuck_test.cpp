@@ -1,3 +1,5 @@
+#include <functional>
+
 #include "collectors/tabs/stuck/stack_choice.hpp"
 #include "collectors/waits/answer_watch.hpp"
 #include "collectors/waits/cpu_watch.hpp"
