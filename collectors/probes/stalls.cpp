@@ -43,7 +43,7 @@ Value StallJudge::in_flight_ns(const Task& task) {
 }
 
 void StallJudge::apply_waits(const ThreadTimes& times, std::array<Value, TIME_KINDS>& time_ns, Stall& stall) {
-  const uint32_t kind = times.latest_kind;
+  uint32_t kind = times.latest_kind;
   const uint64_t key = times.task.thread->key;
   const auto listed = waits_->listed.find(key);
   if (listed == waits_->listed.end()) {
@@ -55,6 +55,8 @@ void StallJudge::apply_waits(const ThreadTimes& times, std::array<Value, TIME_KI
   }
   const ListedWait& wait = listed->second;
   stall.listed = &wait;
+  // One that keeps trying a file lock may be caught awake, between the sleeps that are its wait.
+  if (kind < TIME_STOPPED && wait.kind->words == waits::flock.words) kind = TIME_SLEEP;
   const Value length_ns = std::min(std::max(wait.age_ns, times.unbroken_ns), time_ns.at(kind));
   if (tells_more(wait, kind)) {
     time_ns.at(kind) -= stall.listed_ns = length_ns;

@@ -65,6 +65,10 @@ TEST_CASE("a listed thread is not idle, and an asynchronous wait is I/O only wit
   const Stall stall = StallJudge(waits, {}).judge(times);
   CHECK(stall.listed_as(StallPart::other) == 400);
   CHECK(stall.idle_ns == 600);
+
+  times.latest_kind = TIME_RUNNABLE;
+  waits->listed[times.task.thread->key] = {.age_ns = 5000, .kind = &waits::posix_lock};
+  CHECK(StallJudge(waits, {}).judge(times).listed_as(StallPart::lock) == 700);
 }
 
 TEST_CASE("stolen time is stall, and system time is a part of the run") {
