@@ -66,8 +66,9 @@ def test_explain_groups_goroutines(seen):
     assert re.search(rf"5 in Mutex\.Lock on 0x\w+, for at least \S+: {re.escape(POST)}", page)
     assert re.search(rf"\(5 goroutines\) has waited at least \S+ for a Go mutex in {re.escape(POST)}\.", page)
     assert "8 in channel receive: main.work" in page and "1 in sleep: main.tick" in page
-    # A thread's stack has names too.
-    assert re.search(r"user: [^:]*syscall\.read < [^:]*main\.main", page)
+    # A thread's stack has names too. On arm64, Go keeps the link to its other frames below what is copied.
+    frames = r"syscall\.read < [^:]*main\.main" if os.uname().machine == "x86_64" else r"syscall\.Syscall"
+    assert re.search(rf"user: [^:]*{frames}", page)
 
 
 def test_the_finding_ends_with_the_wait(seen):
