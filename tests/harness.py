@@ -16,6 +16,7 @@ WORKLOAD = str(BUILD / "tests" / "guest" / "workload")
 FIXTURES = ROOT / "tests" / "fixtures"
 RELEASE = bool(os.environ.get("KERNTOP_RELEASE"))
 LINUX_5_10 = os.uname().release.startswith("5.10.")
+IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 REAL_TIME = "PREEMPT_RT" in os.uname().version
 PATIENCE = 60
 SECOND = 10**9

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (KERNTOP, LINUX_5_10, REAL_TIME, RELEASE, UNAVAILABLE, WORKLOAD, Program, eventually, inside, shell,
-                     skip_without_tabs)
+from harness import (IN_GUEST, KERNTOP, LINUX_5_10, REAL_TIME, RELEASE, UNAVAILABLE, WORKLOAD, Program, eventually, inside,
+                     shell, skip_without_tabs)
 
-IN_GUEST = "KERNTOP_IN_GUEST" in os.environ
 # The files and folders whose tests all have a marker.
 MARKED = {
     "culprits": ["blame", "waits", "userspace"],

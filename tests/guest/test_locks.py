@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import REAL_TIME, SECOND, WORKLOAD, descendants, eventually, frames_of, lost, rows, run, total
+from harness import IN_GUEST, REAL_TIME, SECOND, WORKLOAD, descendants, eventually, frames_of, lost, rows, run, total
 
 pytestmark = pytest.mark.not_on_5_10
 
@@ -201,7 +201,9 @@ def test_short_waits_for_pthread_locks_add_up_by_lock_user_stack_and_owner(workl
     frame = kerntop.stop()[-1]
     for name, kind, caller in [("orders_mutex", "mutex", "take_order"), ("prices_rwlock", "rwlock", "read_prices")]:
         lock, = [row for row in rows([frame], "locks", type=f"pthread_{kind}") if name in row["name"]]
-        assert lock["wait_ns"] == pytest.approx(waited[f"{kind}_ns"], rel=0.15) and 150 < lock["contended"] <= 310
+        # The workload's times take in its way into the kernel and out, which is long under emulation.
+        error = 0.25 if IN_GUEST else 0.15
+        assert lock["wait_ns"] == pytest.approx(waited[f"{kind}_ns"], rel=error) and 150 < lock["contended"] <= 310
         stack = lock["children"][0]
         assert caller in stack["name"] and stack["wait_ns"] > lock["wait_ns"] / 2
         assert (stack["children"][0]["name"], stack["children"][0]["certain"]) == ("keeper", True)

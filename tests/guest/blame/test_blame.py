@@ -97,7 +97,7 @@ def test_rivals_share_a_wait_as_they_share_the_cpu_and_the_bystander_gets_nothin
     for name in ran:
         assert blamed[name] / sum(blamed.values()) == pytest.approx(ran[name] / sum(ran.values()), abs=0.1)
     assert ran["greedy"] > 2 * ran["modest"] and neighbours.blame("service", culprit="bystander") == 0
-    assert blamed["flicker"] < (1.3 * ran["flicker"] + 0.02) * 3 * SECOND
+    assert blamed["flicker"] < (1.3 * ran["flicker"] + 0.02) * total(neighbours.frames, "interval_ns")
     tell(neighbours.headlines("service"), r"^service \d+ spent \d+% of its time waiting for a CPU, .*behind greedy")
     # Among all processes, it is one hog of several, unless an emulated kerntop takes the CPU from them all.
     assert not [each for each in neighbours.sentences("service")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LINUX_5_10, descendants, eventually, rows
+from harness import IN_GUEST, LINUX_5_10, descendants, eventually, rows
 from talk_support import TALKER, WAYS, Talks, confirmation, finding_of, free_port, wait_of
 
 # By the server's manner: the client's, the wait's type, and how its words begin.
@@ -148,12 +148,12 @@ def test_a_chain_of_300_has_its_root(tmp_path):
     with Talks(tmp_path) as talks:
         root = talks.talker("line", tmp_path, 300)
         kerntop = talks.watch("-d", 0.5, "-p", root.seen[0]["last"], everything=True)
-
-        def has_root(frame):
-            found = rows([frame], "stuck", pid=root.pid)
-            # On a slow machine the search takes many frames, and how far it has come is no certain root.
-            assert found or "rationed" not in str(frame["blind"]) or not rows([frame], "stuck", certain=True)
-            return found
-        owner, = rows([kerntop.until(has_root)], "stuck")
+        frame = kerntop.until(lambda frame: rows([frame], "stuck", pid=root.pid)
+                              or (IN_GUEST and "rationed" in str(frame["blind"])))
+    owner, = rows([frame], "stuck")
+    if owner["pid"] != root.pid:
+        # Under emulation the searches use up their ration, and how far they have come is no certain root.
+        assert not owner["certain"]
+        return
     thread, = descendants([owner], "thread")
     assert owner["certain"] and len(thread["chain"]) + thread["chain_left_out"] == 300

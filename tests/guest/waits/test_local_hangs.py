@@ -1,10 +1,11 @@
 """glibc's locks, semaphores, terminals, children and retried file locks, outside a container and inside one."""
 import subprocess
+import time
 
 import pytest
 
 from hang_scenes import Hang, busy_sqlite, family, staged
-from harness import KERNTOP, Program, frames_of, rows, total
+from harness import KERNTOP, PATIENCE, Program, frames_of, rows, total
 
 pytestmark = pytest.mark.sweep
 
@@ -61,8 +62,9 @@ def scene(shared_stage):
     kerntop = Program([KERNTOP, "--format", "json", "-d", 1, "-t", "stuck,why", "-g", "owner,type,thread", "--rows", 0,
                        "-p", pids, "--record", recording])
     try:
-        # Emulated arm64 takes many frames to read this many processes. After that, each case says what it lacks.
-        kerntop.until(lambda frame: len(kerntop.seen) > 45 or (
+        # A slow guest takes long to read this many processes. After that, each case says what it lacks.
+        deadline = time.monotonic() + 0.75 * PATIENCE
+        kerntop.until(lambda frame: time.monotonic() > deadline or (
             len(kerntop.seen) > 2 and all(is_right(frame, case[0], hangs[case]) for case in CASES)))
         frames = list(kerntop.seen)
         kerntop.stop()
