@@ -55,8 +55,7 @@ void StallJudge::apply_waits(const ThreadTimes& times, std::array<Value, TIME_KI
   }
   const ListedWait& wait = listed->second;
   stall.listed = &wait;
-  // One that keeps trying a file lock may be caught awake, between the sleeps that are its wait.
-  if (kind < TIME_STOPPED && wait.kind->words == waits::flock.words) kind = TIME_SLEEP;
+  if (kind < TIME_STOPPED && wait.is_retried) kind = TIME_SLEEP;
   const Value length_ns = std::min(std::max(wait.age_ns, times.unbroken_ns), time_ns.at(kind));
   if (tells_more(wait, kind)) {
     time_ns.at(kind) -= stall.listed_ns = length_ns;

@@ -132,6 +132,7 @@ void ChainFinder::list(const Waiter& waiter, Waits& into) {
   if (chain->ends_in_task()) listed.root = chain->links.back()->task;
   listed.end = chain->end;
   listed.certain = chain->certain;
+  listed.is_retried = wait.is_retried;
   chain->is_further_wait = !into.listed.emplace(waiter.key, std::move(listed)).second;
   into.chains.push_back(std::move(chain));
 }

@@ -80,7 +80,8 @@ struct Wait {
   std::string function;        // the kernel function that waits, where the kind has no words
   bool in_fault = false;
   uint32_t device = 0;
-  bool for_work = false;  // it only looks like a stall
+  bool is_retried = false;  // the thread sleeps between tries, and may be caught awake
+  bool for_work = false;    // it only looks like a stall
   Flow flow = Flow::none;
   bool progress_repeats = false;  // so an equal value is no proof that the peer has stood still
   // While nothing is owed, that stays so until the 32 bits at this address change.

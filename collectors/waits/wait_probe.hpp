@@ -25,6 +25,7 @@ struct ListedWait {
   std::optional<Task> root;
   Culprit end;
   bool certain = false;
+  bool is_retried = false;  // as in Wait
 
   [[nodiscard]] StallPart part() const { return in_fault ? StallPart::fault : kind->part; }
   [[nodiscard]] std::string words() const {

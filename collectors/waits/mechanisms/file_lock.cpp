@@ -84,6 +84,7 @@ std::optional<Wait> retried_file_lock_wait(Sleeper& sleeper) {
   const std::string path = path_of_inode(inode, sleeper.task());
   Wait wait = named_wait(inode, kind_of_file_lock(asked->flags), path);
   wait.object = mix(wait.object, key);
+  wait.is_retried = true;
   wait.phrase = "for a lock on " + path + " that it keeps trying";
   wait.look = [inode, key](Lookups& lookups) {
     const refusal* request = inode.memory().source().refusal_of(key);

@@ -67,7 +67,7 @@ TEST_CASE("a listed thread is not idle, and an asynchronous wait is I/O only wit
   CHECK(stall.idle_ns == 600);
 
   times.latest_kind = TIME_RUNNABLE;
-  waits->listed[times.task.thread->key] = {.age_ns = 5000, .kind = &waits::posix_lock};
+  waits->listed[times.task.thread->key] = {.age_ns = 5000, .kind = &waits::posix_lock, .is_retried = true};
   CHECK(StallJudge(waits, {}).judge(times).listed_as(StallPart::lock) == 700);
 }
 
