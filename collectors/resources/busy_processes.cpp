@@ -76,10 +76,12 @@ class BusyProcesses : public Watch {
     for (const Burner& burner : burners) {
       Concern& concern = round.raise(concern_type::kBusy, burner.process, "");
       concern.set("percent", burner.run_ns * 100 / (round.census.time_ns - round.before->time_ns));
-      if (const Value ticked_ns = burner.user_ns + burner.system_ns; ticked_ns > 0)
-        concern.set("kernel_percent", burner.system_ns * 100 / ticked_ns);
+      const Value ticked_ns = burner.user_ns + burner.system_ns;
+      const Value kernel_percent = ticked_ns > 0 ? burner.system_ns * 100 / ticked_ns : 0;
+      if (ticked_ns > 0) concern.set("kernel_percent", kernel_percent);
       concern.involve(round.who(burner.process), role::kUser, burner.run_ns);
-      if (const HotSpot* spot = hot_spots_.find(burner.process, round.deadline_ns)) spot->describe(concern);
+      if (const HotSpot* spot = hot_spots_.find(burner.process, round.deadline_ns))
+        (ticked_ns > 0 ? spot->checked_against(kernel_percent) : *spot).describe(concern);
     }
   }
 

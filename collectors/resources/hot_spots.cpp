@@ -56,6 +56,12 @@ HotSpot HotSpot::of(const std::vector<Sample>& samples) {
   return spot;
 }
 
+HotSpot HotSpot::checked_against(Value kernel_percent) const {
+  if (!in_kernel || kernel_percent >= percent / 2) return *this;
+  if (callers.empty()) return {};
+  return {callers[0], false, {callers.begin() + 1, callers.end()}, percent, time_ns};
+}
+
 void HotSpot::describe(Concern& concern) const {
   if (function.empty()) return;
   concern.set("function", function)

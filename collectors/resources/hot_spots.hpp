@@ -19,6 +19,9 @@ struct HotSpot {
     UserFrames user;
   };
   static HotSpot of(const std::vector<Sample>& samples);
+  // Samples span a moment, and can keep step with interrupts. If the process's own accounts leave no room
+  // for the kernel function that they found, this is the code that was interrupted.
+  [[nodiscard]] HotSpot checked_against(Value kernel_percent) const;
   void describe(Concern& concern) const;
 };
 

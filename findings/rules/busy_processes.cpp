@@ -5,20 +5,6 @@
 #include "findings/rules.hpp"
 
 namespace kerntop {
-namespace {
-
-// Samples span a moment, and can keep step with interrupts. If the kernel's own accounts leave no room for
-// the kernel function that they found, the time is that of the code that was interrupted.
-std::string hottest_function(const RecordedConcern& concern) {
-  if (!concern.label->flag("in_kernel")) return concern.text("function");
-  if (!concern.has("kernel_percent") ||
-      concern.number("kernel_percent") >= concern.number("function_percent") / 2)
-    return "the kernel's " + concern.text("function");
-  const std::vector<std::string>& interrupted = concern.label->texts("callers");
-  return interrupted.empty() ? "" : interrupted[0];
-}
-
-}  // namespace
 
 std::vector<Finding> rules::busy_processes(const Inquiry& inquiry) {
   // Other notes say more.
@@ -37,8 +23,9 @@ std::vector<Finding> rules::busy_processes(const Inquiry& inquiry) {
         .culprit = user->party};
     if (concern.number("kernel_percent") >= 50)
       finding.sentence += fmt::format(", {}% of that in the kernel", concern.number("kernel_percent"));
-    if (const std::string function = hottest_function(concern); !function.empty()) {
-      finding.sentence += "; its hottest function is " + function;
+    if (const std::string& function = concern.text("function"); !function.empty()) {
+      finding.sentence += fmt::format("; its hottest function is {}{}",
+                                      concern.label->flag("in_kernel") ? "the kernel's " : "", function);
       finding.evidence.push_back(fmt::format("{}% of a moment's samples were in {}",
                                              concern.number("function_percent"), function_words(concern)));
     }

@@ -61,9 +61,14 @@ TEST_CASE("a kernel function is the hottest only if the process spends that time
       table<Value, std::string>({{2, "is burn_cycles"}, {90, "is the kernel's exit_to_user_mode_prepare"}}));
   Concern busy(concern_type::kBusy, 4, "");
   busy.set("percent", Value{92}).set("kernel_percent", kernel_percent);
-  HotSpot{"exit_to_user_mode_prepare", true, {"burn_cycles", "main"}, 60}.describe(busy);
+  HotSpot{"exit_to_user_mode_prepare", true, {"burn_cycles", "main"}, 60}
+      .checked_against(kernel_percent)
+      .describe(busy);
   busy.involve(named(7, "miner"), role::kUser, kSecond);
-  CHECK_THAT(made_up::findings_in({resources_with({busy})}).at(0).sentence, Has(told));
+  const Finding finding = made_up::findings_in({resources_with({busy})}).at(0);
+  CHECK_THAT(finding.sentence, Has(told));
+  CHECK_THAT(finding.evidence.at(0),
+             Has(kernel_percent < 30 ? "in burn_cycles, called from main" : "in exit_to_user"));
 }
 
 TEST_CASE("a full file system outranks its stalls, and the past comes last") {
