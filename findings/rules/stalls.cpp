@@ -24,6 +24,9 @@ std::vector<Share> culprits_to_name(const Loss& loss) {
   if (!std::ranges::all_of(shares, is_many)) std::erase_if(shares, is_many);
   std::ranges::stable_sort(shares, std::greater(),
                            [&](const Share& share) { return weighed_ns(loss, share); });
+  // A process has one share for what is certain, and another for what is guessed.
+  if (shares.size() > 1 && shares[0].label->pid != 0 && shares[1].label->pid == shares[0].label->pid)
+    shares.erase(shares.begin() + 1);
   const auto reaches = [&](double part) {
     return shares.size() > 1 && shares[0].label->pid != 0 && shares[1].label->pid != 0 &&
            weighed_ns(loss, shares[1]) >= part * weighed_ns(loss, shares[0]);

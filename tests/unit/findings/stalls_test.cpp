@@ -30,6 +30,14 @@ TEST_CASE("friction is no finding") {
             .empty());
 }
 
+TEST_CASE("a culprit that is partly a guess is named once") {
+  const Task web = process(1, "web");
+  CHECK(stalls_among(
+            {{web, rival(2, "backup"), 600}, {web, CulpritLabels::of(process(2, "backup"), false), 400}})
+            .at(0)
+            .sentence == "web 1 spent 100% of its time waiting for a CPU, 60% of it behind backup 2.");
+}
+
 TEST_CASE("two hogs that overtake each other stay one finding") {
   const auto finding = [](Value first, Value second) {
     const Task web = process(1, "web");
