@@ -44,7 +44,9 @@ void MemoryShortage::measure(std::string_view vmstat, bool is_first) {
 void MemoryShortage::note_size(const Size& size, bool is_first) {
   Process& process = processes_[size.task];
   if (is_first) process = {size.bytes, size.bytes};
-  const Value growth_bytes = process.growth_bytes * 3 / 4 + size.bytes - process.bytes;
+  // One that has taken all there is can grow no more, and must not be forgotten for that.
+  const Value faded_bytes = process.growth_bytes / (is_exhausted() ? 64 : 4);
+  const Value growth_bytes = process.growth_bytes - faded_bytes + size.bytes - process.bytes;
   process = {size.bytes, std::min(process.least_bytes, size.bytes), std::max<Value>(growth_bytes, 0),
              now_ns_};
 }
@@ -58,15 +60,15 @@ void MemoryShortage::find_takers() {
     const bool is_large = process.bytes >= machine_bytes_ / 100 * kLargeProcessPercent;
     const auto info = grows || is_large ? tasks_.by_key(key) : std::nullopt;
     if (!info) return;
-    const CulpritLabels culprit = CulpritLabels::of(info->task, false);
+    const auto taker = [&](Value bytes) {
+      return Taker{{.culprit = CulpritLabels::of(info->task, false), .weight = static_cast<double>(bytes)},
+                   info->task.process->key};
+    };
     if (grows) {
-      growers_.push_back({.culprit = culprit, .weight = static_cast<double>(process.growth_bytes)});
+      growers_.push_back(taker(process.growth_bytes));
       taken_bytes += process.bytes - process.least_bytes;
     }
-    if (is_large)
-      holders_.push_back({{.culprit = culprit, .weight = static_cast<double>(process.bytes)},
-                          info->task.process->key,
-                          process.bytes});
+    if (is_large) holders_.push_back(taker(process.bytes));
   });
   if (taken_bytes < machine_bytes_ / 100 * kLeastTakenPercent) growers_.clear();
 }
@@ -81,12 +83,13 @@ void MemoryShortage::update(int64_t now_ns, const std::vector<Size>& sizes, std:
 
 std::vector<Charge> MemoryShortage::takers(const Task& victim) const {
   if (!reclaims()) return {};
-  if (!growers_.empty() || !is_exhausted()) return growers_;
-  // The memory was taken unseen. A hog must not seem to wait because of the smaller processes that it hurts.
-  const auto own = std::ranges::find(holders_, victim.process->key, &Holder::process);
+  // If the memory was taken unseen, those that hold it stand in.
+  const std::vector<Taker>& all = growers_.empty() && is_exhausted() ? holders_ : growers_;
+  // A hog must not seem to wait because of the smaller processes that it hurts.
+  const auto own = std::ranges::find(all, victim.process->key, &Taker::process);
   std::vector<Charge> found;
-  for (const Holder& holder : holders_) {
-    if (own == holders_.end() || holder.bytes >= own->bytes) found.push_back(holder.charge);
+  for (const Taker& taker : all) {
+    if (own == all.end() || taker.charge.weight >= own->charge.weight) found.push_back(taker.charge);
   }
   return found;
 }

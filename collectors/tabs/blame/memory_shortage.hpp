@@ -44,10 +44,9 @@ class MemoryShortage {
     Value growth_bytes = 0;  // fades
     int64_t seen_ns = 0;
   };
-  struct Holder {
+  struct Taker {
     Charge charge;
     uint64_t process = 0;
-    Value bytes = 0;
   };
 
   void measure(std::string_view vmstat, bool is_first);
@@ -64,8 +63,8 @@ class MemoryShortage {
   int64_t exhausted_ns_ = 0;
   int64_t reread_ns_ = 0;
   FlatMap<Process> processes_;
-  std::vector<Charge> growers_;
-  std::vector<Holder> holders_;
+  std::vector<Taker> growers_;
+  std::vector<Taker> holders_;
 };
 
 // A task can sleep for two seconds on one breach of memory.high, and statistics lag by as much.

@@ -187,6 +187,20 @@ TEST_CASE("a process that is seen to take the memory is the culprit before a lar
   CHECK(machine.accused_for_page(db, "filemap_fault") == "memory, major fault: leak 100%");
 }
 
+TEST_CASE("a hog that has run out of room to grow is still the culprit when a newcomer grows") {
+  Machine machine;
+  const Task hog = machine.start(10, "hog");
+  const Task newcomer = machine.start(11, "newcomer");
+  machine.thrash();
+  for (Value second = 0; second < 40; ++second) {
+    machine.set_size(hog, std::min<Value>(second * 600, 1800));
+    machine.set_size(newcomer, second < 38 ? 0 : 200);
+    machine.second();
+  }
+  CHECK(machine.accused_for_page(hog, "do_swap_page") == "memory, swap-in: hog 100%");
+  CHECK(machine.accused_for_page(newcomer, "do_swap_page") == "memory, swap-in: hog 84% newcomer 16%");
+}
+
 TEST_CASE("a shortage that nobody stands out in is the machine's, and without one a fault is the disk's") {
   for (const bool is_short : {true, false}) {
     Machine machine;
