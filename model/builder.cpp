@@ -220,6 +220,7 @@ void SnapshotBuilder::trim(const std::vector<bool>& current) {
       if (!active[fact]) (names_exited_task(snapshot_, fact) ? exited : quiet).push_back(fact);
     }
     exited = smallest(snapshot_, std::move(exited), kKeptExited / room_divisor_);
+    has_folded_exited_ = has_folded_exited_ || !exited.empty();
     quiet = smallest(snapshot_, std::move(quiet), kKeptQuiet / room_divisor_);
     exited.insert(exited.end(), quiet.begin(), quiet.end());
     folds.assign(snapshot_.size(), Fold::none);
@@ -237,28 +238,32 @@ void SnapshotBuilder::trim(const std::vector<bool>& current) {
   }
   for (size_t fact = 0; fact < snapshot_.size(); ++fact) {
     if (folds[fact] != Fold::none && !(process_ && keeps[snapshot_.ref(fact, *process_)]))
-      folds[fact] = Fold::into_other;
+      folds[fact] = Fold::into_command;
   }
-  // With more processes than there is room for, the smallest go too.
+  // With more processes or commands than there is room for, the smallest go too.
   if (mark(fold(folds, current), Fold::into_other, folds)) fold(folds, std::vector<bool>(folds.size()));
 }
 
 std::vector<bool> SnapshotBuilder::fold(const std::vector<Fold>& folds, const std::vector<bool>& current) {
   fact_index_.clear();
   label_index_.clear();
-  std::vector<bool> of_process(refs_.size());
-  for (const auto& [dimension, label] : task_dimensions_) of_process[dimension] = dimension != thread_;
+  // For each dimension, the last fold that leaves it as it is.
+  std::vector<Fold> survives(refs_.size(), Fold::none);
+  for (const auto& [dimension, label] : task_dimensions_) {
+    if (dimension != thread_)
+      survives[dimension] = dimension == process_ ? Fold::into_process : Fold::into_command;
+  }
   // It will grow about as large again before the next trim, and must not have to double.
   SnapshotBuilder kept(snapshot_.spec, snapshot_.size() + snapshot_.size() / 8);
   kept.room_divisor_ = room_divisor_;
+  kept.has_folded_exited_ = has_folded_exited_;
   kept.snapshot_.health = snapshot_.health;
   kept.snapshot_.interval_ns = snapshot_.interval_ns;
   kept.snapshot_.events = std::move(snapshot_.events);
   std::vector<bool> still_current(snapshot_.size());
   for (size_t fact = 0; fact < snapshot_.size(); ++fact) {
     for (size_t dimension = 0; dimension < refs_.size(); ++dimension) {
-      const bool stays =
-          folds[fact] == Fold::none || (folds[fact] == Fold::into_process && of_process[dimension]);
+      const bool stays = folds[fact] <= survives[dimension];
       kept.refs_[dimension] =
           kept.intern(dimension, stays ? snapshot_.label(fact, dimension) : other_label());
     }

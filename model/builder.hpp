@@ -31,13 +31,15 @@ struct NamedValue {
 class SnapshotBuilder {
  public:
   // What a long merge keeps apart. Beyond these, the smallest facts are folded: first a process's threads
-  // into one, and then processes into [other].
+  // into one, then a command's processes into one, and then all into [other].
   static constexpr size_t kKeptExited = 10'000;
   static constexpr size_t kKeptQuiet = 20'000;
 
   explicit SnapshotBuilder(const SpecPtr& spec, size_t expected_facts = 0);
   // Makes long merges keep only that part of the usual number of facts apart: with 5, a fifth.
-  void divide_room_by(size_t divisor) { room_divisor_ = divisor; }
+  void divide_room_by(size_t divisor) { room_divisor_ *= divisor; }
+  // Whether it has had more facts of exited tasks than there is room for.
+  [[nodiscard]] bool has_folded_exited() const { return has_folded_exited_; }
 
   // Dimensions that are left out are [none], and measures that are left out are unknown. Of the task's labels
   // it takes those that the tab has; any other name that the tab lacks throws std::logic_error.
@@ -61,7 +63,7 @@ class SnapshotBuilder {
   SnapshotPtr finish(int64_t interval_ns);
 
  private:
-  enum class Fold : uint8_t { none, into_process, into_other };
+  enum class Fold : uint8_t { none, into_process, into_command, into_other };
 
   uint32_t intern(size_t dimension, const LabelPtr& label);
   // Where the index of the fact with `refs_` is kept, and whether that fact has yet to be made.
@@ -82,6 +84,7 @@ class SnapshotBuilder {
   std::vector<uint64_t> dimension_hashes_;
   std::vector<uint64_t> measure_hashes_;
   size_t room_divisor_ = 1;
+  bool has_folded_exited_ = false;
   std::vector<FlatMap<uint32_t>> label_index_;
   // Most threads have one fact, and come in the same order each time, so each one's first fact goes by its
   // ref.

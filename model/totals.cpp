@@ -37,6 +37,17 @@ void Totals::add(const Frame& frame) {
       builder->absorb(*recast(*tab, first));
     }
   }
+  if (size_ == Size::small) level_off();
+}
+
+// Where tasks keep coming and going, each tab would go on collecting its own 10,000 of them for hours.
+void Totals::level_off() {
+  const auto is_overrun = [](const SnapshotBuilder& tab) {
+    return tab.has_folded_exited() && !tab.peek().spec->presentation.heavy_facts;
+  };
+  if (is_level_ || std::ranges::none_of(tabs_, is_overrun)) return;
+  is_level_ = true;
+  for (SnapshotBuilder& tab : tabs_) tab.divide_room_by(5);
 }
 
 FramePtr Totals::frame() const {

@@ -7,7 +7,8 @@ namespace kerntop {
 // Running totals over frames with the same tabs.
 class Totals {
  public:
-  // `small` totals keep a fifth as many facts apart in the tabs whose facts are heavy.
+  // `small` totals keep a fifth as many facts apart in the tabs whose facts are heavy. Once more tasks have
+  // exited than another tab has room for, every tab keeps a fifth of what it did.
   enum class Size { full, small };
   explicit Totals(Size size = Size::full) : size_(size) {}
 
@@ -19,7 +20,10 @@ class Totals {
   [[nodiscard]] bool empty() const { return tabs_.empty(); }
 
  private:
+  void level_off();
+
   Size size_;
+  bool is_level_ = false;
   Frame sum_;
   std::vector<SnapshotBuilder> tabs_;
 };

@@ -160,6 +160,26 @@ TEST_CASE("a living task's waits for tasks that have exited are kept as those of
   CHECK(facts::sum(sum, "wait_ns", "db") == kOwners);
 }
 
+TEST_CASE("small totals shrink in every tab once one is full of exited tasks") {
+  const auto size = GENERATE(Totals::Size::small, Totals::Size::full);
+  const SpecPtr quick = sched_spec();
+  const SpecPtr slow = why_spec();
+  int32_t pid = 0;
+  const auto exits = [&](const SpecPtr& spec, const NamedValue& value, int count) {
+    SnapshotBuilder interval(spec);
+    for (++pid; count > 0; --count, ++pid) interval.add(facts::task(pid, pid, "job", "/", true), {}, {value});
+    return interval.finish(kSecond);
+  };
+  Totals totals(size);
+  for (Value frame = 1; frame <= 20; ++frame)
+    totals.add(facts::frame_of({exits(quick, {"run_ns", 1}, 3000), exits(slow, {"stall_ns", frame}, 400)}));
+  const SnapshotPtr sum = totals.frame()->tabs[1];
+  CHECK((size == Totals::Size::small ? sum->size() < 3000 : sum->size() == 8000));
+  CHECK(facts::sum(sum, "stall_ns") == Value{400} * 210);
+  View by_command = facts::view(sum, {"comm"});
+  CHECK(facts::names(by_command) == RowNames{"job"});
+}
+
 TEST_CASE("filters intersect, and a lone [none] is looked through") {
   SnapshotBuilder builder(locks_spec(false));
   facts::add(builder, facts::task(1, 1, "web", "/app/a"), {nullptr, nullptr, named_label("vfs_write")},
