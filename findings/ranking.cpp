@@ -24,7 +24,7 @@ void merge_into(Finding& told, const Finding& other) {
     told.evidence.push_back(other.sentence);
   std::vector<int32_t>& pids = told.lead.filter.pids;
   if (pids.empty() || told.lead.tab != other.lead.tab) return;
-  pids.insert(pids.end(), other.lead.filter.pids.begin(), other.lead.filter.pids.end());
+  std::ranges::copy(other.lead.filter.pids, std::back_inserter(pids));
   std::ranges::sort(pids);
   pids.erase(std::unique(pids.begin(), pids.end()), pids.end());
 }

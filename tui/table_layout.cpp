@@ -1,5 +1,4 @@
 // Chooses the columns that a table has room for.
-
 #include "tui/row_text.hpp"
 #include "tui/table.hpp"
 

@@ -80,11 +80,11 @@ GoroutineReader::Frames GoroutineReader::walk(std::string_view g, Memory& stack)
   return frames;
 }
 
-// A frame lies below its frame pointer on x86-64, and above it on arm64, so this takes both sides. A function
-// saves its arguments in its caller's frame, and `callers` says how many of those frames to take in.
+// A frame lies below its frame pointer on x86-64, and above it on arm64, so this takes both sides.
 std::vector<uint64_t> GoroutineReader::words_near(const Frames& frames, std::string_view function,
-                                                  size_t callers, Memory& stack) {
+                                                  Reach reach, Memory& stack) {
   constexpr uint64_t kMostBytes = 1024;
+  const size_t callers = reach == Reach::arguments_too ? 1 : 0;
   std::vector<uint64_t> words;
   for (size_t index = 1; index + 1 + callers < frames.size() && words.empty(); ++index) {
     if (!frames[index].function->ends_with(function)) continue;
@@ -149,10 +149,11 @@ std::optional<GoroutineGroup> GoroutineReader::read_parked(uint64_t address, std
   }
   // The garbage collector notes when it first finds a goroutine waiting, and a Mutex keeps the time as a
   // local.
-  group.age_ns =
-      std::max(age_by({word_in(g, layout_.wait_since)}), age_by(words_near(frames, ".lockSlow", 0, stack)));
+  group.age_ns = std::max(age_by({word_in(g, layout_.wait_since)}),
+                          age_by(words_near(frames, ".lockSlow", Reach::locals, stack)));
   if (!group.waits_for_lock()) return group;
-  const uint64_t semaphore = semaphore_of(address, words_near(frames, "runtime.semacquire1", 1, stack));
+  const uint64_t semaphore =
+      semaphore_of(address, words_near(frames, "runtime.semacquire1", Reach::arguments_too, stack));
   if (semaphore != 0) group.lock = semaphore - semaphore_offset(group.wait);
   return group;
 }

@@ -25,10 +25,12 @@ class GoroutineReader {
     uint64_t frame_pointer;
   };
   using Frames = std::vector<Frame>;
+  // A function saves its arguments in its caller's frame.
+  enum class Reach { locals, arguments_too };
 
   std::string read_stack(Memory& copy, uint64_t address, size_t bytes);
   Frames walk(std::string_view g, Memory& stack);
-  std::vector<uint64_t> words_near(const Frames& frames, std::string_view function, size_t callers,
+  std::vector<uint64_t> words_near(const Frames& frames, std::string_view function, Reach reach,
                                    Memory& stack);
   uint64_t semaphore_of(uint64_t address, const std::vector<uint64_t>& locals);
   [[nodiscard]] int64_t age_by(const std::vector<uint64_t>& times) const;
