@@ -134,7 +134,6 @@ VERIFIED_ONCE int count_wait(__u64 waiter, const struct lock_wait* wait, __u64 n
 // This attaches first, so that no wait is left open. An end whose beginning was not seen is dropped.
 SEC("tp_btf/contention_end")
 int BPF_PROG(on_end, void* lock) {
-  charge(PRICE_OF_LOCK_WAIT);
   const __u64 address = (__u64)lock;
   struct task_struct* task = current_task();
   struct task_state* state = READ(task, pid) ? state_of(task) : 0;
@@ -164,6 +163,7 @@ int BPF_PROG(on_end, void* lock) {
 
 SEC("tp_btf/contention_begin")
 int BPF_PROG(on_begin, void* lock, unsigned int flags) {
+  charge(PRICE_OF_LOCK_WAIT);
   const __u64 address = (__u64)lock;
   const enum lock_type type = type_of(flags);
   struct task_struct* task = current_task();

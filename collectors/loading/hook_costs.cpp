@@ -42,4 +42,12 @@ int64_t of(int64_t events, int64_t price_ns) { return of(events, price_ns, own_c
 
 int64_t of_sum(int64_t prices_ns) { return of(prices_ns / kSlowCallNs, kSlowCallNs); }
 
+// From pgbench, where a hook that runs every few tens of microseconds finds nothing of its own in the caches.
+// One that runs more often stays in them, so its misses take only so much of a CPU's time.
+int64_t with_cache_misses(int64_t priced_ns, int64_t span_ns, int64_t cpus) {
+  constexpr int64_t kMissesToAPrice = 3;
+  constexpr int64_t kMostPercentForMisses = 2;
+  return priced_ns + std::min(priced_ns * kMissesToAPrice, span_ns * cpus * kMostPercentForMisses / 100);
+}
+
 }  // namespace kerntop::hook_cost

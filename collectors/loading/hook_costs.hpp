@@ -18,4 +18,8 @@ int64_t of(int64_t events, int64_t price_ns);
 // The same for prices that have been added up.
 int64_t of_sum(int64_t prices_ns);
 
+// Prices are those of a loop that keeps the hook in the CPU's caches. This is what a real workload loses to a
+// hook that was priced at `priced_ns` while it was attached for `span_ns`.
+int64_t with_cache_misses(int64_t priced_ns, int64_t span_ns, int64_t cpus);
+
 }  // namespace kerntop::hook_cost

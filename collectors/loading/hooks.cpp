@@ -1,11 +1,14 @@
 #include "collectors/loading/hooks.hpp"
 
+#include <unistd.h>
+
 #include <ctime>
 #include <utility>
 
 #include "base/failure.hpp"
 #include "base/handles.hpp"
 #include "base/thread.hpp"
+#include "collectors/loading/hook_costs.hpp"
 
 namespace kerntop {
 
@@ -22,16 +25,20 @@ void Hook::read_meter() {
   // A meter that cannot be read gives 0.
   const int64_t spent_ns = reading_ns_ < 0 ? 0 : std::max<int64_t>(reading_ns - reading_ns_, 0);
   reading_ns_ = reading_ns < reading_ns_ ? -1 : reading_ns;
+  add_usage({spent_ns, now_ns - std::exchange(read_at_ns_, now_ns)});
+}
+
+void Hook::add_usage(const Usage& priced) {
+  static const int64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  const int64_t spent_ns = hook_cost::with_cache_misses(priced.spent_ns, priced.attached_ns, cpus);
   usage_.spent_ns += spent_ns;
-  usage_.attached_ns += now_ns - std::exchange(read_at_ns_, now_ns);
+  usage_.attached_ns += priced.attached_ns;
   all_.spent_ns_ += spent_ns;
 }
 
 void Hook::charge(const Usage& usage) {
   const std::lock_guard lock(meter_mutex_);
-  usage_.spent_ns += usage.spent_ns;
-  usage_.attached_ns += usage.attached_ns;
-  all_.spent_ns_ += usage.spent_ns;
+  add_usage(usage);
 }
 
 Hook::Usage Hook::usage() {

@@ -60,6 +60,7 @@ class Hook {
   void attach();
   void detach();
   void read_meter();
+  void add_usage(const Usage& priced);
 
   Hooks& all_;
   const Terms terms_;

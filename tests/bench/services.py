@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 
 import slices
-from harness import (KERNTOP, NOBODY, ROOT, SECOND, WORKLOAD, Program, descendants, eventually, frames_of, rows, shell, total,
-                     words)
+from harness import (KERNTOP, NOBODY, ROOT, SECOND, WORKLOAD, Program, descendants, eventually, frames_of, lost, rows, shell,
+                     total, words)
 from measure import DEFAULT_TABS, LEAST_ACCOUNTING, LOAD, cpu_share, report
 
 FRAME_SECONDS = 5
@@ -68,10 +68,10 @@ def take_turns(rounds, bare, *others):
     lost in each round, against the mean of the bare figures before and after it."""
     figures, losses = [bare()], [[] for _ in others]
     for _ in range(rounds):
-        for other, lost in zip(others, losses):
+        for other, so_far in zip(others, losses):
             figure = other()
             figures.append(bare())
-            lost.append(100 * (1 - figure / statistics.mean(figures[-2:])))
+            so_far.append(100 * (1 - figure / statistics.mean(figures[-2:])))
     return figures, losses
 
 
@@ -165,8 +165,11 @@ def report_service(bench, work, pids, progress, rounds, target=None):
             assert hooks.stdout.readline()
             return turn()
     frames_percent = percent_for_frames(*unit_command(bench), *watching)
+    estimate, missed = headers_percent(bench), lost(frames_of("-i", bench.folder / "unit.kt"), "why")
     bare, (ours, least) = take_turns(10 if bench.quick else rounds, turn, watched, floor)
     report_loss(f"percent lost by {work}, all hooks on", bare, ours, frames_percent, target)
+    report("  the header's estimate of that", estimate)
+    report("  events that why lost in three frames", missed)
     report_loss("  the floor: hooks that only add up the times", bare, least)
 
 
