@@ -35,12 +35,15 @@ CostMeter::~CostMeter() {
   if (thread_.joinable()) thread_.join();
 }
 
-int64_t CostMeter::own_ns() {
+void CostMeter::read_helpers() {
   try {
     helpers_ns_ = kernel_.part<Helpers>().cpu_ns();
   } catch (const Failure&) {
     // Descriptors have run out. A later reading makes up for this one.
   }
+}
+
+int64_t CostMeter::own_ns() {
   timespec cpu{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
   return cpu.tv_sec * kSecond + cpu.tv_nsec + helpers_ns_ + kernel_.hooks().standing_ns();
@@ -101,6 +104,7 @@ bool CostMeter::finds_new_puzzle(const Frame& frame) {
 }
 
 void CostMeter::measure(Frame& frame) {
+  read_helpers();
   const int64_t total_ns = own_ns() + kernel_.hooks().spent_ns();
   const std::optional<int64_t> before_ns = std::exchange(cost_ns_, total_ns);
   frame.cost_ns = std::max<int64_t>(total_ns - before_ns.value_or(total_ns), 0);

@@ -23,6 +23,7 @@ class CostMeter {
   void measure(Frame& frame);
 
  private:
+  void read_helpers();
   // What no budget can turn off.
   int64_t own_ns();
   void start();

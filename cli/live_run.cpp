@@ -222,13 +222,13 @@ void LiveRun::prepare_for_last_frame(const Frame& frame) {
 
 void LiveRun::finish_frame(Frame& frame) {
   // Loading, and large tables that come and go, leave holes in the heap that would stay resident.
-  constexpr int64_t kTrimEveryNs = 10 * kSecond;
+  const int64_t trim_every_ns = std::clamp(10 * frame.interval_ns, 10 * kSecond, 60 * kSecond);
   figures_.fill(frame, kernel_->part<QueuedBytes>());
   count_watched_threads(frame);
   cost_->measure(frame);
   prepare_for_last_frame(frame);
   retreat_if_memory_is_short();
-  if (trimmed_ns_ != 0 && monotonic_ns() - trimmed_ns_ < kTrimEveryNs) return;
+  if (trimmed_ns_ != 0 && monotonic_ns() - trimmed_ns_ < trim_every_ns) return;
   kernel_->release_types();
   trim_heap();
   trimmed_ns_ = monotonic_ns();

@@ -1,8 +1,15 @@
 #pragma once
 
+#include "base/units.hpp"
 #include "model/builder.hpp"
 
 namespace kerntop {
+
+// How often a collector that nothing wakes should look between ticks. On a busy machine, each wake-up costs
+// the workload more than the look does.
+inline int64_t poll_period_ns(int64_t interval_ns) {
+  return std::clamp(interval_ns / 4, kSecond / 4, kSecond);
+}
 
 // The source of one tab. Its constructor attaches, or throws Failure with the reason and the remedy.
 // All calls come from one thread of its own.

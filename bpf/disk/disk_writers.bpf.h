@@ -26,7 +26,7 @@ struct span_map dirtied SEC(".maps");
 // Threads that have begun to dirty files. Their pages may be written long after they have exited.
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 64 << 10);
+  __uint(max_entries, 256 << 10);
 } new_writers SEC(".maps");
 
 // By the kernel thread's key.

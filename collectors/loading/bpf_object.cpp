@@ -100,8 +100,10 @@ void BpfObject::fail_to(const char* action, int error) {
         action);
   }
   if (error == EPERM) {
-    fail("the kernel refused to {} a BPF program: {} (a security policy or a container may forbid it)",
-         action, error_text(error));
+    fail(
+        "the kernel refused to {} a BPF program: {} (a security policy or a container may forbid it, or "
+        "before Linux 5.11 a low ulimit -l)",
+        action, error_text(error));
   }
   fail("cannot {} a BPF program: {} (KERNTOP_DEBUG=1 kerntop --check shows the kernel's reasons)", action,
        error_text(error));
@@ -169,7 +171,7 @@ int64_t BpfObject::take_lost() {
   bpf_object__for_each_program(program, object_) {
     bpf_prog_info info{};
     uint32_t size = sizeof info;
-    if (bpf_program__autoload(program) &&
+    if (bpf_program__autoload(program) && bpf_program__expected_attach_type(program) != BPF_TRACE_ITER &&
         bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
       total += info.recursion_misses;
     }

@@ -1,6 +1,5 @@
 #include "collectors/probes/thread_times_collector.hpp"
 
-#include "base/units.hpp"
 #include "collectors/kernel/kernel.hpp"
 #include "collectors/kernel/notes.hpp"
 #include "collectors/tasks/attribution.hpp"
@@ -10,12 +9,13 @@ namespace kerntop {
 
 ThreadTimesCollector::ThreadTimesCollector(Kernel& kernel)
     : tasks_(kernel.bpf_tasks()),
+      interval_ns_(kernel.interval_ns()),
       probe_(kernel.part<SchedProbe>()),
       user_space_(kernel.part<UserSpace>()),
       inbox_(probe_.subscribe()),
       switches_(probe_.hooks().switches()) {}
 
-int64_t ThreadTimesCollector::patience_ns() const { return 250 * kMillisecond; }
+int64_t ThreadTimesCollector::patience_ns() const { return poll_period_ns(interval_ns_); }
 
 int64_t ThreadTimesCollector::take(int64_t tick_ns, SnapshotBuilder& into) {
   const SchedProbe::Batches batches = probe_.take(*inbox_, tick_ns);

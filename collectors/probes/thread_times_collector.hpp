@@ -28,6 +28,7 @@ class ThreadTimesCollector : public Collector {
   }
 
   BpfTasks& tasks_;
+  const std::atomic<int64_t>& interval_ns_;
 
  private:
   SchedProbe& probe_;

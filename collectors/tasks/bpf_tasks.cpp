@@ -8,6 +8,7 @@
 #include "base/thread.hpp"
 #include "base/units.hpp"
 #include "bpf/tasks.skel.h"
+#include "model/collector.hpp"
 
 namespace kerntop {
 namespace {
@@ -175,29 +176,29 @@ void BpfTasks::check_users(int64_t now_ns) {
 }
 
 void BpfTasks::keep_up() {
-  constexpr int64_t kRound = 250 * kMillisecond;
   int64_t last_round = 0;
   int64_t patient_until = 0;
   for (unsigned round = 0; !wait_readable({stop_.fd()}, 0);) {
-    wait_readable({stop_.fd(), ring_->fd()}, kRound);
+    const int64_t round_ns = poll_period_ns(interval_ns_);
+    wait_readable({stop_.fd(), ring_->fd()}, round_ns);
     const std::lock_guard lock(mutex_);
     const int64_t now = monotonic_ns();
     try {
       ring_->drain();
-      if (now - last_round < kRound) continue;
+      if (now - last_round < round_ns) continue;
       const int64_t missed = bpf_->take_lost();
       lost_ += missed;
       if (missed > 0 || stale_) rescan();
       check_users(now);
       table().look_up_names();
-      table().revive_hung(now - kRound, is_still_exiting);
+      table().revive_hung(now - round_ns, is_still_exiting);
     } catch (const std::exception&) {
       // Descriptors or memory have run out. A later listing makes up for what was missed.
       stale_ = true;
     }
     // After kerntop was stopped, the collectors have yet to ask about what happened meanwhile.
     const int64_t forgettable = now - 2 * interval_ns_ - kSecond;
-    if (now - std::exchange(last_round, now) > 4 * kRound) patient_until = now + 2 * interval_ns_ + kSecond;
+    if (now - std::exchange(last_round, now) > 4 * round_ns) patient_until = now + 2 * interval_ns_ + kSecond;
     if (now < patient_until) continue;
     table().reclaim(forgettable);
     if (++round % 40 == 0) names_.reclaim(forgettable - 2 * static_cast<int64_t>(NAME_LIFETIME_NS));

@@ -59,11 +59,9 @@ class BlameCollector : public StallCollector {
         evidence_(kernel, disks_),
         limit_source_(kernel, limit_probe_),
         limits_(tasks_.table(), limit_source_, sysconf(_SC_PHYS_PAGES) * page_bytes()),
-        own_pid_(getpid()),
-        interval_ns_(kernel.interval_ns()) {}
+        own_pid_(getpid()) {}
 
   [[nodiscard]] int wake_fd() const override { return evidence_.wake_fd(); }
-  [[nodiscard]] int64_t patience_ns() const override { return 100 * kMillisecond; }
   void poll() override {
     evidence_.poll();
     StallCollector::poll();
@@ -196,7 +194,6 @@ class BlameCollector : public StallCollector {
   DiskUsers disk_users_;
   LockHolders holders_{tasks_.table()};
   int32_t own_pid_;
-  const std::atomic<int64_t>& interval_ns_;
   int64_t reading_ns_ = 0;  // the least that a reading of the disks' loads has taken
 };
 

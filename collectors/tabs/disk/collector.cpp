@@ -10,13 +10,14 @@ namespace {
 class DiskCollector : public Collector {
  public:
   explicit DiskCollector(Kernel& kernel)
-      : probe_(kernel.part<DiskProbe>()),
+      : interval_ns_(kernel.interval_ns()),
+        probe_(kernel.part<DiskProbe>()),
         lease_(probe_.hook()),
         inbox_(probe_.subscribe()),
         attribution_(kernel.bpf_tasks().table()),
         watches_all_(kernel.capture().watches_all()) {}
 
-  [[nodiscard]] int64_t patience_ns() const override { return 250 * kMillisecond; }
+  [[nodiscard]] int64_t patience_ns() const override { return poll_period_ns(interval_ns_); }
   void poll() override { probe_.poll(); }
 
   int64_t take(int64_t tick_ns, SnapshotBuilder& into) override {
@@ -67,6 +68,7 @@ class DiskCollector : public Collector {
     into.histogram(fact).merge(use.latency);
   }
 
+  const std::atomic<int64_t>& interval_ns_;
   DiskProbe& probe_;
   std::string gaps_ = probe_.gaps();
   HookLease lease_;

@@ -16,6 +16,7 @@ class FaultsCollector : public Collector {
  public:
   explicit FaultsCollector(Kernel& kernel)
       : tasks_(kernel.bpf_tasks()),
+        interval_ns_(kernel.interval_ns()),
         probe_(kernel.part<FaultProbe>()),
         lease_(probe_.hook()),
         stream_(kernel.capture().follow),
@@ -28,7 +29,9 @@ class FaultsCollector : public Collector {
   }
 
   [[nodiscard]] int wake_fd() const override { return events_ ? events_->fd() : -1; }
-  [[nodiscard]] int64_t patience_ns() const override { return (events_ ? 20 : 250) * kMillisecond; }
+  [[nodiscard]] int64_t patience_ns() const override {
+    return events_ ? 20 * kMillisecond : poll_period_ns(interval_ns_);
+  }
 
   void poll() override {
     new_cpus_ = probe_.keep_up();
@@ -117,6 +120,7 @@ class FaultsCollector : public Collector {
   }
 
   BpfTasks& tasks_;
+  const std::atomic<int64_t>& interval_ns_;
   FaultProbe& probe_;
   HookLease lease_;
   std::optional<CounterGrowth> counters_;  // while the hook comes and goes

@@ -65,6 +65,7 @@ class LocksCollector : public Collector {
  public:
   explicit LocksCollector(Kernel& kernel)
       : tasks_(kernel.bpf_tasks()),
+        interval_ns_(kernel.interval_ns()),
         bpf_(LockProbe::with_contention(kernel).bpf()),
         lease_(kernel.part<LockProbe>().hook()),
         labels_(kernel.part<KernelNames>()),
@@ -85,7 +86,7 @@ class LocksCollector : public Collector {
     }
   }
 
-  [[nodiscard]] int64_t patience_ns() const override { return UserLocks::kPatienceNs; }
+  [[nodiscard]] int64_t patience_ns() const override { return poll_period_ns(interval_ns_); }
   void poll() override {
     if (user_locks_) user_locks_->poll();
   }
@@ -220,6 +221,7 @@ class LocksCollector : public Collector {
   }
 
   BpfTasks& tasks_;
+  const std::atomic<int64_t>& interval_ns_;
   Bpf<locks_bpf>& bpf_;
   HookLease lease_;
   KernelNames& labels_;

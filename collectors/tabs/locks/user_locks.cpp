@@ -88,6 +88,7 @@ UserLocks::Interval UserLocks::take(Health& health) {
       if (totals.count != 0 && interval.coverage > 0) interval.waits.push_back({key, totals});
     });
   }
+  constexpr int64_t kPatienceNs = 200 * kMillisecond;
   take_samples(kPatienceNs);
   if (!interval.waits.empty()) tasks_.sync();
   inner_tids_.begin_interval();

@@ -20,8 +20,6 @@ struct WaitLabels {
 // programs are there to tell when it is needed, it rests while nobody sleeps on such a lock.
 class UserLocks {
  public:
-  static constexpr int64_t kPatienceNs = 200 * kMillisecond;
-
   struct Waits {
     lock_key key;
     lock_waits totals;
