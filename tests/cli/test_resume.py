@@ -19,7 +19,7 @@ def test_leaves_a_mess(breaks_afterwards): pass
 """
 
 
-def test_only_a_test_that_passed_with_its_teardown_is_left_out_next_time(tmp_path):
+def test_only_a_test_that_passed_with_its_teardown_is_left_out_until_its_file_changes(tmp_path):
     (tmp_path / "test_three.py").write_text(TESTS)
     settings = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), "KERNTOP_PASSED_TESTS": str(tmp_path / "passed")}
 
@@ -28,3 +28,5 @@ def test_only_a_test_that_passed_with_its_teardown_is_left_out_next_time(tmp_pat
                               capture_output=True).stdout.splitlines()[-1]
     assert summary().startswith("1 failed, 2 passed, 1 error")
     assert summary().startswith("1 failed, 1 passed, 1 skipped, 1 error")
+    (tmp_path / "test_three.py").write_text(TESTS + "# changed")
+    assert summary().startswith("1 failed, 2 passed, 1 error")
