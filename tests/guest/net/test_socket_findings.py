@@ -117,7 +117,7 @@ listener, (sender, receiver) = socket.create_server((sys.argv[1], 80)), socket.s
 print("{}", flush=True)
 with listener.accept()[0] as accepted:
     accepted.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 64 << 20)
-    accepted.sendall(bytes(32 << 20))
+    accepted.sendall(bytes(16 << 20))  # three of these must fit in tcp_mem
     socket.send_fds(sender, [b"x"], [accepted.fileno()])
 print("{}", flush=True)
 signal.pause()
