@@ -9,6 +9,7 @@ enum hook_price {
   PRICE_OF_MAJOR_FAULT = 1200,  // not measured; about a disk request, which also names a file
   PRICE_OF_RECLAIM = 300,       // not measured; about a fault
   PRICE_OF_LOCK_WAIT = 1200,
+  PRICE_OF_SPIN = 500,
   PRICE_OF_LOCK_HOLD = 4000,  // not measured; about a wait whose stack must be unwound
   PRICE_OF_TRACE_EVENT = 350,
   PRICE_OF_BPF_CALL = 400,

@@ -163,14 +163,14 @@ int BPF_PROG(on_end, void* lock) {
 
 SEC("tp_btf/contention_begin")
 int BPF_PROG(on_begin, void* lock, unsigned int flags) {
-  charge(PRICE_OF_LOCK_WAIT);
   const __u64 address = (__u64)lock;
   const enum lock_type type = type_of(flags);
+  const bool spins = type == LOCK_SPINLOCK || type == LOCK_RWLOCK;
+  charge(spins ? PRICE_OF_SPIN : PRICE_OF_LOCK_WAIT);
   struct task_struct* task = current_task();
   struct task_state* state = READ(task, pid) ? state_of(task) : 0;
-  struct lock_wait* wait = type == LOCK_SPINLOCK || type == LOCK_RWLOCK
-                               ? begin_spin(task, state, address, type)
-                               : begin_sleep(task, state, address, type);
+  struct lock_wait* wait =
+      spins ? begin_spin(task, state, address, type) : begin_sleep(task, state, address, type);
   if (wait && !wait->stack && active_table()) wait->stack = save_wait_stack(ctx, task, address);
   return 0;
 }

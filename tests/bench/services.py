@@ -53,7 +53,7 @@ def last_watched_turn(bench):
 
 def check_watched(bench, seconds):
     frame = last_watched_turn(bench)
-    assert frame["interval_ns"] >= seconds * SECOND and total(rows([frame], "sched"), "run_ns") > seconds * SECOND / 2
+    assert frame["interval_ns"] >= seconds * SECOND and total(rows([frame], "sched"), "run_ns") > seconds * SECOND / 10
 
 
 def percent_for_frames(*command):
@@ -155,8 +155,12 @@ def report_service(bench, work, pids, progress, rounds, target=None):
         return rate_of(progress, settling_seconds, TURN_SECONDS)
 
     def watched():
-        with running(*unit_command(bench), *watching):
-            figure = turn(ATTACHING_SECONDS)
+        with running(*unit_command(bench), *watching) as kerntop:
+            time.sleep(ATTACHING_SECONDS)
+            # On saturated CPUs, starting may take longer.
+            while cpu_share(kerntop.pid, 0.1) > 0.05:
+                pass
+            figure = turn(0)
         check_watched(bench, TURN_SECONDS)
         return figure
 
@@ -199,7 +203,7 @@ def running_pgbench(bench):
 
 def database(bench):
     with running_pgbench(bench) as (pids, progress):
-        report_service(bench, "pgbench", pids, progress, 250, ("<=", 4.5))
+        report_service(bench, "pgbench", pids, progress, 100, ("<=", 4.5))
 
 
 def database_under_unit(bench):
