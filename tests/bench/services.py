@@ -21,7 +21,8 @@ from measure import DEFAULT_TABS, LEAST_ACCOUNTING, LOAD, cpu_share, report
 
 FRAME_SECONDS = 5
 TURN_SECONDS = 0.5
-ATTACHING_SECONDS = 0.6
+# On saturated CPUs, starting slows the workload for a second or so. The benchmark `start` measures that work.
+STARTING_SECONDS = 1.5
 DETACHING_SECONDS = 0.2
 UNIT_CEILING = re.search(r"CEILING=([\d.]+)", (ROOT / "share/kerntop.service.in").read_text())[1]
 # By then the budget has paid back what the hooks cost before it first looked.
@@ -155,12 +156,8 @@ def report_service(bench, work, pids, progress, rounds, target=None):
         return rate_of(progress, settling_seconds, TURN_SECONDS)
 
     def watched():
-        with running(*unit_command(bench), *watching) as kerntop:
-            time.sleep(ATTACHING_SECONDS)
-            # On saturated CPUs, starting may take longer.
-            while cpu_share(kerntop.pid, 0.1) > 0.05:
-                pass
-            figure = turn(0)
+        with running(*unit_command(bench), *watching):
+            figure = turn(STARTING_SECONDS)
         check_watched(bench, TURN_SECONDS)
         return figure
 
