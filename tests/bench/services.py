@@ -54,7 +54,7 @@ def last_watched_turn(bench):
 
 def check_watched(bench, seconds):
     frame = last_watched_turn(bench)
-    assert frame["interval_ns"] >= seconds * SECOND and total(rows([frame], "sched"), "run_ns") > seconds * SECOND / 10
+    assert frame["interval_ns"] >= seconds * SECOND and total(rows([frame], "sched"), "run_ns") > seconds * SECOND / 2
 
 
 def percent_for_frames(*command):
