@@ -166,9 +166,10 @@ int BPF_PROG(on_begin, void* lock, unsigned int flags) {
   const __u64 address = (__u64)lock;
   const enum lock_type type = type_of(flags);
   const bool spins = type == LOCK_SPINLOCK || type == LOCK_RWLOCK;
-  charge(spins ? PRICE_OF_SPIN : PRICE_OF_LOCK_WAIT);
   struct task_struct* task = current_task();
   struct task_state* state = READ(task, pid) ? state_of(task) : 0;
+  const bool goes_on = type == LOCK_MUTEX && state && state->lock.address == address;
+  charge(spins ? PRICE_OF_SPIN : goes_on ? PRICE_OF_GLANCE : PRICE_OF_LOCK_WAIT);
   struct lock_wait* wait =
       spins ? begin_spin(task, state, address, type) : begin_sleep(task, state, address, type);
   if (wait && !wait->stack && active_table()) wait->stack = save_wait_stack(ctx, task, address);
