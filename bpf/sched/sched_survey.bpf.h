@@ -78,7 +78,8 @@ static __always_inline struct kernel_counts counts_of(struct task_struct* task, 
                                 task->nvcsw,
                                 task->nivcsw,
                                 task->maj_flt,
-                                FIELD_OR(task, stime, 0) / 1000};
+                                FIELD_OR(task, stime, 0) / 1000,
+                                FIELD_OR(task, ioac.read_bytes, 0) / 4096};
 }
 
 static __noinline __u32 present_kind(struct task_struct* task, struct task_state* state) {
@@ -103,6 +104,15 @@ static __always_inline __u64 growth(__u64 total, __u64 counted, __u64 most) {
   return at_most(total > counted ? total - counted : 0, most);
 }
 
+// For a thread that no survey has found asleep yet. It was idle, unless it read a block for each of its
+// sleeps.
+static __always_inline __u32 unseen_sleep(const struct kernel_counts* counts,
+                                          const struct kernel_counts* counted) {
+  const __u32 sleeps = counts->sleeps - counted->sleeps;
+  if (counts->blocks_read - counted->blocks_read < sleeps) return TIME_SLEEP;
+  return counts->major_faults - counted->major_faults < sleeps ? TIME_BLOCKED_IO : TIME_BLOCKED_FAULT;
+}
+
 // Brings the clock up to `now`, when the thread is found doing `kind`.
 VERIFIED_ONCE int book_counts(struct task_state* state, const struct kernel_counts* counts, __u32 kind,
                               __u64 now) {
@@ -122,7 +132,7 @@ VERIFIED_ONCE int book_counts(struct task_state* state, const struct kernel_coun
   const __u64 rest = length - ran - queued;
   if (slept) {
     const __u32 sleep = kind >= TIME_STOPPED ? kind : state->surveyed_sleep;
-    clock->time_ns[(sleep ? sleep : TIME_SLEEP) % TIME_KINDS] += rest;
+    clock->time_ns[(sleep ? sleep : unseen_sleep(counts, counted)) % TIME_KINDS] += rest;
     // A thread that has been let go is not stopped each time that it sleeps afterwards.
     if (sleep == TIME_STOPPED) state->surveyed_sleep = 0;
   } else if (kind == TIME_RUNNABLE && !counts_queue_time(0)) {
@@ -144,7 +154,8 @@ VERIFIED_ONCE int book_counts(struct task_state* state, const struct kernel_coun
                                     counts->sleeps,
                                     counts->preemptions,
                                     counts->major_faults,
-                                    counts->system_us};
+                                    counts->system_us,
+                                    counts->blocks_read};
   return 0;
 }
 

@@ -35,6 +35,7 @@ struct kernel_counts {
   __u32 preemptions;
   __u32 major_faults;
   __u32 system_us;
+  __u32 blocks_read;  // from disks, of 4 KiB
 };
 
 struct task_state {
