@@ -1,7 +1,7 @@
 """With no hook on switches, stalls come out as they do with it."""
 import pytest
 
-from harness import WORKLOAD, rows, total
+from harness import BUILD, WORKLOAD, rows, shell, total
 
 pytestmark = [pytest.mark.guest_only, pytest.mark.sweep]
 
@@ -37,6 +37,19 @@ def test_sampled_stalls_agree_with_exact_ones(workload, programs, watch, cgroups
         truth, estimate = (rate(frames, tab, program, measures) for frames in both)
         print(measures, truth, estimate)
         assert truth > 0 and estimate == pytest.approx(truth, rel=error), measures
+
+
+def test_a_reader_that_is_seldom_found_asleep_is_not_idle(workload, programs, watch, tmp_path):
+    shell(f"dd if=/dev/zero of={tmp_path}/table bs=1M count=4 conv=fsync status=none")
+    # With the other CPU busy, the emulator has mostly finished a request before its reader can sleep.
+    workload("ping-pong", prefix=["taskset", "-c", 1]).go()
+    reader = programs("taskset", "-c", 0, BUILD / "tests/guest/blame/culprit", "reread", tmp_path / "table", "direct")
+    reader.next()
+    kerntop = watch("-t", "why", "-g", "process", "-p", reader.pid, "--cost-ceiling", 0.00001, delay=1)
+    kerntop.until(lambda frame: frame["tabs"]["why"]["sampled"])
+    kerntop.next()
+    found = rows(kerntop.stop(), "why", pid=reader.pid)
+    assert total(found, "idle_ns") < total(found, "io_wait_ns") / 10
 
 
 def test_disk_goes_on_from_the_devices_own_counters(programs, watch, undo, tmp_path):

@@ -14,6 +14,8 @@ def test_two_spinners_on_one_cpu_match_schedstat(workload, watch, needs):
     program = workload("spin", 2, 3)
     kerntop = watch("-t", "sched", "-p", program.pid, "-g", "thread")
     reports = program.go().finish()[1:]
+    # A process can be reaped while one of its threads still waits for its last turn on the CPU.
+    kerntop.until(lambda _: all(rows(kerntop.seen, "sched", tid=report["tid"], exited=True) for report in reports))
     frames = kerntop.stop()
     assert len(reports) == 2
     for report in reports:

@@ -185,7 +185,9 @@ def test_healthy_programs_are_not_stuck_until_a_backend_is_stopped(stage, watch,
     for _ in range(5):
         work()
     kerntop.catch_up()
-    assert not rows(kerntop.seen, "stuck") and not any(frame["findings"] for frame in kerntop.seen)
+    assert not rows(kerntop.seen, "stuck")
+    # On a slow machine, the JVM's compiler does fill a CPU.
+    assert not [each["sentence"] for frame in kerntop.seen for each in frame["findings"] if each["kind"] != "busy"]
 
     os.kill(backend, signal.SIGSTOP)
     try:
