@@ -43,7 +43,7 @@ def test_a_reader_that_is_seldom_found_asleep_is_not_idle(workload, programs, wa
     shell(f"dd if=/dev/zero of={tmp_path}/table bs=1M count=4 conv=fsync status=none")
     # With the other CPU busy, the emulator has mostly finished a request before its reader can sleep.
     workload("ping-pong", prefix=["taskset", "-c", 1]).go()
-    reader = programs("taskset", "-c", 0, BUILD / "tests/guest/blame/culprit", "reread", tmp_path / "table", "direct")
+    reader = programs("taskset", "-c", 0, BUILD / "tests/guest/blame/culprit", "report", "reread", tmp_path / "table", "direct")
     reader.next()
     kerntop = watch("-t", "why", "-g", "process", "-p", reader.pid, "--cost-ceiling", 0.00001, delay=1)
     kerntop.until(lambda frame: frame["tabs"]["why"]["sampled"])

@@ -168,17 +168,19 @@ def test_so_are_those_that_the_kernel_puts_off_to_its_own_thread(programs, watch
     rules = "".join(f"tcp dport {port} drop; " for port in range(1, 2500))
     undo(f"nft -f - <<<'table ip slow {{ chain in {{ type filter hook input priority 0; {rules} }}; }}'",
          "nft delete table ip slow")
-    # Work is put off for as long as the thread is runnable, which it stays if the sender always preempts it.
-    sender = programs("nice", "-n", -10, "taskset", "-c", 1, "python3", "-c", SENDING_TO_ITSELF, 64)
+    sender = programs("taskset", "-c", 1, "python3", "-c", SENDING_TO_ITSELF, 64)
     sender.next()
 
     def is_put_off():
         # A softirq that is interrupted by a wake-up leaves the rest to the thread.
-        shell("timeout 0.5 nice -n -10 taskset -c 1 sh -c 'while :; do sleep 0.001; done' || true")
+        shell("timeout 0.5 taskset -c 1 sh -c 'while :; do sleep 0.001; done' || true")
         return int(shell("ps -o times= -C ksoftirqd/1")) >= before + 2
     before = int(shell("ps -o times= -C ksoftirqd/1"))
     # Later kernels let the sender go on with its own.
     if os.uname().release.startswith(("5.", "6.1.")):
+        # With one packet to a round, there is nearly always a rest to leave.
+        undo("sysctl -q net.core.netdev_budget=1 net.core.dev_weight=1",
+             "sysctl -q net.core.netdev_budget=300 net.core.dev_weight=64")
         eventually(is_put_off)
     frames = watch("-t", "why,blame", "-p", sender.pid, "-n", 4, delay=1).finish()
     assert total(rows(frames, "blame", name="[interrupts]"), "caused_ns") < total(frames, "interval_ns") / 5
