@@ -1,5 +1,6 @@
 """Culprits that send the victim's device no request of their own. All begin before kerntop does."""
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -177,7 +178,14 @@ def test_under_swap_thrash_the_victim_waits_behind_the_hog_and_not_the_other_way
         scene.run("victim", "python3", "-IS", "-c", CYCLE, 200, 0.2)
         eventually(lambda: major_faults(scene.pids["victim"]) > 2000, 4 * PATIENCE)
         kerntop.catch_up()
-        scene.frames = [kerntop.next() for _ in range(6)]
+        faults = major_faults(scene.pids["victim"])
+        scene.frames = [kerntop.next() for _ in range(5)]
+        # Only a part of the victim's memory is swapped out at a time, and the frames must cover one.
+        deadline = time.monotonic() + 4 * PATIENCE
+        while major_faults(scene.pids["victim"]) < faults + 200:
+            assert time.monotonic() < deadline
+            scene.frames.append(kerntop.next())
+        scene.frames.append(kerntop.next())
     behind_victim = sum(scene.blame("hog", cause=cause, culprit="victim") for cause in ("memory", "disk"))
     assert behind_victim < 0.1 * scene.blame("hog"), scene.sentences("hog")
     assert scene.blame("victim", cause="memory", culprit="hog") > 0.5 * scene.blame("victim", cause="memory") > 0

@@ -206,8 +206,10 @@ def hung_mounts(undo):
 @pytest.mark.sweep
 def test_a_hung_nfs_mount_is_named_with_its_server(tmp_path, hung_mounts):
     with Talks(tmp_path) as talks:
-        waiters = [talks.start(*command) for command in [["stat", "/scratch/hung/new"], ["df", "/scratch/well", "/scratch/hung"],
-                                                         ["mkdir", "/scratch/hung/folder"]]]
+        waiters = [talks.start("stat", "/scratch/hung/new"), talks.start("df", "/scratch/well", "/scratch/hung")]
+        # If mkdir came first, stat would wait for the folder's lock.
+        eventually(lambda: "rpc_execute" in Path(f"/proc/{waiters[0].pid}/stack").read_text())
+        waiters.append(talks.start("mkdir", "/scratch/hung/folder"))
         eventually(lambda: all("\tD (" in Path(f"/proc/{each.pid}/status").read_text() for each in waiters))
         kerntop = talks.watch()
         frame = kerntop.until(lambda frame: all(wait_of(frame, each) for each in waiters))

@@ -186,8 +186,9 @@ def test_healthy_programs_are_not_stuck_until_a_backend_is_stopped(stage, watch,
         work()
     kerntop.catch_up()
     assert not rows(kerntop.seen, "stuck")
-    # On a slow machine, the JVM's compiler does fill a CPU.
-    assert not [each["sentence"] for frame in kerntop.seen for each in frame["findings"] if each["kind"] != "busy"]
+    # On a slow machine, the JVM's compiler does fill a CPU, and the collections that it is asked for most of an interval.
+    found = [each for frame in kerntop.seen for each in frame["findings"]]
+    assert not [each["sentence"] for each in found if each["kind"] not in ("busy", "gc")]
 
     os.kill(backend, signal.SIGSTOP)
     try:
