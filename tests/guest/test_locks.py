@@ -197,15 +197,24 @@ def test_short_waits_for_pthread_locks_add_up_by_lock_user_stack_and_owner(workl
     program = workload("pthread-locks", 300, prefix=prefix)
     pid = Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().strip() or program.pid
     kerntop = watch("-t", tabs, "-p", pid, "-g", "lock,stack,owner", "--cumulative")
-    waited = program.go().next()
+    runs = []
+
+    def most_waits_have_a_stack():
+        runs.append(program.go().next())
+        kerntop.catch_up()
+        locks = [row for row in rows([kerntop.next()], "locks") if row.get("type", "").startswith("pthread_")]
+        return total([row for row in descendants(locks, "stack") if row["frames"]], "wait_ns") > 0.75 * total(locks, "wait_ns")
+    # Waits have no stack until the symbols are read, which under emulation can take longer than a run.
+    eventually(most_waits_have_a_stack)
     frame = kerntop.stop()[-1]
     for name, kind, caller in [("orders_mutex", "mutex", "take_order"), ("prices_rwlock", "rwlock", "read_prices")]:
         lock, = [row for row in rows([frame], "locks", type=f"pthread_{kind}") if name in row["name"]]
         # The workload's times take in its way into the kernel and out, which is long under emulation.
         error = 0.25 if IN_GUEST else 0.15
-        assert lock["wait_ns"] == pytest.approx(waited[f"{kind}_ns"], rel=error) and 150 < lock["contended"] <= 310
+        assert lock["wait_ns"] == pytest.approx(total(runs, f"{kind}_ns"), rel=error)
+        assert 150 < lock["contended"] / len(runs) <= 310
         stack = lock["children"][0]
         assert caller in stack["name"] and stack["wait_ns"] > lock["wait_ns"] / 2
         assert (stack["children"][0]["name"], stack["children"][0]["certain"]) == ("keeper", True)
     if "why" in tabs:
-        assert total(rows([frame], "why"), "lock_wait_ns") > sum(waited.values()) / 4
+        assert total(rows([frame], "why"), "lock_wait_ns") > (total(runs, "mutex_ns") + total(runs, "rwlock_ns")) / 4
