@@ -26,7 +26,7 @@ int64_t cost_by_proc_stat(std::initializer_list<const char*> counters, hook_pric
 }  // namespace
 
 void SchedHooks::prepare(Bpf<sched_bpf>& bpf) {
-  const auto cpus = static_cast<uint32_t>(libbpf_num_possible_cpus());
+  const auto cpus = static_cast<uint32_t>(possible_cpus());
   bpf_map__set_max_entries(bpf->maps.cpus, cpus);
   bpf_map__set_max_entries(bpf->maps.surveyed_runners, 2 * cpus);
   bpf_program__set_autoattach(bpf->progs.on_first_wakeup, false);

@@ -32,6 +32,12 @@ bool descriptors_run_short() {
 
 }  // namespace
 
+int possible_cpus() {
+  const int cpus = libbpf_num_possible_cpus();
+  if (cpus < 0) fail("cannot read /sys/devices/system/cpu/possible: {}", error_text(-cpus));
+  return cpus;
+}
+
 uint32_t run_program(const bpf_program* program) {
   bpf_test_run_opts options;
   clear_options(options);
@@ -146,7 +152,7 @@ Hook::Terms BpfObject::hook_terms(std::string events, std::function<void()> forg
 }
 
 uint64_t BpfObject::tally(uint32_t which) const {
-  std::vector<uint64_t> per_cpu(static_cast<size_t>(libbpf_num_possible_cpus()));
+  std::vector<uint64_t> per_cpu(static_cast<size_t>(possible_cpus()));
   bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(object_, "tallies"), &which, per_cpu.data());
   return std::accumulate(per_cpu.begin(), per_cpu.end(), uint64_t{0});
 }

@@ -21,6 +21,9 @@ void clear_options(Options& options) {
 
 using Link = Owned<bpf_link, bpf_link__destroy>;
 
+// How many values a per-CPU map has for each key. Throws Failure.
+int possible_cpus();
+
 // Runs a program that is on no hook, and returns what it does. Throws Failure.
 uint32_t run_program(const bpf_program* program);
 

@@ -50,7 +50,7 @@ FaultProbe::FaultProbe(Kernel& kernel) : all_hooks_(kernel.hooks()), hotplug_cou
   bpf_program__set_autoattach(bpf->progs.on_sleep, false);
   tasks.load_beside(bpf);
 
-  for (int cpu = 0; cpu < libbpf_num_possible_cpus(); ++cpu) {
+  for (int cpu = 0; cpu < possible_cpus(); ++cpu) {
     if (!has_entry_tracepoint)
       events_.push_back({bpf->progs.on_any_fault, PERF_COUNT_SW_PAGE_FAULTS, cpu, {}});
     events_.push_back({bpf->progs.on_major_fault, PERF_COUNT_SW_PAGE_FAULTS_MAJ, cpu, {}});

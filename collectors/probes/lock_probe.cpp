@@ -16,8 +16,7 @@ LockProbe::LockProbe(Kernel& kernel) {
   tasks.load_beside(*bpf_);
   hook_ = kernel.hooks().add(bpf_->hook_terms("lock waits", [this, &tasks] {
     const bpf_map* spinning = (*bpf_)->maps.spinning;
-    const std::vector<char> zeros(bpf_map__value_size(spinning) *
-                                  static_cast<size_t>(libbpf_num_possible_cpus()));
+    const std::vector<char> zeros(bpf_map__value_size(spinning) * static_cast<size_t>(possible_cpus()));
     const uint32_t only_key = 0;
     bpf_map_update_elem(bpf_map__fd(spinning), &only_key, zeros.data(), BPF_ANY);
     tasks.forget(LOOSE_LOCK_WAIT);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, KERNTOP, PATIENCE, RELEASE, shell, words
+from harness import BUILD, KERNTOP, PATIENCE, RELEASE, run, shell, words
 
 pytestmark = pytest.mark.native_only
 
@@ -56,3 +56,10 @@ def test_a_limit_is_named(workload, limit):
     told = done.stderr + reasons_in(done.stdout)
     assert done.returncode in (0, 1) and f"ulimit {limit[:2]}" in told, told
     assert "no BTF" not in told and "Invalid argument" not in told
+
+
+@pytest.mark.parametrize("tab", ["why", "faults", "locks"])
+def test_an_unreadable_list_of_cpus_is_named(workload, tab):
+    hidden = ["unshare", "-m", "sh", "-c", 'mount --bind /dev/null /sys/devices/system/cpu/possible && exec "$@"', "-"]
+    done = run("-b", "-n", 1, "-d", 0.1, "-t", tab, "-p", workload("idle", 1).pid, prefix=hidden, status=1)
+    assert "cannot read /sys/devices/system/cpu/possible" in done.stderr

@@ -109,7 +109,7 @@ void Evidence::add(const sleep_wait& sample, double part, Interval& into) {
 
 // Thousands of busy threads get fewer samples each.
 void Evidence::pace() {
-  static const int64_t most_per_second = kMostSamplesPerCpuSecond * std::min(libbpf_num_possible_cpus(), 16);
+  static const int64_t most_per_second = kMostSamplesPerCpuSecond * std::min(possible_cpus(), 16);
   const int64_t now_ns = monotonic_ns();
   const int64_t elapsed_ms = (now_ns - paced_ns_) / kMillisecond;
   if (elapsed_ms < 1000 && samples_ < most_per_second) return;
