@@ -45,15 +45,11 @@ class LiveFeed : public LibraryFeed {
 };
 
 // Runs a mode's last part. However that ends, taking the hooks down again may not hold up the exit for long.
+// The exit may cut that short, so a failure is told first.
 int ending_in_time(const std::function<int()>& part) {
-  try {
-    const int status = part();
-    StopSignals::watch().limit_exit_time(status);
-    return status;
-  } catch (const std::exception&) {
-    StopSignals::watch().limit_exit_time(1);
-    throw;
-  }
+  const Outcome outcome = outcome_of(part);
+  StopSignals::watch().limit_exit_time(outcome.status);
+  return report(outcome);
 }
 
 void add_printers(Engine& engine, const Options& options, std::unique_ptr<Destination> output, bool streams) {

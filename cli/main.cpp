@@ -61,19 +61,11 @@ int run(const std::vector<std::string>& arguments) {
 }
 
 int run_and_report(const std::vector<std::string>& arguments) {
-  try {
+  return report(outcome_of([&] {
     // Its first call opens a file, and later callers cannot all report a failure.
     monotonic_ns();
     return run(arguments);
-  } catch (const OutputClosed&) {
-    return 0;
-  } catch (const UsageError& error) {
-    complain(std::string(error.what()) + " (see kerntop --help)");
-    return 2;
-  } catch (const std::exception& error) {
-    complain(error_text(error));
-    return 1;
-  }
+  }));
 }
 
 // The usual 8 MiB for each thread would soon reach a limit on address space.

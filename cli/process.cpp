@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "base/destination.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "base/thread.hpp"
@@ -32,6 +33,23 @@ namespace {
 
 void complain(const std::string& message) {
   write_all(STDERR_FILENO, "kerntop: " + printable(message) + "\n");
+}
+
+Outcome outcome_of(const std::function<int()>& part) {
+  try {
+    return {part()};
+  } catch (const OutputClosed&) {
+    return {0};
+  } catch (const UsageError& error) {
+    return {2, std::string(error.what()) + " (see kerntop --help)"};
+  } catch (const std::exception& error) {
+    return {1, error_text(error)};
+  }
+}
+
+int report(const Outcome& outcome) {
+  if (!outcome.complaint.empty()) complain(outcome.complaint);
+  return outcome.status;
 }
 
 StopSignals& StopSignals::watch() {

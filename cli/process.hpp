@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 
 #include "base/handles.hpp"
 
@@ -8,6 +9,16 @@ namespace kerntop {
 
 // Prints "kerntop: MESSAGE" on standard error, as plain text.
 void complain(const std::string& message);
+
+struct Outcome {
+  int status = 0;
+  std::string complaint;
+};
+
+// What `part` returns, or else the exit status and the words for what it throws.
+Outcome outcome_of(const std::function<int()>& part);
+// Makes the complaint, if there is one, and returns the status.
+int report(const Outcome& outcome);
 
 // Turns SIGINT, SIGTERM and SIGHUP into descriptors that become, and stay, readable. If kerntop is stuck and
 // the user insists, it ends the process. All that it needs is made at once, so that stopping never fails.

@@ -63,3 +63,12 @@ def test_an_unreadable_list_of_cpus_is_named(workload, tab):
     hidden = ["unshare", "-m", "sh", "-c", 'mount --bind /dev/null /sys/devices/system/cpu/possible && exec "$@"', "-"]
     done = run("-b", "-n", 1, "-d", 0.1, "-t", tab, "-p", workload("idle", 1).pid, prefix=hidden, status=1)
     assert "cannot read /sys/devices/system/cpu/possible" in done.stderr
+
+
+def test_a_failure_is_told_although_unloading_hangs(workload, tmp_path):
+    hang = tmp_path / "hang.so"
+    subprocess.run(["gcc", "-shared", "-o", hang, "-x", "c", "-"], check=True, text=True,
+                   input="#include <unistd.h>\nvoid bpf_object__destroy_skeleton(void* skeleton) { for (;;) pause(); }")
+    done = run("-b", "-n", 1, "-d", 0.1, "-t", "sched", "-p", workload("idle", 1).pid, "-o", "/dev/full",
+               prefix=["env", f"LD_PRELOAD={hang}"], status=1)
+    assert done.stderr.count("No space left on device") == 1
