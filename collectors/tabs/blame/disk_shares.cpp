@@ -115,8 +115,9 @@ std::vector<Charge> DiskShares::rivals(Device device, uint64_t moments) {
     if (device.number == 0 || shared == 0 || user.on_device_ns <= 0 ||
         std::ranges::none_of(devices, competes))
       continue;
-    found.push_back({.culprit = user.culprit(device.is_sure),
-                     .weight = user.on_device_ns * std::popcount(shared) / std::popcount(user.moments)});
+    found.push_back(
+        {.culprit = user.culprit(device.is_sure),
+         .weight = user.on_device_ns * user.bulk * std::popcount(shared) / std::popcount(user.moments)});
   }
   if (found.empty()) found.push_back({.culprit = CulpritLabels::unknown(), .weight = 1});
   return found;

@@ -18,6 +18,8 @@ struct DiskUser {
   Value busy_ns = 0;  // in which it had any request there
   double on_device_ns = 0;
   uint64_t moments = 0;
+  // For how many usual requests each of them counts. In a queue, a small one waits as long as a large one.
+  double bulk = 1;
 
   // `sure` is false where it is only a guess that the victim waited for this device.
   const CulpritLabels& culprit(bool sure) {

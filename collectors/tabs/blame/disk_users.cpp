@@ -13,6 +13,8 @@ constexpr int64_t kRelayLastsNs = 10 * kSecond;
 constexpr Value kLeastUnseenRequests = 4;
 // A deep queue from before the start is writeback, whose requests are at least this large.
 constexpr Value kUnseenRequestBytes = 512 << 10;
+// Up to this size, a request's cost to the device is not taken to depend on its bytes.
+constexpr double kUsualRequestBytes = 256 << 10;
 
 bool is_for_writers(const DiskUse& use) {
   return use.owner_type == OWNER_KERNEL_THREAD && employer_of(*use.task.process) == Employer::writers;
@@ -21,6 +23,11 @@ bool is_for_writers(const DiskUse& use) {
 DiskClients::Work work_in(const DiskUse& use, uint32_t device) {
   // A discard's bytes are none that anybody moves.
   return {device, use.operation == DISK_READ, use.operation == DISK_DISCARD ? 0 : use.all_bytes()};
+}
+
+double bulk_of(const DiskUse& use) {
+  const auto requests = static_cast<double>(std::max<Value>(use.requests + use.in_flight, 1));
+  return std::max(1.0, static_cast<double>(work_in(use, use.device).bytes) / requests / kUsualRequestBytes);
 }
 
 // `share` of the requests, as sent on somebody's behalf.
@@ -32,7 +39,8 @@ DiskUser part_of(const DiskUse& use, double share) {
           .bytes = static_cast<Value>(static_cast<double>(use.bytes) * share),
           .busy_ns = use.busy_ns,
           .on_device_ns = static_cast<double>(use.on_device_ns) * share,
-          .moments = use.moments};
+          .moments = use.moments,
+          .bulk = bulk_of(use)};
 }
 
 template <typename Visit>
@@ -86,6 +94,7 @@ void DiskUsers::add(const DiskUser& part) {
   user.bytes += part.bytes;
   user.busy_ns += part.busy_ns;
   user.on_device_ns += part.on_device_ns;
+  if (user.on_device_ns > 0) user.bulk += (part.bulk - user.bulk) * part.on_device_ns / user.on_device_ns;
   user.moments |= part.moments;
 }
 
@@ -149,10 +158,13 @@ void DiskUsers::add_unseen(const DiskBatch& latest, const DiskLoads& loads) {
     still_unseen[device] = unseen;
     const DiskUse use{.task = Task::all(unknown_label()),
                       .device = device,
+                      .operation = DISK_WRITE,
+                      .in_flight = unseen,
+                      .in_flight_bytes = unseen * kUnseenRequestBytes,
                       .on_device_ns = unseen * interval_ns_,
                       .busy_ns = interval_ns_,
                       .moments = UINT64_MAX};
-    const auto clients = clients_.likely_behind({device, false, unseen * kUnseenRequestBytes});
+    const auto clients = clients_.likely_behind(work_in(use, device));
     clients.empty() ? add(part_of(use, 1)) : add_for(clients, use);
   });
   unseen_ = std::move(still_unseen);

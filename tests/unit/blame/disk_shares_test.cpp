@@ -58,6 +58,19 @@ TEST_CASE("a wait for a disk goes to those who used it meanwhile") {
                     "[unknown]") == 100);
 }
 
+TEST_CASE("a small request that queues behind large ones is less to blame than they are") {
+  const auto share = [](Value bytes, disk_operation operation) {
+    Storage storage;
+    DiskShares& shares =
+        storage.second({.uses = {requests(db(), kSda, 8000, 40, 163840),
+                                 requests(backup(), kSda, 8000, 40, 40 * bytes, operation)}});
+    return percent_for(shares.charges(db(), {}), "backup");
+  };
+  CHECK(share(4 * kMebibyte, DISK_WRITE) == 94);
+  CHECK(share(kMebibyte / 4, DISK_WRITE) == 50);
+  CHECK(share(4 * kMebibyte, DISK_DISCARD) == 50);
+}
+
 TEST_CASE("io.max gets the part of a wait that was not spent on the device") {
   const Task job = facts::task(1, 1, "job", "/batch/job");
   const Task outsider = facts::task(2, 2, "outsider", "/batched");
@@ -146,8 +159,8 @@ TEST_CASE("a journal's requests are those of the writers, and other kernel threa
   CHECK(percent_for(charges({requests(kernel_thread(6, "ext4lazyinit"), kSda, 900)}), "ext4lazyinit") == 90);
   // Nobody has asked for that much.
   CHECK(percent_for(charges({requests(kernel_thread(7, "kworker/u4:1"), kSda, 900, 50, 99 * kMebibyte)}),
-                    "kworker/u4:1") == 90);
-  CHECK(percent_for(charges({journal, requests(backup(), kSda, 100, 8, 8 * kMebibyte)}), "backup") == 91);
+                    "kworker/u4:1") == 99);
+  CHECK(percent_for(charges({journal, requests(backup(), kSda, 100, 8, 8 * kMebibyte)}), "backup") == 93);
   CHECK(percent_for(charges({journal}), "backup") == 0);
 }
 
@@ -168,11 +181,11 @@ TEST_CASE("a loop device's requests are those of its users, also when they come 
     batch.uses.insert(batch.uses.end(), {for_loop(900, 8 * kMebibyte), requests(db(), kSda, 100)});
     return storage.second(std::move(batch)).charges(db(), {});
   };
-  CHECK(percent_for(charges({}), "[disk loop0]") == 90);
+  CHECK(percent_for(charges({}), "[disk loop0]") == 97);
   CHECK(percent_for(charges({.open_files = open_files({{1, {backup(), true, kLoop, 32 * kMebibyte}}})}),
-                    "backup") == 90);
+                    "backup") == 97);
   storage.second({.uses = {requests(backup(), kLoop, 50, 32, 32 * kMebibyte)}});
-  CHECK(percent_for(charges({}), "backup") == 90);
+  CHECK(percent_for(charges({}), "backup") == 97);
 }
 
 TEST_CASE("a user of a loop device waits behind those on the disk below") {
