@@ -56,6 +56,10 @@ void count_bytes(const socket_record& record, Socket& socket) {
   socket.accepted =
       socket.phase != Socket::Phase::connecting &&
       (record.max_ack_backlog != 0 || sent == static_cast<Value>(record.bytes_sent - record.bytes_retrans));
+  // A byte that is on its way out makes up for a SYN.
+  socket.end_is_guessed = socket.phase != Socket::Phase::connecting &&
+                          (Socket::is_torn(record) || (socket.accepted && record.max_ack_backlog == 0 &&
+                                                       record.snd_nxt != record.write_seq));
   const uint32_t syn = socket.accepted ? 0 : 1;
   const Value got_fin = socket.peer_closed ? 1 : 0;
   socket.sent_bytes = std::max<Value>(sent - syn, 0);

@@ -42,7 +42,8 @@ struct Socket {
 
   Kind kind = Kind::other;
   Phase phase = Phase::unconnected;
-  bool accepted = false;  // for a unix socket, that the path is its own
+  bool accepted = false;        // for a unix socket, that the path is its own
+  bool end_is_guessed = false;  // `accepted` comes from figures that were read in the middle of a send
   bool peer_closed = false;
   uint32_t netns = 0;
   uint64_t id = 0;

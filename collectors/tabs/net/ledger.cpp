@@ -26,9 +26,12 @@ NetLedger::Connection& NetLedger::update(const Socket& socket) {
   if (is_new) {
     connection->remote = socket.remote;
     connection->local_port = socket.local.port;
-    connection->accepted = socket.accepted;
     connection->is_inside = socket.remote.is_loopback() || socket.remote.host == socket.local.host;
     connection->netns = socket.netns;
+  }
+  if (connection->end_is_guessed && (is_new || !socket.end_is_guessed)) {
+    connection->accepted = socket.accepted;
+    connection->end_is_guessed = socket.end_is_guessed;
   }
   // Figures that were read while they changed may be too low.
   Totals& latest = connection->latest;
@@ -131,6 +134,8 @@ uint64_t NetLedger::peer_of(const Row& client) const {
 
 std::vector<Traffic> NetLedger::take(int64_t now_ns, double coverage) {
   connections_.erase_if([&](Connection& connection) {
+    if (connection.end_is_guessed && connection.is_open)
+      connection.accepted = listeners_.find(port_key(connection.netns, connection.local_port)) != nullptr;
     const bool has_news = connection.is_open || connection.missed_since_ns == 0;
     if (connection.process != 0 && has_news) count(connection);
     if (has_news) connection.missed_since_ns = connection.is_open ? 0 : now_ns;

@@ -50,6 +50,7 @@ class NetLedger {
     SocketAddress remote;
     uint16_t local_port = 0;
     bool accepted = false;
+    bool end_is_guessed = true;
     bool is_inside = false;  // both ends are in one namespace
     bool is_open = false;    // in this interval's walk
     bool is_watched = false;

@@ -48,6 +48,31 @@ TEST_CASE("net counts each byte and connection once, however walks and ends inte
         std::ranges::count_if(open, [](const auto& socket) { return socket.has_value(); }));
 }
 
+TEST_CASE("net does not hold to the end that it guessed in the middle of a send") {
+  const bool accepted = GENERATE(false, true);
+  const Socket client = made_up::client_socket();
+  const Socket settled = accepted ? made_up::other_end(client) : client;
+  Socket sending = settled;
+  sending.accepted = !accepted;
+  sending.end_is_guessed = true;
+  Socket listener = made_up::listener_socket({});
+  listener.local = client.remote;
+  NetLedger ledger;
+  const auto is_inbound = [&] { return ledger.take(kSecond).at(0).endpoint.inbound; };
+  ledger.saw(1, true, sending);
+  SECTION("the listener tells") {
+    ledger.saw(2, false, listener);
+    CHECK(is_inbound() == accepted);
+  }
+  SECTION("a later reading tells, once and for all") {
+    ledger.take(kSecond);
+    for (const Socket& reading : {settled, sending}) {
+      ledger.saw(1, true, reading);
+      CHECK(is_inbound() == accepted);
+    }
+  }
+}
+
 TEST_CASE("net names a peer behind NAT by its listener, and counts a shared socket once") {
   NetLedger ledger;
   const Socket client = made_up::client_socket();

@@ -43,6 +43,18 @@ TEST_CASE("figures that were read in the middle of a send are known to be torn")
   CHECK(Socket::is_torn(record));
 }
 
+TEST_CASE("which end a socket is, is a guess in the middle of a send, unless it has a listener's limit") {
+  socket_record record = settled_record();
+  record.bytes_acked -= GENERATE(0, 1);
+  CHECK_FALSE(decoded(record).end_is_guessed);
+  const uint32_t sending = GENERATE(1, 3000);
+  record.bytes_sent += sending;
+  record.write_seq += sending;
+  CHECK(decoded(record).end_is_guessed);
+  record.max_ack_backlog = 16;
+  CHECK_FALSE(decoded(record).end_is_guessed);
+}
+
 TEST_CASE("a socket's bytes leave out its SYN and FIN, whichever end it is") {
   socket_record record = settled_record();
   const bool accepted = GENERATE(false, true);
