@@ -138,10 +138,9 @@ int run_live_tui(const Options& options) {
   return ending_in_time([&] {
     run.attach(tabs, options.capture);
     LiveFeed feed(library, specs, run);
-    run_screen(
+    return run_screen(
         feed, tui_settings(options, options.preferences, first_tab), [&] { run.run([](const Frame&) {}); },
-        [&] { options.record.empty() ? run.sampler().abandon() : run.sampler().end(); });
-    return 0;
+        [&](int /*status*/) { options.record.empty() ? run.sampler().abandon() : run.sampler().end(); });
   });
 }
 

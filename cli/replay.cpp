@@ -115,9 +115,8 @@ int browse_recording(const Options& options, std::unique_ptr<FrameStore> store,
   engine.add_sink(library, {"the screen"});
   engine.add_warning(options.screen.warning);
   // The library has every frame already.
-  run_screen(
-      feed, settings, [&] { engine.run([](const TakeFrame&) {}); }, [] {});
-  return 0;
+  return run_screen(
+      feed, settings, [&] { engine.run([](const TakeFrame&) {}); }, [](int /*status*/) {});
 }
 
 int replay_recording(Options options) {
@@ -254,13 +253,12 @@ int browse_trace(const Options& options, Input& input, FileKind kind, const std:
     }
   };
   // A pipe that has gone quiet must not keep kerntop from exiting.
-  const auto end_source = [&] {
+  const auto end_source = [&](int status) {
     quit = true;
-    StopSignals::watch().limit_exit_time(0);
+    StopSignals::watch().limit_exit_time(status);
   };
-  run_screen(
+  return run_screen(
       feed, settings, [&] { engine.run(source); }, end_source);
-  return 0;
 }
 
 }  // namespace

@@ -38,10 +38,9 @@ TuiSettings tui_settings(const Options& options, Preferences preferences, const 
   return settings;
 }
 
-void run_screen(LibraryFeed& feed, const TuiSettings& settings, const std::function<void()>& produce,
-                const std::function<void()>& end_source) {
+int run_screen(LibraryFeed& feed, const TuiSettings& settings, const std::function<void()>& produce,
+               const std::function<void(int)>& end_source) {
   std::exception_ptr source_failure;
-  std::exception_ptr screen_failure;
   std::thread producer = start_thread("frames", [&] {
     try {
       produce();
@@ -50,18 +49,16 @@ void run_screen(LibraryFeed& feed, const TuiSettings& settings, const std::funct
     }
     feed.set_over();
   });
-  try {
+  const int status = report(outcome_of([&] {
     Terminal terminal(StopSignals::watch().stop_fd());
     run_tui(terminal, feed, settings);
-  } catch (const std::exception&) {
-    screen_failure = std::current_exception();
-  }
-  end_source();
+    return 0;
+  }));
+  end_source(status);
   feed.close();
   producer.join();
-  for (const std::exception_ptr& failure : {screen_failure, source_failure}) {
-    if (failure) std::rethrow_exception(failure);
-  }
+  if (status == 0 && source_failure) std::rethrow_exception(source_failure);
+  return status;
 }
 
 }  // namespace kerntop

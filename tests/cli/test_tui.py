@@ -226,3 +226,11 @@ def test_settings_are_saved_and_read_back_but_never_by_batch_output(terminal, tm
     config.write_text("sorting = run_ns\n")
     terminal.press("q").type(f"clear; {KERNTOP} -i {STALL} --config {config}; echo status $?\n")
     terminal.wait_for(lambda screen: "sorting: there is no such setting" in screen.replace("\n", "") and "status 2" in screen)
+
+
+def test_a_screen_that_cannot_start_says_so_though_its_pipe_has_gone_quiet(terminal, tmp_path):
+    os.mkfifo(tmp_path / "trace")
+    with open(tmp_path / "trace", "r+b", buffering=0) as pipe:
+        pipe.write((FIXTURES / "dd-pipe-zstd.data").read_bytes()[:4096])
+        terminal.type(f'TERM=dumb {KERNTOP} -i {tmp_path}/trace; echo "status $?"\n')
+        terminal.expect("cannot draw on a terminal of type 'dumb'", "status 1")
