@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "collectors/tabs/blame/charges.hpp"
@@ -32,5 +33,12 @@ struct DiskUser {
 
   std::array<CulpritLabels, 2> culprits;  // made when first needed
 };
+
+inline double bulk_of(Value requests, Value bytes) {
+  // Up to this size, a request's cost to the device is not taken to depend on its bytes.
+  constexpr double kUsualRequestBytes = 256 << 10;
+  return std::max(1.0, static_cast<double>(bytes) / static_cast<double>(std::max<Value>(requests, 1)) /
+                           kUsualRequestBytes);
+}
 
 }  // namespace kerntop

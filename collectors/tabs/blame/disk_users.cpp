@@ -13,8 +13,6 @@ constexpr int64_t kRelayLastsNs = 10 * kSecond;
 constexpr Value kLeastUnseenRequests = 4;
 // A deep queue from before the start is writeback, whose requests are at least this large.
 constexpr Value kUnseenRequestBytes = 512 << 10;
-// Up to this size, a request's cost to the device is not taken to depend on its bytes.
-constexpr double kUsualRequestBytes = 256 << 10;
 
 bool is_for_writers(const DiskUse& use) {
   return use.owner_type == OWNER_KERNEL_THREAD && employer_of(*use.task.process) == Employer::writers;
@@ -23,11 +21,6 @@ bool is_for_writers(const DiskUse& use) {
 DiskClients::Work work_in(const DiskUse& use, uint32_t device) {
   // A discard's bytes are none that anybody moves.
   return {device, use.operation == DISK_READ, use.operation == DISK_DISCARD ? 0 : use.all_bytes()};
-}
-
-double bulk_of(const DiskUse& use) {
-  const auto requests = static_cast<double>(std::max<Value>(use.requests + use.in_flight, 1));
-  return std::max(1.0, static_cast<double>(work_in(use, use.device).bytes) / requests / kUsualRequestBytes);
 }
 
 // `share` of the requests, as sent on somebody's behalf.
@@ -40,7 +33,7 @@ DiskUser part_of(const DiskUse& use, double share) {
           .busy_ns = use.busy_ns,
           .on_device_ns = static_cast<double>(use.on_device_ns) * share,
           .moments = use.moments,
-          .bulk = bulk_of(use)};
+          .bulk = bulk_of(use.requests + use.in_flight, work_in(use, use.device).bytes)};
 }
 
 template <typename Visit>

@@ -76,7 +76,9 @@ std::vector<DiskUser> work_of_stacked_devices(const Disks& disks, const DiskLoad
          .device = hardware,
          .certain = syncs,
          .on_device_ns = unasked_ns,
-         .moments = UINT64_MAX});
+         .moments = UINT64_MAX,
+         // No hook sees these requests, so they are taken to be of the device's mean size.
+         .bulk = bulk_of(load->requests, load->bytes)});
   });
   return found;
 }

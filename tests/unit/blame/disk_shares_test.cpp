@@ -118,6 +118,17 @@ TEST_CASE("a RAID's resync is the culprit as far as it keeps the members busy") 
   CHECK(share("idle", "none", {kSdb, 130, 8 * kMebibyte, 16000, 16}) == 0);
 }
 
+TEST_CASE("a resync's large requests weigh as much as a process's") {
+  Storage storage({{kSdb, 100, 100 * kMebibyte, 16000, 16}, {kArray, 50, 50 * kMebibyte, 8000, 1}});
+  storage.write("md0/md/sync_action", "resync");
+  storage.write("md0/md/sync_speed", "51200");
+  DiskShares& shares = storage.second(
+      {.uses = {requests(db(), kArray, 10, 1, 4096), requests(backup(), kArray, 8000, 50, 50 * kMebibyte)}});
+  const std::vector<Charge> charges = shares.charges(db(), {});
+  CHECK(percent_for(charges, "backup") > 20);
+  CHECK(percent_for(charges, "[raid resync of md0]") == percent_for(charges, "backup"));
+}
+
 TEST_CASE("what a disk does beyond what its volumes ask for is their upkeep") {
   const auto share = [](Value volume_bytes) {
     Storage storage({{kSda, 130, 16 * kMebibyte, 16000, 16}, {kVolume, 10, volume_bytes, 1000, 1}});
