@@ -85,7 +85,9 @@ def test_lock_holds_counts_every_acquisition(holder, workload, watch):
     assert lock["max_hold_ns"] == pytest.approx(max(waits), rel=0.1) and lock["hold_ns"] >= lock["max_hold_ns"]
     # A kernel that preempts function hooks, as Debian's 6.18 does, may give one no stack. That is missing, never wrong.
     stacks = [row for row in lock["children"] if row["frames"]]
-    assert all("write" in row["name"] for row in stacks) and total(stacks, "acquired") > lock["acquired"] / 2, lock
+    preempts_hooks = REAL_TIME or os.uname().release.startswith("6.18.")
+    assert all("write" in row["name"] for row in stacks), lock
+    assert total(stacks, "acquired") >= (lock["acquired"] // 2 + 1 if preempts_hooks else lock["acquired"] - 1), lock
 
 
 @pytest.mark.guest_only

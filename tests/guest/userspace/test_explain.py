@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import eventually, run
+from harness import run
 from user_support import USER_WORKLOAD, Stage, explain
 
 
@@ -33,9 +33,7 @@ def test_like_threads_are_folded_with_their_stacks(idle):
 
 def test_it_shows_where_a_process_burns():
     with Stage() as stage:
-        pid = stage.start("nice", USER_WORKLOAD, "burn").pid
-        # A running thread is read in every frame. Under emulation, the first reading can use up the time for that.
-        page = eventually(lambda: "costs too much" not in (text := explain(pid)) and text)
+        page = explain(stage.start("nice", USER_WORKLOAD, "burn").pid)
     assert 20 <= int(re.search(r"Where it runs \(\d+ samples, (\d+)% in the kernel", page)[1]) <= 80
     # On arm64, the kernel's own unwinder leaves out the caller of a function that has no frame.
     in_kernel = "(read_zero|__arch_clear_user) < vfs_read"

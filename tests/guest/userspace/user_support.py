@@ -26,10 +26,10 @@ class Stage(contextlib.ExitStack):
 
 
 def explain(pid, *arguments, prefix=()):
-    """The page, on one line. Under emulation, names may take longer than the page waits for them."""
+    """The page, on one line. Under emulation, names and stacks may take longer than the page allows them."""
     def page():
         text = " ".join(run("--explain", pid, "-p", pid, "-d", 1, *arguments, prefix=prefix).stdout.split())
-        return "not been read yet" not in text and "in time" not in text and text
+        return not any(excuse in text for excuse in ("not been read yet", "in time", "costs too much")) and text
     return eventually(page)
 
 
