@@ -52,8 +52,8 @@ class Terminal:
     def property(self, name):
         return self.tmux("display", "-p", "#{" + name + "}").strip()
 
-    def wait_for(self, check, styled=False):
-        deadline = time.monotonic() + PATIENCE
+    def wait_for(self, check, styled=False, patience=PATIENCE):
+        deadline = time.monotonic() + patience
         while not check(screen := self.screen(styled)):
             assert time.monotonic() < deadline, screen
             time.sleep(0.03)

@@ -220,6 +220,8 @@ def test_a_machine_wedged_three_ways_has_all_three_named(workload, cgroups, froz
     programs("touch", frozen_disk.path / "victim")
     terminal.resize(160, 40)
     terminal.start("--record", frozen_disk.path / "wedged.kt")
+    # Under emulation, with a small share of the CPUs, the verifier alone can take longer than the usual patience.
+    terminal.wait_for(lambda screen: "Waiting for the first frame" not in screen, patience=5 * PATIENCE)
     terminal.expect("is held up", "[memory.max]", "[fsfreeze]")
     terminal.press("8", "g", "a")
     terminal.wait_for(lambda screen: all(re.search(f" {cause} ", screen) for cause in ("cpu", "memory", "lock")))
