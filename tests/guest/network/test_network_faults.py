@@ -141,7 +141,8 @@ def test_a_server_at_a_full_cpu_is_the_culprit_with_its_function(tmp_path, manne
         server = talks.serve(talks.address("tcp"), manner)
         clients = [talks.call(server.address, "asking", "epoll") for _ in range(4 if manner == "slow" else 1)]
         kerntop = talks.watch()
-        frame = kerntop.until(lambda frame: "hash_password" in frame["headline"])
+        # A note on the hottest function can come a frame before the server has been watched for long enough.
+        frame = kerntop.until(lambda frame: "in hash_password" in frame["headline"])
     assert frame["headline"].endswith(f" server {server.pid} (at a full CPU, in hash_password).")
     finding = frame["findings"][0]
     assert finding["culprit"]["pid"] == server.pid and finding["victims"][0]["pid"] in [each.pid for each in clients]
