@@ -9,6 +9,7 @@
 #include <array>
 #include <charconv>
 #include <ctime>
+#include <fstream>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
@@ -26,6 +27,11 @@ int64_t read_clock(clockid_t clock) {
 int64_t time_namespace_offset() {
   const auto words = split(read_file("/proc/self/timens_offsets").value_or(""), " \n");
   return words.size() >= 3 ? std::stoll(words[1]) * kSecond + std::stoll(words[2]) : 0;
+}
+
+// Call it when `path` could not be opened.
+void fail_if_out_of_descriptors(const std::string& path) {
+  if (errno == EMFILE || errno == ENFILE) fail("cannot read {}: {}", path, error_text(errno));
 }
 
 }  // namespace
@@ -71,7 +77,7 @@ int64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
 
 std::optional<std::string> read_file(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file && (errno == EMFILE || errno == ENFILE)) fail("cannot read {}: {}", path, error_text(errno));
+  if (!file) fail_if_out_of_descriptors(path);
   if (!file) return std::nullopt;
   std::string text;
   std::array<char, 8192> block{};
@@ -86,9 +92,16 @@ std::optional<std::string> read_file(const std::string& path) {
   }
 }
 
+std::ifstream open_text(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) fail_if_out_of_descriptors(path);
+  return file;
+}
+
 std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> names;
   const Owned<DIR, closedir> directory(opendir(path.c_str()));
+  if (!directory) fail_if_out_of_descriptors(path);
   if (!directory) return names;
   while (const dirent* entry = readdir(directory.get())) {
     if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);

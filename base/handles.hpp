@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <iosfwd>
 #include <memory>
 #include <optional>
 #include <string>
@@ -69,6 +70,8 @@ int64_t page_bytes();
 // For the small files of /proc and /sys. Nothing if it cannot be read, but running out of descriptors throws
 // Failure, lest that pass for a missing feature.
 std::optional<std::string> read_file(const std::string& path);
+// The same holds for these two. The first is for files that are too long to hold whole.
+std::ifstream open_text(const std::string& path);
 std::vector<std::string> list_directory(const std::string& path);
 // The number after `key` at the start of a line, as in /proc/PID/status or cpu.stat.
 std::optional<int64_t> number_after(std::string_view text, std::string_view key);

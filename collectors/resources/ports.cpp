@@ -82,7 +82,7 @@ class Ports : public Watch {
     PortTally ports(network.first, network.last);
     size_t count = 0;
     for (const char* family : {"", "6"}) {
-      std::ifstream table(fmt::format("/proc/{}/net/{}{}", network.viewer, protocol, family));
+      std::ifstream table = open_text(fmt::format("/proc/{}/net/{}{}", network.viewer, protocol, family));
       for (std::string line; std::getline(table, line);) {
         ports.add(line);
         if (++count % kPiece == 0 && !worker_.rest(kMillisecond)) fail("it was stopped");

@@ -38,7 +38,7 @@ uint64_t random_salt() {
 // A kernel that withholds its addresses gives 0 for all, while few are really 0.
 bool addresses_are_hidden() {
   constexpr int kEnoughLines = 64;
-  std::ifstream kallsyms("/proc/kallsyms");
+  std::ifstream kallsyms = open_text("/proc/kallsyms");
   std::string line;
   for (int count = 0; count < kEnoughLines && std::getline(kallsyms, line); ++count) {
     if (line.find_first_not_of('0') < line.find(' ')) return false;
@@ -58,7 +58,7 @@ KernelNames::KernelNames(std::istream& kallsyms)
 const Symbols& KernelNames::symbols() {
   if (symbols_) return *symbols_;
   hotplug_count_ = hotplug_count();
-  std::ifstream kallsyms("/proc/kallsyms");
+  std::ifstream kallsyms = open_text("/proc/kallsyms");
   symbols_.emplace(kallsyms);
   loaded_ns_ = monotonic_ns();
   return *symbols_;

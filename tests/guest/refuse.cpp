@@ -1,5 +1,6 @@
 // Runs a command, and makes its Nth creation of a thread, process, descriptor, mapping or BPF object fail:
 //   refuse N COMMAND...
+// With REFUSED_PATH in the environment, only the openings of that path count.
 // The last line of standard error tells how many there were, and which was refused. The status is the
 // command's.
 #include <fmt/core.h>
@@ -7,6 +8,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -49,6 +51,16 @@ bool creates(const seccomp_data& call) {
          call.args[0] == BPF_RAW_TRACEPOINT_OPEN || call.args[0] == BPF_ITER_CREATE;
 }
 
+bool opens(const seccomp_notif& request, const char* path) {
+  const std::string wanted = std::string(path) + '\0';
+  std::string asked(wanted.size(), '\0');
+  const iovec own{asked.data(), asked.size()};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const iovec theirs{reinterpret_cast<void*>(request.data.args[1]), asked.size()};
+  return request.data.nr == SYS_openat &&
+         process_vm_readv(static_cast<pid_t>(request.pid), &own, 1, &theirs, 1, 0) > 0 && asked == wanted;
+}
+
 int listen_to_creations() {
   std::vector<sock_filter> program{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
   for (const Creation& creation : kCreations) {
@@ -66,6 +78,7 @@ int listen_to_creations() {
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
   const long doomed = std::strtol(argv[1], nullptr, 10);
+  const char* const only = std::getenv("REFUSED_PATH");
   std::array<int, 2> ends{};
   must(pipe2(ends.data(), O_CLOEXEC));
   const pid_t child = must(fork());
@@ -93,8 +106,10 @@ int main(int argc, char** argv) {
       continue;
     seccomp_notif_resp response{request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     // What the loader opens and maps before main() is not the command's to handle.
-    const bool counts = creates(request.data) &&
-                        (count > 0 || (request.data.nr != SYS_openat && request.data.nr != SYS_mmap));
+    const bool counts =
+        only != nullptr ? opens(request, only)
+                        : creates(request.data) &&
+                              (count > 0 || (request.data.nr != SYS_openat && request.data.nr != SYS_mmap));
     if (counts && ++count == doomed) {
       const Creation& creation = *std::find_if(
           kCreations.begin(), kCreations.end(),

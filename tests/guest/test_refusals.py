@@ -49,6 +49,17 @@ def test_each_creation_can_fail(workload, tmp_path):
     assert our_instances() <= before
 
 
+@pytest.mark.parametrize("opening", [1, 2])
+def test_a_lack_of_descriptors_does_not_pass_for_a_kernel_without_symbols(workload, opening):
+    # The first opening asks whether addresses are hidden, and the second reads the symbols.
+    pid = workload("idle", 1).pid
+    command = [BUILD / "tests/guest/refuse", opening, KERNTOP, "--explain", pid, "-d", 0.3, "-p", pid]
+    done = subprocess.run(words(command), capture_output=True, text=True, timeout=PATIENCE,
+                          env={**os.environ, "REFUSED_PATH": "/proc/kallsyms"})
+    told = done.stderr + " ".join(done.stdout.split())
+    assert done.stderr.endswith(" openat\n") and "cannot read /proc/kallsyms" in told and "ulimit -n" in told, told
+
+
 @pytest.mark.parametrize("limit", ["-n 12", "-n 20", "-n 40", "-v 30000"])
 def test_a_limit_is_named(workload, limit):
     script = f"ulimit {limit}; exec {KERNTOP} --format json -n 1 -d 0.1 -p {workload('idle', 1).pid}"
