@@ -114,8 +114,15 @@ def test_frames_keep_coming_while_mmap_lock_hangs(workload, programs, watch, und
     undo("fsfreeze -f /scratch", "fsfreeze -u /scratch")
     victim.go()
     kerntop.until(lambda frame: any(row["name"] == "mmap_lock" for row in descendants(rows([frame], "stuck"), "lock")))
-    ps = programs("cat", f"/proc/{victim.pid}/cmdline")
-    eventually(lambda: "D (disk sleep)" in Path(f"/proc/{ps.pid}/status").read_text())
+
+    def blocked_reader():
+        reader = programs("cat", f"/proc/{victim.pid}/cmdline")
+        if eventually(lambda: re.search(r"State:\t([DZ])", Path(f"/proc/{reader.pid}/status").read_text()))[1] == "D":
+            return reader
+        # On Linux 5.10, readers pass the waiting writers until one of those has spun in vain. This is one more writer.
+        programs("sh", "-c", f"echo 5 >/proc/{victim.pid}/clear_refs")
+        return None
+    ps = eventually(blocked_reader)
     kerntop.catch_up()
     for _ in range(3):
         assert all_well(kerntop.next())

@@ -64,7 +64,9 @@ def scene():
                 is_sure = all(waits and waits[0][0]["certain"] != (kind == "chain") for (kind, _), waits in found.items())
                 return len(kerntop.seen) > 30 or is_sure and all(
                     found["mutex", when][0][1]["name"] == "table_lock"
-                    and len(found["chain", when][0][3]["chain"]) == 4 for when in TIMES)
+                    and len(found["chain", when][0][3]["chain"]) == 4
+                    # Each process's symbols are read apart, so this mutex may get its name later than the other.
+                    and found["chain", when][0][3]["chain_waits"][1].endswith("table_lock") for when in TIMES)
             kerntop.until(is_complete)
             frames = list(kerntop.seen)
             kerntop.stop()
