@@ -200,25 +200,28 @@ def test_stacks_that_take_turns_at_one_lock_stay_apart(holder, workload, watch):
 def test_short_waits_for_pthread_locks_add_up_by_lock_user_stack_and_owner(workload, watch, tabs, prefix):
     program = workload("pthread-locks", 300, prefix=prefix)
     pid = Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().strip() or program.pid
-    kerntop = watch("-t", tabs, "-p", pid, "-g", "lock,stack,owner", "--cumulative")
-    runs = []
+    kerntop = watch("-t", tabs, "-p", pid, "-g", "lock,stack,owner")
 
-    def most_waits_have_a_stack():
-        runs.append(program.go().next())
+    def run_with_stacks():
+        first = len(kerntop.seen)
+        waited = program.go().next()
         kerntop.catch_up()
-        locks = [row for row in rows([kerntop.next()], "locks") if row.get("type", "").startswith("pthread_")]
-        return total([row for row in descendants(locks, "stack") if row["frames"]], "wait_ns") > 0.75 * total(locks, "wait_ns")
-    # Waits have no stack until the symbols are read, which under emulation can take longer than a run.
-    eventually(most_waits_have_a_stack)
-    frame = kerntop.stop()[-1]
+        kerntop.next()
+        kerntop.next()
+        locks = [row for row in rows(kerntop.seen[first:], "locks") if row.get("type", "").startswith("pthread_")]
+        stacks = [row for row in descendants(locks, "stack") if row["frames"]]
+        return total(stacks, "wait_ns") > 0.75 * total(locks, "wait_ns") and (waited, kerntop.seen[first:])
+    # Under emulation, a run's threads may have no stack: the symbols take long, or use up the CPU time for reading.
+    waited, frames = eventually(run_with_stacks)
     for name, kind, caller in [("orders_mutex", "mutex", "take_order"), ("prices_rwlock", "rwlock", "read_prices")]:
-        lock, = [row for row in rows([frame], "locks", type=f"pthread_{kind}") if name in row["name"]]
+        locks = [row for row in rows(frames, "locks", type=f"pthread_{kind}") if name in row["name"]]
         # The workload's times take in its way into the kernel and out, which is long under emulation.
-        error = 0.25 if IN_GUEST else 0.15
-        assert lock["wait_ns"] == pytest.approx(total(runs, f"{kind}_ns"), rel=error)
-        assert 150 < lock["contended"] / len(runs) <= 310
-        stack = lock["children"][0]
-        assert caller in stack["name"] and stack["wait_ns"] > lock["wait_ns"] / 2
-        assert (stack["children"][0]["name"], stack["children"][0]["certain"]) == ("keeper", True)
+        assert total(locks, "wait_ns") == pytest.approx(waited[f"{kind}_ns"], rel=0.25 if IN_GUEST else 0.15)
+        assert 150 < total(locks, "contended") <= 310
+        stacks = [row for row in descendants(locks, "stack") if caller in row["name"]]
+        assert total(stacks, "wait_ns") > total(locks, "wait_ns") / 2
+        owner = max(descendants(stacks, "owner"), key=lambda row: row["wait_ns"])
+        assert (owner["name"], owner["certain"]) == ("keeper", True)
     if "why" in tabs:
-        assert total(rows([frame], "why"), "lock_wait_ns") > (total(runs, "mutex_ns") + total(runs, "rwlock_ns")) / 4
+        assert total(rows(frames, "why"), "lock_wait_ns") > (waited["mutex_ns"] + waited["rwlock_ns"]) / 4
+    kerntop.stop()
