@@ -158,6 +158,7 @@ void BpfTasks::read_counters(const std::function<void(const counter_record&)>& v
 void BpfTasks::sync() {
   const std::lock_guard lock(mutex_);
   ring_->drain();
+  table().recheck_hung(is_still_exiting);
   table().look_up_names();
 }
 

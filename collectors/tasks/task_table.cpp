@@ -176,6 +176,25 @@ void TaskTable::revive_hung(int64_t time_ns, const std::function<bool(int32_t)>&
     Process& process = *processes_.find(thread->process_key);
     ++process.live_threads;
     if (process.label->exited) process.label = exited_copy(process.label, false);
+    revived_.push_back(key);
+  }
+}
+
+void TaskTable::recheck_hung(const std::function<bool(int32_t)>& hangs) {
+  constexpr size_t kMostQuestions = 16;
+  std::unique_lock lock(mutex_);
+  for (size_t left = std::min(revived_.size(), kMostQuestions); left > 0 && !revived_.empty(); --left) {
+    const uint64_t key = revived_.front();
+    revived_.pop_front();
+    Thread* thread = threads_.find(key);
+    if (thread == nullptr || thread->label->exited) continue;
+    revived_.push_back(key);
+    const int32_t tid = thread->label->tid;
+    lock.unlock();
+    const bool hung = hangs(tid);
+    lock.lock();
+    thread = threads_.find(key);
+    if (!hung && thread != nullptr) mark_exited(*thread);
   }
 }
 

@@ -66,6 +66,8 @@ class TaskTable {
   // Asks once about each task that began to exit before `time_ns` and still exists, given its tid. One that
   // hangs there counts as alive again. `hangs` may use the table.
   void revive_hung(int64_t time_ns, const std::function<bool(int32_t)>& hangs);
+  // Asks again about a few of those, in turn. One that has got through counts as exited.
+  void recheck_hung(const std::function<bool(int32_t)>& hangs);
   // Marks as exited the tasks that a listing of all of them, begun at `began_ns`, did not mention.
   void bury_unlisted(int64_t began_ns);
   // Forgets the tasks that were gone before `time_ns`.
@@ -142,6 +144,7 @@ class TaskTable {
   FlatMap<uint64_t> keys_by_tid_;
   // Times and keys, oldest first.
   std::deque<std::pair<int64_t, uint64_t>> exiting_;
+  std::deque<uint64_t> revived_;
   std::deque<std::pair<int64_t, uint64_t>> dead_;
   LabelPtr last_comm_;
   bool keeps_obituaries_ = false;

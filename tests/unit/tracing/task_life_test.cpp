@@ -28,6 +28,20 @@ TEST_CASE("a task that hangs while exiting stays known until the kernel lets go 
   CHECK_FALSE((table.by_key(hung) || table.by_key(zombie)));
 }
 
+TEST_CASE("a task whose exit was only slow has exited once it is through, though nobody has reaped it") {
+  synthetic::Tasks tasks;
+  TaskTable& table = tasks.table();
+  TaskUpdate update = tasks.start(1, "task", 1);
+  update.exited = update.lingers = update.process_exited = true;
+  table.apply(update);
+  table.revive_hung(10, [](int32_t /*tid*/) { return true; });
+  for (const bool hangs : {true, false}) {
+    table.recheck_hung([&](int32_t /*tid*/) { return hangs; });
+    const Task task = table.by_key(update.key)->task;
+    CHECK(std::pair(task.thread->exited, task.process->exited) == std::pair(!hangs, !hangs));
+  }
+}
+
 TEST_CASE("a second thread that calls exec is found under both its tids, and as a holder") {
   synthetic::Tasks tasks;
   TaskTable& table = tasks.table();
