@@ -61,6 +61,13 @@ bool opens(const seccomp_notif& request, const char* path) {
          process_vm_readv(static_cast<pid_t>(request.pid), &own, 1, &theirs, 1, 0) > 0 && asked == wanted;
 }
 
+bool may_be_refused(const seccomp_notif& request, const char* only_path, bool is_past_loader) {
+  if (only_path != nullptr) return opens(request, only_path);
+  // What the loader opens and maps before main() is not the command's to handle.
+  const bool is_like_loader = request.data.nr == SYS_openat || request.data.nr == SYS_mmap;
+  return creates(request.data) && (is_past_loader || !is_like_loader);
+}
+
 int listen_to_creations() {
   std::vector<sock_filter> program{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
   for (const Creation& creation : kCreations) {
@@ -105,12 +112,7 @@ int main(int argc, char** argv) {
     if ((ready[0].revents & POLLIN) == 0 || ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0)
       continue;
     seccomp_notif_resp response{request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    // What the loader opens and maps before main() is not the command's to handle.
-    const bool counts =
-        only != nullptr ? opens(request, only)
-                        : creates(request.data) &&
-                              (count > 0 || (request.data.nr != SYS_openat && request.data.nr != SYS_mmap));
-    if (counts && ++count == doomed) {
+    if (may_be_refused(request, only, count > 0) && ++count == doomed) {
       const Creation& creation = *std::find_if(
           kCreations.begin(), kCreations.end(),
           [&](const Creation& each) { return static_cast<int>(each.number) == request.data.nr; });
