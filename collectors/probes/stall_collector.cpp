@@ -11,7 +11,7 @@ namespace kerntop {
 StallCollector::StallCollector(Kernel& kernel) : ThreadTimesCollector(kernel) {
   attach("interrupts count as work",
          [&] { interrupt_hook_.emplace(kernel.part<SchedProbe>().hooks().interrupts()); });
-  attach("waits for kernel locks of under 100 ms count as other waits or work", [&] {
+  attach("lock waits of under 100 ms, and the ends of longer ones, count as other waits or work", [&] {
     lock_hook_.emplace(kernel.part<LockProbe>().hook());
     LockProbe::with_contention(kernel);
     sees_locks_ = true;

@@ -25,7 +25,11 @@ def test_a_wait_for_a_kernel_lock_is_lock_time_and_its_holders_doing(holder, wor
     holder.go()
     waits = writers.next()["waits_ns"]
     frames = kerntop.stop()
-    assert total(rows(frames, "why"), "lock_wait_ns") == pytest.approx(sum(waits), rel=0.05)
+    found = rows(frames, "why")
+    # Without contention tracepoints, only a tick tells a lock from another wait, so a wait's two ends are other waits.
+    ends_ns = total(found, "other_wait_ns") if LINUX_5_10 else 0
+    assert total(found, "lock_wait_ns") + ends_ns == pytest.approx(sum(waits), rel=0.05)
+    assert ends_ns < len(waits) * (max(frame["interval_ns"] for frame in frames) + SECOND / 10)
     assert total(rows(frames, "blame", pid=holder.pid, certain=True), "caused_ns") > 0.8 * sum(waits)
     assert frames[0]["headline"].startswith("Nothing is seen to be wrong" if LINUX_5_10 else "Nothing is stalled")
 
