@@ -1,5 +1,7 @@
 """Culprits that send the victim's device no request of their own. All begin before kerntop does."""
+import os
 import re
+import signal
 import time
 from pathlib import Path
 
@@ -170,19 +172,28 @@ while True:
 def test_under_swap_thrash_the_victim_waits_behind_the_hog_and_not_the_other_way(tmp_path):
     def major_faults(pid):
         return int(Path(f"/proc/{pid}/stat").read_text().split()[11])
+
+    def mebibytes(pid, *fields):
+        status = Path(f"/proc/{pid}/status").read_text()
+        return sum(int(re.search(rf"{field}:\s+(\d+)", status)[1]) for field in fields) // 1024
     with Scene(tmp_path) as scene:
         scene.change("swapon /dev/vdb", "swapoff /dev/vdb")
         available = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) // 1024
         kerntop = scene.watch(*TABS, "-d", 2)
         scene.run("hog", "python3", "-IS", "-c", CYCLE, available + 100, 0)
         scene.run("victim", "python3", "-IS", "-c", CYCLE, 200, 0.2)
-        eventually(lambda: major_faults(scene.pids["victim"]) > 2000, 4 * PATIENCE)
+        victim = scene.pids["victim"]
+        eventually(lambda: mebibytes(victim, "RssAnon", "VmSwap") >= 200, 4 * PATIENCE)
+        # A victim that goes round faster than the hog keeps its memory, so it rests until the kernel has taken some.
+        os.kill(victim, signal.SIGSTOP)
+        eventually(lambda: mebibytes(victim, "VmSwap") > 50, 4 * PATIENCE)
+        os.kill(victim, signal.SIGCONT)
         kerntop.catch_up()
-        faults = major_faults(scene.pids["victim"])
+        faults = major_faults(victim)
         scene.frames = [kerntop.next() for _ in range(5)]
         # Only a part of the victim's memory is swapped out at a time, and the frames must cover one.
         deadline = time.monotonic() + 4 * PATIENCE
-        while major_faults(scene.pids["victim"]) < faults + 200:
+        while major_faults(victim) < faults + 200:
             assert time.monotonic() < deadline
             scene.frames.append(kerntop.next())
         scene.frames.append(kerntop.next())
