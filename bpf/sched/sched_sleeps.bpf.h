@@ -16,8 +16,6 @@ struct {
 } gils SEC(".maps");
 
 bool any_gil_is_known = false;
-// Set at each sleep on a lock of glibc's, and cleared by user space.
-bool slept_on_futex_lock = false;
 
 // The enum user_lock plus 1, or 0. Only the running task's memory can be read. Another is taken to do what it
 // did when that was last possible.
@@ -35,7 +33,6 @@ VERIFIED_ONCE int lock_behind_futex(struct task_state* state, const struct syste
     state->waits_on_locks = lock.address != 0;
   }
   if (!state->waits_on_locks && !inherits_priority(operation)) return 0;
-  if (!slept_on_futex_lock) slept_on_futex_lock = true;
   return (call->arguments[1] & FUTEX_PRIVATE ? USER_LOCK_PRIVATE_MUTEX : USER_LOCK_SHARED_MUTEX) + 1;
 }
 

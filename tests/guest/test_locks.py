@@ -196,6 +196,17 @@ def test_stacks_that_take_turns_at_one_lock_stay_apart(holder, workload, watch):
     assert [row["contended"] for row in stacks] == [rounds] * calls, stacks
 
 
+def test_a_burst_of_waits_for_a_pthread_lock_counts_after_a_quiet_spell(workload, watch):
+    program = workload("pthread-locks", 20)
+    kerntop = watch("-t", "locks,why", "-p", program.pid)
+    for _ in range(12):
+        kerntop.next()
+    program.go().next()
+    locks = rows(kerntop.stop(), "locks", type="pthread_mutex")
+    # A waiter that comes late finds the lock free.
+    assert total(locks, "contended") >= 10
+
+
 @pytest.mark.parametrize("tabs, prefix", [("locks", []), ("locks,why", ["unshare", "--pid", "--fork", "--kill-child"])])
 def test_short_waits_for_pthread_locks_add_up_by_lock_user_stack_and_owner(workload, watch, tabs, prefix):
     program = workload("pthread-locks", 300, prefix=prefix)

@@ -1,15 +1,12 @@
 #include "collectors/tabs/locks/user_locks.hpp"
 
-#include "bpf/sched.skel.h"
 #include "bpf/user_locks.skel.h"
-#include "collectors/clocks/sched_probe.hpp"
 #include "collectors/stacks/kernel_names.hpp"
 
 namespace kerntop {
 
 UserLocks::UserLocks(Kernel& kernel)
-    : kernel_(kernel),
-      tasks_(kernel.bpf_tasks()),
+    : tasks_(kernel.bpf_tasks()),
       names_(kernel.part<Helpers>(), tasks_.table()),
       inner_tids_(tasks_.table()) {
   {
@@ -21,27 +18,11 @@ UserLocks::UserLocks(Kernel& kernel)
   samples_.emplace((*bpf_)->maps.stack_samples,
                    [this](std::string_view record) { names_.add(load<user_stack_sample>(record.data())); });
   (*bpf_)->bss->room_for_samples = USER_STACKS_PER_LOOK;
-  hook_ = kernel.hooks().add(
-      bpf_->hook_terms("waits for pthread locks", [this] { tasks_.forget(LOOSE_USER_LOCK_WAIT); }));
-  lease_.emplace(hook_);
+  lease_.emplace(kernel.hooks().add(
+      bpf_->hook_terms("waits for pthread locks", [this] { tasks_.forget(LOOSE_USER_LOCK_WAIT); })));
 }
 
 UserLocks::~UserLocks() = default;
-
-void UserLocks::lease_if_needed() {
-  // A wait that outlasts this with no other in sight is not counted. It is one for `stuck`.
-  const int64_t rest_after_ns = std::max<int64_t>(2 * kernel_.interval_ns(), 2 * kSecond);
-  const int64_t now_ns = monotonic_ns();
-  if (!kernel_.hooks().is_leased(kContextSwitches) ||
-      std::exchange(kernel_.part<SchedProbe>().bpf()->bss->slept_on_futex_lock, false))
-    needed_ns_ = now_ns;
-  if (now_ns - needed_ns_ > rest_after_ns) {
-    lease_.reset();
-  } else if (!lease_) {
-    lease_.emplace(hook_);
-    filled_ = true;
-  }
-}
 
 void UserLocks::take_samples(int64_t patience_ns) {
   if ((*bpf_)->bss->room_for_samples != USER_STACKS_PER_LOOK) tasks_.sync();
@@ -50,10 +31,7 @@ void UserLocks::take_samples(int64_t patience_ns) {
   names_.exchange(patience_ns);
 }
 
-void UserLocks::poll() {
-  take_samples(0);
-  lease_if_needed();
-}
+void UserLocks::poll() { take_samples(0); }
 
 void UserLocks::describe(Waits& waits) {
   static const std::array kTypes{named_label("pthread_mutex"), named_label("pthread_rwlock")};
@@ -82,19 +60,16 @@ void UserLocks::describe(Waits& waits) {
 
 UserLocks::Interval UserLocks::take(Health& health) {
   Interval interval;
-  if (lease_) interval.coverage = lease_->take_coverage(health);
-  if (std::exchange(filled_, lease_.has_value())) {
-    table_->take([&](const lock_key& key, const lock_waits& totals) {
-      if (totals.count != 0 && interval.coverage > 0) interval.waits.push_back({key, totals});
-    });
-  }
+  interval.coverage = lease_->take_coverage(health);
+  table_->take([&](const lock_key& key, const lock_waits& totals) {
+    if (totals.count != 0 && interval.coverage > 0) interval.waits.push_back({key, totals});
+  });
   constexpr int64_t kPatienceNs = 200 * kMillisecond;
   take_samples(kPatienceNs);
   if (!interval.waits.empty()) tasks_.sync();
   inner_tids_.begin_interval();
   for (Waits& waits : interval.waits) describe(waits);
   names_.end_interval();
-  lease_if_needed();
   return interval;
 }
 

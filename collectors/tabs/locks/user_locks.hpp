@@ -16,8 +16,8 @@ struct WaitLabels {
   LabelPtr stack;
 };
 
-// The waits for pthread mutexes and rwlocks. Their hook runs at each switch, so where the scheduler's
-// programs are there to tell when it is needed, it rests while nobody sleeps on such a lock.
+// The waits for pthread mutexes and rwlocks. Their hook stays on while nobody waits, because a burst of waits
+// can be over before a hook has been attached for it.
 class UserLocks {
  public:
   struct Waits {
@@ -43,20 +43,15 @@ class UserLocks {
 
  private:
   void take_samples(int64_t patience_ns);
-  void lease_if_needed();
   void describe(Waits& waits);
 
-  Kernel& kernel_;
   BpfTasks& tasks_;
   std::unique_ptr<Bpf<user_locks_bpf>> bpf_;
   std::optional<AlternatingTable<lock_key, lock_waits>> table_;
   UserLockNames names_;
   InnerTids inner_tids_;
   std::optional<RingReader> samples_;
-  HookPtr hook_;
   std::optional<HookLease> lease_;
-  int64_t needed_ns_ = monotonic_ns();
-  bool filled_ = true;  // whether the hook has been on since the table was last taken
 };
 
 }  // namespace kerntop
